@@ -1,0 +1,1 @@
+"""From an estimated update to training data."""

@@ -1,0 +1,1 @@
+"""Attacks on the bytes of the masking protocol."""

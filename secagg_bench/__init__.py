@@ -1,0 +1,1 @@
+"""Compare federated-learning aggregation schemes under attack."""

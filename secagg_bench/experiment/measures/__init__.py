@@ -1,0 +1,1 @@
+"""What one cell of the grid can measure."""

@@ -1,0 +1,1 @@
+"""Analogue aggregation: compression, channels, decoders and feasibility bounds."""

@@ -1,0 +1,1 @@
+"""Pairwise-masked secure aggregation (Bonawitz et al., CCS 2017)."""

@@ -1,0 +1,1 @@
+"""Turns a document into HTML, Markdown, figures and tables."""

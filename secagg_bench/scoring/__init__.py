@@ -1,0 +1,1 @@
+"""Scores: the only code that reads the truth."""

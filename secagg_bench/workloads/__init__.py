@@ -1,0 +1,1 @@
+"""Where the clients' updates come from."""

@@ -1,0 +1,89 @@
+"""What a workload gives a trial: public knowledge, private data and the clients' updates."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from secagg_bench.arrays import Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Images:
+    pixels: Floats  # (count, channels, height, width), float32 in [0, 1]
+    labels: Integers  # (count,)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What every party knows, adversaries included. Nothing private can be reached from it.
+
+    An update is the mean cross-entropy gradient, flattened in the order of `model.parameters()`.
+    With several local steps of full-batch SGD it is the mean of the steps' gradients.
+    """
+
+    model: nn.Module  # the checkpoint that the server sends out; kept on the CPU
+    auxiliary: Images  # public data that no client holds
+    classes: int
+    samples: int  # images per client
+    local_steps: int = 1
+    learning_rate: float = 0.1  # of the local steps
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The data behind the updates. Only scoring reads it."""
+
+    private: Sequence[Images]  # one entry per client
+    decoys: Images  # 99 per class, held by no client and not public
+    test: Images
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cohort(ABC):
+    """The clients of one trial."""
+
+    clients: int
+    dimension: int
+    task: Task | None = None  # None, like `truth`, when the updates come without their data
+    truth: Truth | None = None
+    weights: Floats | None = None  # (clients,) sample counts, if they differ
+    integers: Flags | None = None  # (dimension,) entries that come from integer buffers
+    rounds: int | None = None  # how many rounds of updates there are; None for any number
+
+    @abstractmethod
+    def updates(
+        self,
+        clients: Sequence[int],
+        round_index: int = 0,
+        models: Sequence[nn.Module] | None = None,
+    ) -> Floats:
+        """The (len(clients), d) updates on `models`, one per client, or on the task's model."""
+
+
+@dataclass(frozen=True)
+class Size:
+    clients: int
+    dimension: int
+
+
+class Workload(ABC):
+    """A source of cohorts. Constructors check their options and read nothing."""
+
+    @abstractmethod
+    def size(self) -> Size:
+        """The size of a round, after checking cheaply that the inputs can be used."""
+
+    @abstractmethod
+    def draw(self, seed: int, device: str = "cpu") -> Cohort:
+        """The cohort of the trial with this seed."""
+
+    def fingerprint(self) -> str:
+        """A digest of the contents of the files that the workload reads."""
+        return ""
