@@ -1,0 +1,147 @@
+"""Clients that train an image classifier, each on its own images."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.errors import InputError
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload
+from secagg_bench.workloads.datasets import DATASETS, load_dataset
+from secagg_bench.workloads.options import MODELS, check_device
+from secagg_bench.workloads.partition import Dataset, Shares, disjoint_shares, overlapping_share
+
+if TYPE_CHECKING:
+    from torch import nn
+
+__all__ = ["ImageCohort", "ImageWorkload", "check_device"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCohort(Cohort):
+    task: Task
+    truth: Truth
+    seed: int  # of the clients' dropout layers
+
+    def updates(
+        self,
+        clients: Sequence[int],
+        round_index: int = 0,
+        models: Sequence[nn.Module] | None = None,
+    ) -> Floats:
+        from secagg_bench.workloads.local import client_updates
+
+        task = self.task
+        models = [task.model] * len(clients) if models is None else models
+        if len(models) != len(clients):
+            raise InputError(f"Got {len(models)} models for {len(clients)} clients. Give one each.")
+        blocks = []
+        for model, run in itertools.groupby(zip(models, clients, strict=True), lambda p: p[0]):
+            members = [int(client) for _, client in run]
+            data = (self.truth.private[client] for client in members)
+            seeds = [derive_seed(self.seed, round_index, client) for client in members]
+            blocks.append(
+                client_updates(
+                    model, data, seeds, task.local_steps, task.learning_rate, task.device
+                )
+            )
+        if not blocks:
+            return np.empty((0, self.dimension), np.float32)
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageWorkload(Workload):
+    """Real gradients on real images. docs/workloads.md describes the options."""
+
+    dataset: str = "mnist"
+    path: str | None = None
+    clients: int = 20
+    samples: int = 4
+    model: str | Mapping[str, Any] = "linear"
+    local_steps: int = 1
+    learning_rate: float = 0.1
+    dirichlet: float | None = None
+    overlap: bool = False
+    epochs: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("dataset", self.dataset, DATASETS)
+        for name in ("clients", "samples", "local_steps"):
+            check_count(name, getattr(self, name))
+        check_count("epochs", self.epochs, at_least=0)
+        check_number("learning_rate", self.learning_rate, above=0)
+        if self.dirichlet is not None:
+            check_number("dirichlet", self.dirichlet, above=0)
+        if not isinstance(self.overlap, bool):
+            raise InputError(f"overlap must be true or false, not {self.overlap!r}.")
+        if not isinstance(self.model, Mapping):
+            check_choice("model", self.model, MODELS)
+        elif not isinstance(self.model.get("_target_"), str):
+            raise InputError("A model of your own needs a _target_, such as my_models.Net.")
+
+    def size(self) -> Size:
+        return Size(self.clients, _dimension(self._new_model(self._data(), seed=0)))
+
+    def draw(self, seed: int, device: str = "cpu") -> ImageCohort:
+        check_device(device)
+        data = self._data()
+        model = self._checkpoint(data, seed, device)
+        auxiliary = data.take(data.auxiliary)
+        steps, rate = self.local_steps, self.learning_rate
+        return ImageCohort(
+            clients=self.clients,
+            dimension=_dimension(model),
+            task=Task(model, auxiliary, data.classes, self.samples, steps, rate, device),
+            truth=Truth(self._shares(data, seed), data.take(data.decoys), data.take(data.test)),
+            seed=derive_seed(seed, "dropout"),
+        )
+
+    def _data(self) -> Dataset:
+        data = load_dataset(self.dataset, self.path)
+        pool = len(data.pool)
+        left = f"{pool:,} are left once decoys, auxiliary data and test data are set aside"
+        if self.samples > pool:
+            raise InputError(
+                f"A client needs {self.samples:,} images and only {left}. Even with overlap=true, "
+                "use fewer samples or a larger data set."
+            )
+        if not self.overlap and self.clients * self.samples > pool:
+            raise InputError(
+                f"{self.clients:,} clients of {self.samples:,} need "
+                f"{self.clients * self.samples:,} images and only {left}. Use fewer, a larger "
+                "data set, or overlap=true to let clients share images."
+            )
+        return data
+
+    def _shares(self, data: Dataset, seed: int) -> Shares:
+        if self.overlap:
+            share = functools.partial(overlapping_share, data, self.samples, self.dirichlet, seed)
+            return Shares(data, self.clients, share)
+        dealt = disjoint_shares(data, self.clients, self.samples, self.dirichlet, seed)
+        return Shares(data, self.clients, dealt.__getitem__)
+
+    def _new_model(self, data: Dataset, seed: int) -> nn.Module:
+        from secagg_bench.workloads.models import build_model
+
+        return build_model(self.model, data.pixels.shape[1:], data.classes, seed)
+
+    def _checkpoint(self, data: Dataset, seed: int, device: str) -> nn.Module:
+        from secagg_bench.workloads.checkpoint import TRAINING_IMAGES, trained
+
+        if not self.epochs:
+            return self._new_model(data, derive_seed(seed, "model"))
+        images = data.take(data.auxiliary[:TRAINING_IMAGES])
+        return trained(self._new_model(data, seed=0), images, self.epochs, device, "")
+
+
+def _dimension(model: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())

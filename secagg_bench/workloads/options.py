@@ -1,0 +1,38 @@
+"""Checks of the options that concern torch, which run without importing it where they can."""
+
+import pkgutil
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from secagg_bench.errors import InputError
+
+MODELS = ("linear", "mlp", "conv", "conv_pooled")
+
+
+def check_device(device: str) -> None:
+    """Require the CPU, or a GPU that this machine has."""
+    if device == "cpu":
+        return
+    if not re.fullmatch(r"cuda(:(0|[1-9][0-9]*))?", str(device)):
+        raise InputError(f"Unknown device {device!r}. Choose from: cpu, cuda, cuda:N.")
+    import torch
+
+    if int(device.partition(":")[2] or 0) >= (found := torch.cuda.device_count()):
+        raise InputError(
+            f"device={device} needs a CUDA GPU, and torch {torch.__version__} finds "
+            f"{found or 'none'}. Use device=cpu, or a CUDA build of torch on a machine with a GPU."
+        )
+
+
+def locate_model(config: Mapping[str, Any]) -> Callable[..., Any]:
+    """The class or function that a model's `_target_` names."""
+    target = config["_target_"]
+    try:
+        found: Callable[..., Any] = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import the model {target}: {error}. Check the name, and that its folder is "
+            "on PYTHONPATH."
+        ) from error
+    return found
