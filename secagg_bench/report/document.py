@@ -1,0 +1,153 @@
+"""What a report says, apart from how it looks. Every string is plain text, never markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secagg_bench.arrays import Flags, Floats
+from secagg_bench.errors import InputError
+
+Tone: TypeAlias = Literal["severe", "warning", "mild", "calm", "muted"]
+Values: TypeAlias = Sequence[float] | Floats
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Text shown in a fixed-width font with its line breaks kept."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table entry. `value` is its sort key and `note` a smaller second line.
+
+    `tone` colours the background, so `text` must carry the same meaning without it.
+    """
+
+    text: str
+    value: float | None = None
+    note: str = ""
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows named by their first cell. A `folded` table starts closed on screen."""
+
+    name: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    folded: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.header) == 0 or any(len(row) != len(self.header) for row in self.rows):
+            raise InputError(f"Table {self.name!r} needs a header and one cell per heading a row.")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points with optional intervals from `low` to `high`. Strings in `x` are categories.
+
+    A "reference" is a thin dashed line, for a bound or a control. Series of one `group` share a
+    colour. Points flagged in `emphasis` are ringed. Points that an axis cannot show (NaN,
+    infinite, or not positive on a log scale) are left out of the picture and kept in its CSV.
+    """
+
+    label: str
+    x: Values | Sequence[str]
+    y: Values
+    low: Values | None = None
+    high: Values | None = None
+    style: Literal["line", "points", "reference"] = "line"
+    group: str | None = None
+    emphasis: Sequence[bool] | Flags | None = None
+
+    def __post_init__(self) -> None:
+        columns = (self.y, self.low, self.high, self.emphasis)
+        if any(column is not None and len(column) != len(self.x) for column in columns):
+            raise InputError(f"Series {self.label!r} needs one entry per x in each of its columns.")
+        if (self.low is None) != (self.high is None):
+            raise InputError(f"Series {self.label!r} needs both low and high, or neither.")
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    x_log: bool = False
+    y_log: bool = False
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """`values` is (len(y), len(x)), with NaN where missing. The first row is drawn on top."""
+
+    name: str
+    caption: str
+    x_label: str
+    y_label: str
+    value_label: str
+    x: Sequence[str]
+    y: Sequence[str]
+    values: Sequence[Sequence[float]] | Floats
+
+    def __post_init__(self) -> None:
+        if np.size(self.values) == 0 or np.shape(self.values) != (len(self.y), len(self.x)):
+            raise InputError(f"Heat map {self.name!r} needs one row per y and one column per x.")
+
+
+@dataclass(frozen=True)
+class GalleryRow:
+    """`pixels` is (images, channels, height, width), with 1 or 3 channels."""
+
+    label: str
+    pixels: NDArray[np.uint8]
+
+    def __post_init__(self) -> None:
+        pixels = self.pixels
+        if pixels.dtype != np.uint8 or pixels.ndim != 4 or pixels.shape[1] not in (1, 3):
+            raise InputError(
+                f"Gallery row {self.label!r} needs uint8 pixels of shape (images, 1 or 3, height, "
+                f"width), not {pixels.dtype} of shape {pixels.shape}."
+            )
+
+
+@dataclass(frozen=True)
+class Gallery:
+    name: str
+    caption: str
+    rows: Sequence[GalleryRow]
+
+
+Block: TypeAlias = Paragraph | Bullets | Code | Table | Plot | HeatMap | Gallery
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    summary: str
+    sections: Sequence[Section]

@@ -1,0 +1,72 @@
+"""The report in GitHub's Markdown."""
+
+import re
+from collections.abc import Sequence
+
+from secagg_bench.report.document import Bullets, Cell, Code, Document, Paragraph, Table
+from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, cell_rows
+from secagg_bench.report.render.text import one_line
+
+_MARKUP = re.compile(
+    r"""[\\`*\[\]<>|~&\#]
+    | (?<![^\W_])_ | _(?![^\W_])      # an underscore inside a word is already plain
+    | ^[-+]                           # a bullet or a rule
+    | :(?=//) | (?<=www)\.            # a bare address would become a link""",
+    re.VERBOSE,
+)
+_RULES = {"left": ":--", "center": ":-:", "right": "--:"}
+
+
+def markdown_page(document: Document, parts: Sequence[Part]) -> str:
+    chunks = [f"# {_escape(document.title)}", _escape(document.summary)]
+    for part in parts:
+        chunks += [f"## {_escape(part.title)}", *map(_item, part.items)]
+    return "\n\n".join(filter(None, chunks)) + "\n"
+
+
+def _escape(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text))
+    escaped = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)  # a numbered list
+    # GitHub looks for mathematics after it has removed backslashes.
+    return escaped.replace("$", "<span>$</span>")
+
+
+def _item(item: Item) -> str:
+    match item:
+        case Paragraph(text):
+            return _escape(text)
+        case Bullets(items):
+            return "\n".join(f"- {_escape(text)}" for text in items)
+        case Code(text):
+            fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+            return f"{fence}\n{text.rstrip()}\n{fence}"
+        case Exhibit():
+            return _exhibit(item)
+
+
+def _exhibit(exhibit: Exhibit) -> str:
+    block = exhibit.block
+    links = ", ".join(f"[{name}]({path})" for name, path in exhibit.downloads.items())
+    caption = f"**{exhibit.label}.** {_escape(block.caption)} ({links})"
+    if not isinstance(block, Table):
+        return f"![{exhibit.label}: {_escape(block.caption)}]({exhibit.stem}.png)\n\n{caption}"
+    grid = _grid(block)
+    if block.folded:
+        grid = f"<details><summary>All {len(block.rows)} rows</summary>\n\n{grid}\n\n</details>"
+    return f"{caption}\n\n{grid}"
+
+
+def _grid(table: Table) -> str:
+    rows = [
+        [_escape(heading) for heading in table.header],
+        [_RULES[alignment] for alignment in alignments(table)],
+        *([_cell(cell) for cell in row] for row in cell_rows(table)),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(cell: Cell) -> str:
+    text = _escape(cell.text)
+    if text and cell.tone == "severe":
+        text = f"**{text}**"
+    return f"{text}<br><sub>{_escape(cell.note)}</sub>" if cell.note else text

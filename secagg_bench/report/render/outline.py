@@ -1,0 +1,104 @@
+"""The numbers, file names and arrangements on which all formats agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secagg_bench.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Document,
+    Gallery,
+    GalleryRow,
+    HeatMap,
+    Paragraph,
+    Plot,
+    Table,
+)
+from secagg_bench.report.render.text import unique_slug
+
+Alignment: TypeAlias = Literal["left", "center", "right"]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table or figure with its label ("Table 2") and its files' path without the suffix."""
+
+    block: Table | Plot | HeatMap | Gallery
+    label: str
+    stem: str
+
+    @property
+    def downloads(self) -> dict[str, str]:
+        """The paths of its files for a paper, by the name of their format."""
+        if isinstance(self.block, Table):
+            return {"LaTeX": f"{self.stem}.tex", "CSV": f"{self.stem}.csv"}
+        data = {} if isinstance(self.block, Gallery) else {"CSV": f"{self.stem}.csv"}
+        return {"PDF": f"{self.stem}.pdf"} | data
+
+
+Item: TypeAlias = Paragraph | Bullets | Code | Exhibit
+
+
+@dataclass(frozen=True)
+class Part:
+    """A section with its anchor, and its tables and figures numbered."""
+
+    title: str
+    anchor: str
+    items: Sequence[Item]
+
+
+def outline(document: Document) -> list[Part]:
+    anchors: set[str] = set()
+    names: dict[str, set[str]] = {"table": set(), "figure": set()}
+
+    def place(block: Block) -> Item:
+        if isinstance(block, Paragraph | Bullets | Code):
+            return block
+        kind = "table" if isinstance(block, Table) else "figure"
+        slug = unique_slug(block.name, names[kind])
+        return Exhibit(block, f"{kind.title()} {len(names[kind])}", f"{kind}s/{slug}")
+
+    return [
+        Part(section.title, unique_slug(section.title, anchors), list(map(place, section.blocks)))
+        for section in document.sections
+    ]
+
+
+def cell_rows(table: Table) -> list[list[Cell]]:
+    return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows]
+
+
+def cell_columns(table: Table) -> list[list[Cell]]:
+    rows = cell_rows(table)
+    return [[row[index] for row in rows] for index in range(len(table.header))]
+
+
+def is_matrix(table: Table) -> bool:
+    """Whether most cells have a tone, so that the table reads as a grid of tiles."""
+    toned = [cell.tone is not None for row in cell_rows(table) for cell in row[1:]]
+    return 2 * sum(toned) > len(toned)
+
+
+def alignments(table: Table) -> list[Alignment]:
+    matrix = is_matrix(table)
+
+    def align(column: list[Cell]) -> Alignment:
+        if matrix and any(cell.tone for cell in column):
+            return "center"
+        return "right" if any(cell.value is not None for cell in column) else "left"
+
+    return [align(column) for column in cell_columns(table)]
+
+
+def image_strip(row: GalleryRow) -> NDArray[np.uint8]:
+    """The images side by side with a white line after each: (height, width), or that by 3."""
+    spaced = np.pad(row.pixels, [(0, 0), (0, 0), (0, 0), (0, 1)], constant_values=255)
+    strip = np.concatenate(list(spaced.transpose(0, 2, 3, 1)), axis=1)
+    return strip[..., 0] if strip.shape[2] == 1 else strip
