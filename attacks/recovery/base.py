@@ -1,0 +1,25 @@
+"""What data recovery takes and gives."""
+
+from dataclasses import dataclass
+
+from secagg_bench.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Targets:
+    """An adversary's estimates of single clients' updates, or of their mean."""
+
+    updates: Floats  # (targets, d)
+    samples: int  # images behind each: a client's batch, or all clients' images for the mean
+    noise: Floats  # (targets,) error variance per entry, as the estimator believes it; 0 if exact
+    keep: float | None = None  # each client sent this fraction of its entries, the largest
+    delta: float | None = None  # or only the entries of at least this magnitude
+    scaled: bool = False  # clipping or an unknown gain may have changed the updates' scale
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    pixels: Floats  # (count, channels, height, width), in [0, 1]
+    labels: Integers  # (count,) inferred; -1 if unknown
+    owners: Integers  # (count,) index into the targets; -1 if not attributed
+    label_counts: Integers | None = None  # (targets, classes)

@@ -1,0 +1,120 @@
+"""What an adversary can work out in advance from the public model and auxiliary images."""
+
+import copy
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.linalg
+
+from secagg_bench.arrays import Floats
+from secagg_bench.attacks.recovery.labels import LabelModel, class_means
+from secagg_bench.attacks.recovery.layers import Dense, dense_layers
+from secagg_bench.errors import NotApplicable
+from secagg_bench.workloads.base import Images, Task
+from secagg_bench.workloads.models import model_digest
+
+MAX_IMAGES = 2000
+MAX_FEATURE_VALUES = 8_000_000  # bounds the ridge regression's time and memory on wide layers
+RIDGE = 0.01  # relative to the mean eigenvalue of the features' Gram matrix
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """A ridge regression from a layer's features to pixels."""
+
+    centre: Floats  # (features,)
+    weights: Floats  # (features, pixels)
+    mean: Floats  # (pixels,)
+
+    @classmethod
+    def fit(cls, features: Floats, pixels: Floats) -> Self:
+        centre, mean = features.mean(axis=0), pixels.mean(axis=0)
+        centred = features - centre
+        gram = (centred @ centred.T).astype(np.float64)
+        gram += (RIDGE * np.trace(gram) / len(gram) + 1e-12) * np.eye(len(gram))
+        dual = scipy.linalg.solve(gram, pixels - mean, assume_a="pos").astype(np.float32)
+        return cls(centre, centred.T @ dual, mean)
+
+
+@dataclass(frozen=True)
+class Prior:
+    first: Dense  # the first linear layer, of a private copy of the model
+    last: Dense
+    labels: LabelModel
+    images: Floats  # (classes, channels, height, width) class means
+    features: Floats  # (classes, features) class means of the first layer's input
+    errors: Floats  # (classes, units) class means of the first layer's errors
+    feature_variance: Floats  # (features,) within a class
+    error_variance: float  # per unit, within a class
+    bounds: tuple[float, float]  # of the features
+    decoder: Decoder | None  # None where the features are the pixels
+
+    def decode(self, features: Floats) -> Floats:
+        """The images for (..., features) inputs of the first layer."""
+        flat = features.reshape(-1, features.shape[-1]).astype(np.float32)
+        if self.decoder is None:
+            pixels = flat[:, :-1]
+        else:
+            pixels = (flat - self.decoder.centre) @ self.decoder.weights + self.decoder.mean
+        return np.clip(pixels, 0, 1).reshape(*features.shape[:-1], *self.images.shape[1:])
+
+
+_latest: dict[bytes, Prior] = {}
+
+
+def prior_for(task: Task) -> Prior:
+    """The task's prior. The latest is kept, under a digest of all that it was computed from."""
+    digest = hashlib.sha256(model_digest(task.model))
+    for array in (task.auxiliary.pixels, task.auxiliary.labels):
+        digest.update(np.ascontiguousarray(array).data)
+    key = digest.digest()
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = _fit(task)
+    return _latest[key]
+
+
+def _with_every_class(auxiliary: Images, count: int, classes: int) -> Images:
+    """The first images, and stand-ins under the labels that they lack."""
+    pixels, labels = auxiliary.pixels[:count], auxiliary.labels[:count]
+    missing = np.repeat(np.setdiff1d(np.arange(classes), labels), 8)
+    stand_ins = pixels[np.arange(len(missing)) % len(pixels)]
+    return Images(np.concatenate([pixels, stand_ins]), np.concatenate([labels, missing]))
+
+
+def _factors(layer: Dense, images: Images) -> tuple[Floats, Floats]:
+    parts = np.array_split(np.arange(len(images.labels)), len(images.labels) // 128 + 1)
+    factors = [layer.factors(images.pixels[part], images.labels[part]) for part in parts]
+    features, errors = zip(*factors, strict=True)
+    return np.concatenate(features), np.concatenate(errors)
+
+
+def _fit(task: Task) -> Prior:
+    model = copy.deepcopy(task.model).float()
+    layers = dense_layers(model, task.auxiliary.pixels[:2])
+    if not layers:
+        raise NotApplicable("The model trains no linear layer to read labels or inputs from.")
+    first, last = layers[0], layers[-1]
+    count = np.clip(MAX_FEATURE_VALUES // first.module.in_features, 200, MAX_IMAGES)
+    public = _with_every_class(task.auxiliary, int(count), task.classes)
+    pixels = public.pixels.reshape(len(public.labels), -1)
+
+    features, errors = _factors(first, public)
+    last_factors = (features, errors) if last is first else _factors(last, public)
+    feature_means = class_means(features, public.labels, task.classes)
+    error_means = class_means(errors, public.labels, task.classes)
+    direct = np.array_equal(features[:, :-1], pixels)
+    return Prior(
+        first=first,
+        last=last,
+        labels=LabelModel.fit(*last_factors, public.labels, task.classes),
+        images=class_means(public.pixels, public.labels, task.classes),
+        features=feature_means,
+        errors=error_means,
+        feature_variance=np.var(features - feature_means[public.labels], axis=0),
+        error_variance=float(np.var(errors - error_means[public.labels])),
+        bounds=(0.0, 1.0) if direct else (0.0 if features.min() >= 0 else -np.inf, np.inf),
+        decoder=None if direct else Decoder.fit(features, pixels),
+    )

@@ -1,0 +1,145 @@
+"""How much a reconstruction shows of the private images, beside what a guess would show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from secagg_bench.arrays import Flags, Floats, Integers
+from secagg_bench.attacks.recovery.base import Reconstruction
+from secagg_bench.errors import InputError
+from secagg_bench.workloads.base import Images
+
+MAX_PSNR_DB = 80.0
+EXACT_PSNR_DB = 40.0  # a root-mean-square error of 1% of the pixel range
+TIE = 1e-5  # similarities this close differ by rounding alone
+
+
+@dataclass(frozen=True)
+class ImageScores:
+    identified: float  # fraction of the private images that beat all decoys of their class
+    attributed: float  # fraction identified and tied to the right client
+    psnr_db: float  # mean over the private images, after matching
+    psnr_baseline_db: float  # the same for the public class means
+    exact: float  # fraction reproduced nearly pixel for pixel
+    label_overlap: float | None  # fraction of the labels counted; None without label counts
+    label_overlap_baseline: float | None  # the same for the public class frequencies
+    matched: Floats  # (private images, channels, height, width); the class mean if none was left
+
+
+def score_images(
+    reconstruction: Reconstruction, private: Sequence[Images], decoys: Images, auxiliary: Images
+) -> ImageScores:
+    """Score a reconstruction whose owner t is the client that holds `private[t]`."""
+    if not private or reconstruction.owners.max(initial=-1) >= len(private):
+        raise InputError("Scoring needs the private images of each target of the reconstruction.")
+    truth = Images(
+        np.concatenate([images.pixels for images in private]),
+        np.concatenate([images.labels for images in private]),
+    )
+    clients = np.repeat(np.arange(len(private)), [len(images.labels) for images in private])
+    labelled = (truth, auxiliary, reconstruction)
+    classes = 1 + max(int(images.labels.max(initial=0)) for images in labelled)
+    means = _class_means(auxiliary, classes)
+
+    identified, attributed = _identify(reconstruction, truth, clients, decoys, means)
+    pixels, guesses = _flat(truth.pixels), means[truth.labels]
+    allowed = (reconstruction.owners == clients[:, None]) | (reconstruction.owners < 0)
+    matched = _match(pixels, _flat(reconstruction.pixels), allowed, guesses)
+    quality = psnr_db(np.mean((matched - pixels) ** 2, axis=1))
+    overlap, overlap_baseline = _label_overlaps(reconstruction.label_counts, private, auxiliary)
+    return ImageScores(
+        identified=float(identified.mean()),
+        attributed=float(attributed.mean()),
+        psnr_db=float(quality.mean()),
+        psnr_baseline_db=float(psnr_db(np.mean((guesses - pixels) ** 2, axis=1)).mean()),
+        exact=float(np.mean(quality >= EXACT_PSNR_DB)),
+        label_overlap=overlap,
+        label_overlap_baseline=overlap_baseline,
+        matched=matched.reshape(truth.pixels.shape).astype(np.float32),
+    )
+
+
+def psnr_db(squared_error: Floats) -> Floats:
+    """The capped peak signal-to-noise ratio for mean squared errors of pixels in [0, 1]."""
+    return -10 * np.log10(np.maximum(squared_error, 10 ** (-MAX_PSNR_DB / 10)))
+
+
+def _flat(pixels: Floats) -> Floats:
+    return pixels.reshape(len(pixels), np.prod(pixels.shape[1:])).astype(np.float64)
+
+
+def _class_means(auxiliary: Images, classes: int) -> Floats:
+    """(classes, pixels); a class without public images gets the mean of them all."""
+    members = auxiliary.labels == np.arange(classes)[:, None]
+    members[~members.any(axis=1)] = True
+    sums = members.astype(np.float32) @ auxiliary.pixels.reshape(len(auxiliary.labels), -1)
+    return np.asarray(sums / members.sum(axis=1, keepdims=True))
+
+
+def _directions(deviations: Floats) -> Floats:
+    """Unit rows. A row that is only rounding error has no direction and becomes zero."""
+    lengths = np.linalg.norm(deviations, axis=1, keepdims=True)
+    return np.asarray(deviations / np.where(lengths > 1e-4, lengths, np.inf))
+
+
+def _identify(
+    reconstruction: Reconstruction, truth: Images, clients: Integers, decoys: Images, means: Floats
+) -> tuple[Flags, Flags]:
+    """Which private images are identified, and which of those are attributed.
+
+    A candidate's similarity is its best cosine with a reconstruction, each less the public mean of
+    its class. Nothing in it depends on which candidate is the private one, so an unrelated
+    reconstruction picks that one with probability 1 / (decoys + 1).
+    """
+    identified, attributed = np.zeros((2, len(clients)), dtype=bool)
+    pixels, owners = _flat(reconstruction.pixels), reconstruction.owners
+    unlabelled = reconstruction.labels < 0
+    recovered = _directions(pixels - means[reconstruction.labels])
+    for label in np.unique(truth.labels):
+        members = np.flatnonzero(truth.labels == label)
+        rivals = decoys.pixels[decoys.labels == label]
+        if not len(rivals):
+            raise InputError(f"Class {label} has no decoys. Set some aside for every class.")
+        recovered[unlabelled] = _directions(pixels[unlabelled] - means[label])
+        candidates = _flat(np.concatenate([truth.pixels[members], rivals]))
+        cosines = _directions(candidates - means[label]) @ recovered.T
+        true, best_rival = cosines[: len(members)], cosines[len(members) :].max(axis=0)
+        own = owners == clients[members, None]
+        allowed = own | (owners < 0)
+        identified[members] = _best(true, allowed) > _best(best_rival, allowed) + TIE
+        attributed[members] = _best(true, own) > _best(true, ~allowed) + TIE
+    return identified, identified & attributed
+
+
+def _best(cosines: Floats, among: Flags) -> Floats:
+    return np.asarray(np.where(among, cosines, -np.inf).max(axis=1, initial=-np.inf))
+
+
+def _match(pixels: Floats, recovered: Floats, allowed: Flags, guesses: Floats) -> Floats:
+    """The one-to-one assignment with the highest total PSNR; `guesses` fill the gaps."""
+    squares = np.sum(pixels**2, axis=1)[:, None] + np.sum(recovered**2, axis=1)
+    quality = psnr_db((squares - 2 * pixels @ recovered.T) / pixels.shape[1])
+    rows, columns = linear_sum_assignment(np.where(allowed, quality, -1e4), maximize=True)
+    kept = allowed[rows, columns]
+    matched = guesses.copy()
+    matched[rows[kept]] = recovered[columns[kept]]
+    return matched
+
+
+def _label_overlaps(
+    counts: Integers | None, private: Sequence[Images], auxiliary: Images
+) -> tuple[float, float] | tuple[None, None]:
+    if counts is None:
+        return None, None
+    classes = counts.shape[1]
+    true = np.stack([np.bincount(images.labels, minlength=classes) for images in private])
+    if len(counts) != len(true):  # counts read from the mean belong to all clients together
+        counts, true = counts.sum(axis=0, keepdims=True), true.sum(axis=0, keepdims=True)
+    frequencies = np.bincount(auxiliary.labels, minlength=classes) / len(auxiliary.labels)
+    guess = true.sum(axis=1, keepdims=True) * frequencies
+    return (
+        float(np.minimum(counts, true).sum() / true.sum()),
+        float(np.minimum(guess, true).sum() / true.sum()),
+    )
