@@ -14,16 +14,16 @@ BATCH = 200
 LEARNING_RATE = 0.001
 
 
-def trained(model: nn.Module, images: Images, epochs: int, device: str, source: str) -> nn.Module:
-    """A copy of `model` after `epochs` of Adam. `source` is a digest of a user's model's code."""
+def trained(model: nn.Module, images: Images, epochs: int, device: str, recipe: str) -> nn.Module:
+    """`train`, kept on disk. `recipe` stands for the model's code and arguments."""
 
     # The model is in the key by its digest: pickled tensors differ from one process to the next.
     @on_disk
     def _checkpoint(*key: object) -> Arrays:
-        state = _train(copy.deepcopy(model), images, epochs, device).state_dict()
+        state = train(model, images, epochs, device).state_dict()
         return {f"state.{name}": tensor.numpy(force=True) for name, tensor in state.items()}
 
-    arrays = _checkpoint(model_digest(model), source, images.pixels, images.labels, epochs, device)
+    arrays = _checkpoint(model_digest(model), recipe, images.pixels, images.labels, epochs, device)
     result = copy.deepcopy(model)
     result.load_state_dict(
         {name.removeprefix("state."): torch.from_numpy(array) for name, array in arrays.items()}
@@ -31,8 +31,9 @@ def trained(model: nn.Module, images: Images, epochs: int, device: str, source: 
     return result
 
 
-def _train(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Module:
-    model.to(device)
+def train(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Module:
+    """A copy of `model`, on the CPU, after `epochs` of Adam."""
+    model = copy.deepcopy(model).to(device)
     pixels = torch.from_numpy(images.pixels).to(next(model.parameters()))
     labels = torch.from_numpy(images.labels).to(device)
     optimiser = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
@@ -45,4 +46,5 @@ def _train(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Mod
                 loss = nn.functional.cross_entropy(model(pixels[batch]), labels[batch])
                 torch.autograd.backward(loss)
                 optimiser.step()
-    return model
+    optimiser.zero_grad()
+    return model.cpu()

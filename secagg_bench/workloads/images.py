@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.checks import check_choice, check_count, check_memory, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload
-from secagg_bench.workloads.datasets import DATASETS, load_dataset
-from secagg_bench.workloads.options import MODELS, check_device
+from secagg_bench.workloads.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
+from secagg_bench.workloads.options import MODELS, check_device, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares, disjoint_shares, overlapping_share
+from secagg_bench.workloads.readers import check_path, digest_files
 
 if TYPE_CHECKING:
     from torch import nn
@@ -43,6 +46,10 @@ class ImageCohort(Cohort):
         models = [task.model] * len(clients) if models is None else models
         if len(models) != len(clients):
             raise InputError(f"Got {len(models)} models for {len(clients)} clients. Give one each.")
+        needed = 4 * len(clients) * self.dimension
+        check_memory(
+            f"A round of {len(clients):,} clients", needed, "Use fewer, or a smaller model."
+        )
         blocks = []
         for model, run in itertools.groupby(zip(models, clients, strict=True), lambda p: p[0]):
             members = [int(client) for _, client in run]
@@ -63,7 +70,7 @@ class ImageWorkload(Workload):
     """Real gradients on real images. docs/workloads.md describes the options."""
 
     dataset: str = "mnist"
-    path: str | None = None
+    path: str | Path | None = None
     clients: int = 20
     samples: int = 4
     model: str | Mapping[str, Any] = "linear"
@@ -75,6 +82,13 @@ class ImageWorkload(Workload):
 
     def __post_init__(self) -> None:
         check_choice("dataset", self.dataset, DATASETS)
+        if self.dataset in FROM_PATH:
+            check_path(self.path)
+        elif self.path is not None:
+            raise InputError(
+                f"The data set {self.dataset} takes no path. For your own files, use "
+                "workload=idx or workload=npz."
+            )
         for name in ("clients", "samples", "local_steps"):
             check_count(name, getattr(self, name))
         check_count("epochs", self.epochs, at_least=0)
@@ -104,6 +118,16 @@ class ImageWorkload(Workload):
             truth=Truth(self._shares(data, seed), data.take(data.decoys), data.take(data.test)),
             seed=derive_seed(seed, "dropout"),
         )
+
+    def fingerprint(self) -> str:
+        return digest_files([*dataset_files(self.dataset, self.path), *self._model_source()])
+
+    def _model_source(self) -> list[Path]:
+        """The file that defines a user's model. One from a notebook has none."""
+        if isinstance(self.model, str):
+            return []
+        file = getattr(inspect.getmodule(locate_model(self.model)), "__file__", None)
+        return [Path(file)] if file and Path(file).is_file() else []
 
     def _data(self) -> Dataset:
         data = load_dataset(self.dataset, self.path)
@@ -135,12 +159,17 @@ class ImageWorkload(Workload):
         return build_model(self.model, data.pixels.shape[1:], data.classes, seed)
 
     def _checkpoint(self, data: Dataset, seed: int, device: str) -> nn.Module:
-        from secagg_bench.workloads.checkpoint import TRAINING_IMAGES, trained
+        from secagg_bench.workloads.checkpoint import TRAINING_IMAGES, train, trained
 
         if not self.epochs:
             return self._new_model(data, derive_seed(seed, "model"))
         images = data.take(data.auxiliary[:TRAINING_IMAGES])
-        return trained(self._new_model(data, seed=0), images, self.epochs, device, "")
+        source = self._model_source()
+        # Code that has no file could change unnoticed, so its checkpoint is not kept.
+        if not source and not isinstance(self.model, str):
+            return train(self._new_model(data, seed=0), images, self.epochs, device)
+        recipe = f"{self.model}{digest_files(source)}"
+        return trained(self._new_model(data, seed=0), images, self.epochs, device, recipe)
 
 
 def _dimension(model: nn.Module) -> int:
