@@ -1,0 +1,243 @@
+"""Simultaneous analogue transmission, and what each receiver hears of it.
+
+SNR is one client's nominal power per real symbol over the noise variance per real dimension, at
+unit gain. The nominal power is the budget if there is one, and otherwise the mean square of all
+clients' weighted symbols before power control.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from secagg_bench.arrays import Flags, Floats, Numbers
+from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.ota.channels import Channel, Link, streams
+from secagg_bench.ota.compression import Compression, float_type
+from secagg_bench.ota.observation import Observation, check_columns, flat
+from secagg_bench.ota.subcarriers import hermitian, mix, pair, repeat_to
+
+POWER_CONTROLS = ("ideal", "none", "truncated")
+# The real dimensions that one channel use carries.
+DIMENSIONS = {"real": 1, "iq": 2}
+
+
+@dataclass(frozen=True)
+class Radio:
+    """The uplink to the server. Power control inverts the estimated gain to its first antenna."""
+
+    channel: Channel = field(default_factory=Channel)
+    antennas: int = 1
+    power_control: str = "ideal"
+    power_budget: float | None = None  # mean power per real symbol of the client that spends most
+    cutoff: float = 0.1  # truncation silences a client wherever its |h|² is lower
+    signalling: str = "real"
+    noise_std: float = 0.01  # per real dimension: the paper's ρ
+    snr_db: float | None = None  # replaces noise_std when given
+
+    def __post_init__(self) -> None:
+        check_count("antennas", self.antennas)
+        check_choice("power_control", self.power_control, POWER_CONTROLS)
+        if self.power_budget is not None:
+            check_number("power_budget", self.power_budget, above=0)
+        check_number("cutoff", self.cutoff, at_least=0)
+        check_choice("signalling", self.signalling, DIMENSIONS)
+        check_number("noise_std", self.noise_std, at_least=0)
+        if self.snr_db is not None:
+            check_number("snr_db", self.snr_db, at_least=-300, at_most=300)
+
+
+@dataclass(frozen=True)
+class ClientNoise:
+    """A public description of the noise that is already in the clients' symbols."""
+
+    variances: Floats  # (M,) per symbol, independent between clients
+    pairwise: float = 0.0  # per symbol, of the noise that each pair adds with opposite signs
+
+    def __post_init__(self) -> None:
+        check_number("The least noise variance", float(np.min(self.variances)), at_least=0)
+        check_number("pairwise", self.pairwise, at_least=0)
+
+    def covariance(self, mixing: Numbers, honest: Flags) -> Numbers:
+        """(B, K, K) of the `honest` clients' own noise and of the pairs among them."""
+        gains = mixing[..., honest]
+        covariance = (gains * np.asarray(self.variances)[honest]) @ hermitian(gains)
+        if self.pairwise and honest.any():
+            # Σ_{i<j} (a_i − a_j)(a_i − a_j)ᴴ, in a form that is exactly zero for equal gains.
+            spread = gains - gains[..., :1]
+            spread -= spread.mean(axis=-1, keepdims=True)
+            covariance += self.pairwise * honest.sum() * (spread @ hermitian(spread))
+        return np.asarray(covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class Transmission:
+    """One round on the air. It holds every client's symbols, so no adversary may be given it.
+
+    A receiver subtracts the symbols of the `known` columns, and their own noise and the pairwise
+    noise that they share leave its covariance. The other clients' halves of that shared noise
+    leave the values through `strip` (M, s), whose rows for known columns are ignored.
+    """
+
+    symbols: Floats  # (M, s) before weights and power control
+    radio: Radio
+    link: Link  # to the server
+    precoder: Numbers  # (B, M) what each client multiplies its symbols by
+    powers: Floats  # (B, M) what each client spends on each subcarrier, per real symbol sent in all
+    noise: ClientNoise | None
+    noise_std: float
+
+    @property
+    def active(self) -> Flags:
+        """(M,) the clients that send on at least one subcarrier."""
+        return np.asarray(self.precoder.any(axis=0))
+
+    @property
+    def energy(self) -> float:
+        """The sum of squares of all that the clients radiate, pilots aside."""
+        return float(self.powers.sum() * self.symbols.shape[1])
+
+    @property
+    def channel_uses(self) -> int:
+        return -(-int(self.symbols.shape[1]) // DIMENSIONS[self.radio.signalling])
+
+    @property
+    def pilot_uses(self) -> int:
+        return self.radio.channel.pilot_uses(len(self.symbols))
+
+    def at_server(
+        self,
+        compression: Compression,
+        rng: np.random.Generator,
+        known: Sequence[int] = (),
+        strip: Floats | None = None,
+    ) -> Observation:
+        """What the server's antennas receive."""
+        return self._receive(self.link, self.noise_std, compression, rng, known, strip)
+
+    def at_eavesdropper(
+        self,
+        compression: Compression,
+        rng: np.random.Generator,
+        *,
+        channel: Channel,
+        antennas: int,
+        correlation: float = 0.0,
+        noise_std: float | None = None,
+        known: Sequence[int] = (),
+        strip: Floats | None = None,
+    ) -> Observation:
+        """What another receiver gets. She is assumed to know the clients' power control."""
+        noise_std = self.noise_std if noise_std is None else noise_std
+        check_number("noise_std", noise_std, at_least=0)
+        clients = len(self.symbols)
+        link = channel.draw(antennas, clients, rng, near=self.link, correlation=correlation)
+        return self._receive(link, noise_std, compression, rng, known, strip)
+
+    def _receive(
+        self,
+        link: Link,
+        noise_std: float,
+        compression: Compression,
+        rng: np.random.Generator,
+        known: Sequence[int],
+        strip: Floats | None,
+    ) -> Observation:
+        check_columns(known, len(self.symbols))
+        honest = np.ones(len(self.symbols), bool)
+        honest[list(known)] = False
+        paired = self.radio.signalling == "iq"
+        gains, estimate = self._effective(link)
+        mixing = estimate * honest
+        # Known symbols are subtracted through the estimate, so its error leaves some of them.
+        values = mix(gains - estimate * ~honest, pair(self.symbols) if paired else self.symbols)
+        if strip is not None:
+            values -= mix(mixing, pair(strip) if paired else strip)
+        for row, row_rng in zip(values, streams(rng, len(values)), strict=True):
+            parts = row.view(row.real.dtype)
+            parts += noise_std * row_rng.standard_normal(len(parts), float_type(parts))
+        identity = np.eye(len(values))
+        covariance = noise_std**2 * identity[None]
+        if self.noise is not None:
+            covariance = covariance + self.noise.covariance(mixing, honest)
+        mismatch = None
+        if link.error_power.any():
+            rows_each = len(values) // link.gains.shape[1]
+            mismatch = (self.powers @ link.error_power).sum() / rows_each * identity
+        return Observation(values, flat(mixing), compression, flat(covariance), mismatch)
+
+    def _effective(self, link: Link) -> tuple[Numbers, Numbers]:
+        """True and estimated gains (B, K, M) from symbols to received rows."""
+        count = min(math.lcm(len(link.gains), len(self.precoder)), self.channel_uses)
+        precoder = repeat_to(self.precoder, count)[:, None]
+        both = np.stack(
+            [repeat_to(gains, count) * precoder for gains in (link.gains, link.estimate)]
+        )
+        if np.iscomplexobj(both):
+            # Inversion leaves rounding in Q, which a noiseless receiver would take for an equation.
+            both.imag[np.abs(both.imag) < 1e-14 * np.abs(both.real)] = 0
+            if self.radio.signalling == "real":
+                parts = np.stack([both.real, both.imag], axis=3)
+                both = parts.reshape(2, count, -1, both.shape[-1])
+        return both[0], both[1]
+
+
+def transmit(
+    symbols: Floats,
+    radio: Radio,
+    rng: np.random.Generator,
+    *,
+    scales: Floats | None = None,
+    noise: ClientNoise | None = None,
+) -> Transmission:
+    """Send `symbols` (M, s) at once, each row times its public weight in `scales` (M,)."""
+    if symbols.ndim != 2 or not symbols.size:
+        raise InputError(f"symbols must have the shape (clients, symbols), not {symbols.shape}.")
+    symbols = symbols.astype(float_type(symbols), copy=False)
+    clients, rows = symbols.shape
+    scales = np.ones(clients) if scales is None else np.asarray(scales, float)
+    if scales.shape != (clients,) or (noise and np.shape(noise.variances) != (clients,)):
+        raise InputError(
+            f"scales and noise variances need one entry for each of {clients} clients."
+        )
+    link = radio.channel.draw(radio.antennas, clients, rng)
+    width = DIMENSIONS[radio.signalling]
+    inversion = _inversion(link.estimate[: -(-rows // width), 0], radio)
+    unit_powers = _energies(symbols, len(inversion), width) * scales**2 / rows
+    if not np.isfinite(unit_powers).all():
+        raise InputError("The symbols hold NaN or are too large. Check the clients' updates.")
+    precoder, powers = inversion * scales, np.abs(inversion) ** 2 * unit_powers
+    if radio.power_budget is not None and (peak := powers.sum(axis=0).max()):
+        # One factor for all keeps the sum's weights, so the client that needs most sets it.
+        boost = radio.power_budget / peak
+        precoder, powers = precoder * math.sqrt(boost), powers * boost
+    noise_std = radio.noise_std
+    if radio.snr_db is not None:
+        nominal = radio.power_budget or unit_powers.sum() / clients
+        noise_std = math.sqrt(nominal / 10 ** (radio.snr_db / 10))
+    return Transmission(symbols, radio, link, precoder, powers, noise, noise_std)
+
+
+def _inversion(gains: Numbers, radio: Radio) -> Numbers:
+    """The factor (B, M) by which each client undoes its estimated gain."""
+    if radio.power_control == "none":
+        return np.ones(gains.shape)
+    cutoff = radio.cutoff if radio.power_control == "truncated" else 0
+    strong = np.abs(gains) ** 2 >= cutoff
+    if not strong.any():
+        raise RoundAborted(
+            f"Fading silenced every client: no channel reached the cutoff {cutoff:g}. Lower it."
+        )
+    return np.asarray(strong / gains)
+
+
+def _energies(symbols: Floats, subcarriers: int, width: int) -> Floats:
+    """Each client's sum of squares on each subcarrier (B, M), without copying the symbols."""
+    period = subcarriers * width
+    whole = symbols.shape[1] // period * period
+    grid = symbols[:, :whole].reshape(len(symbols), -1, period)
+    sums = np.einsum("mjp,mjp->mp", grid, grid, dtype=float)
+    sums[:, : symbols.shape[1] - whole] += symbols[:, whole:].astype(float) ** 2
+    return np.asarray(sums.reshape(len(symbols), subcarriers, width).sum(axis=2).T)

@@ -1,0 +1,101 @@
+"""Wireless channels from M clients to the antennas of one receiver."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.ota.subcarriers import repeat_to
+
+FADINGS = ("none", "positive", "rayleigh", "rician")
+# Clients are spread evenly over a ring from this fraction of the cell's radius to its edge.
+NEAREST = 0.1
+
+
+@dataclass(frozen=True)
+class Link:
+    """One draw of a channel."""
+
+    gains: Numbers  # (B, antennas, M): what the signal meets
+    estimate: Numbers  # the same, as the receiver knows it
+    error_power: Floats  # (M,) the expected |gains − estimate|²
+    fading: Numbers  # (B, M) at the first antenna, complex, before path loss
+    path: Floats  # (M,) amplitudes
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A law for channels. Fading has unit mean power, and path loss is 1 at the cell's edge."""
+
+    fading: str = "none"  # "positive" is the paper's h > 0: the magnitude of Rayleigh fading
+    rician_k: float = 4.0  # power on the line of sight over scattered power
+    subcarriers: int = 1  # that fade independently
+    path_loss_exponent: float = 0.0
+    estimate_error: float = 0.0  # standard deviation, relative to the client's RMS gain
+    phase_error: float = 0.0  # standard deviation in radians of each client's drift since its pilot
+
+    def __post_init__(self) -> None:
+        check_choice("fading", self.fading, FADINGS)
+        check_number("rician_k", self.rician_k, at_least=0)
+        check_count("subcarriers", self.subcarriers)
+        check_number("path_loss_exponent", self.path_loss_exponent, at_least=0, at_most=10)
+        check_number("estimate_error", self.estimate_error, at_least=0)
+        check_number("phase_error", self.phase_error, at_least=0)
+
+    def pilot_uses(self, clients: int) -> int:
+        """One pilot per client and subcarrier, unless the gains are known without any."""
+        unknown = self.fading != "none" or self.path_loss_exponent or self.estimate_error
+        return clients * self.subcarriers if unknown else 0
+
+    def draw(
+        self,
+        antennas: int,
+        clients: int,
+        rng: np.random.Generator,
+        *,
+        near: Link | None = None,
+        correlation: float = 0.0,
+    ) -> Link:
+        """A link whose first antennas do not depend on how many follow.
+
+        Each antenna's fading has the given correlation with the first antenna of `near`.
+        """
+        check_count("antennas", antennas)
+        check_number("correlation", correlation, at_least=0, at_most=1)
+        scatter_rng, sight_rng, error_rng, client_rng = streams(rng, 4)
+        shape = (antennas, self.subcarriers, clients)
+        fading = _circular(scatter_rng, shape)
+        if self.fading == "rician":
+            sight = np.exp(2j * np.pi * sight_rng.random((antennas, clients)))
+            fading = (math.sqrt(self.rician_k) * sight + fading) / math.sqrt(self.rician_k + 1)
+        path = client_rng.uniform(NEAREST**2, 1, clients) ** (-self.path_loss_exponent / 4)
+        if near is not None and correlation:
+            count = math.lcm(len(fading), len(near.fading))
+            shared = correlation * repeat_to(near.fading, count)[:, None]
+            fading = shared + math.sqrt(1 - correlation**2) * repeat_to(fading, count)
+            path = near.path**correlation * path ** (1 - correlation)
+        if self.fading == "none":
+            fading = np.ones_like(fading)
+        error = repeat_to(_circular(error_rng, shape), len(fading))
+        gains = fading
+        if self.fading in ("none", "positive"):
+            gains, error = np.abs(fading), math.sqrt(2) * error.real
+        estimate = (gains + self.estimate_error * error) * path
+        if self.phase_error:
+            gains = gains * np.exp(1j * self.phase_error * client_rng.standard_normal(clients))
+        error_power = self.estimate_error**2 - 2 * math.expm1(-(self.phase_error**2) / 2)
+        return Link(gains * path, estimate, error_power * path**2, fading[:, 0], path)
+
+
+def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
+    """Generators that depend on the state of `rng` only, and not on what the others draw."""
+    return [np.random.default_rng(seed) for seed in rng.integers(2**63, size=(count, 4))]
+
+
+def _circular(rng: np.random.Generator, shape: tuple[int, int, int]) -> Numbers:
+    """Unit complex normals, drawn antenna by antenna and returned with the subcarrier first."""
+    return rng.standard_normal((*shape, 2)).view(complex)[..., 0].swapaxes(0, 1) * math.sqrt(0.5)

@@ -1,0 +1,146 @@
+"""Linear MMSE combining of a receiver's rows, under a prior fitted to what it received."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.ota.observation import Observation
+from secagg_bench.ota.subcarriers import hermitian, loads, mix, solve, split, unpair
+
+# Two variances need no more data than this many subcarriers give.
+FITTED_SUBCARRIERS = 256
+
+
+@dataclass(frozen=True)
+class ClientPrior:
+    """The covariance a·I + b·11ᵀ of one symbol across clients."""
+
+    own: float  # a
+    shared: float  # b
+
+    def times(self, matrices: Numbers) -> Numbers:
+        """Multiply (..., M) by the covariance without forming it."""
+        return self.own * matrices + self.shared * matrices.sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Combined:
+    """symbols_m = gain_m·(client m's symbols) + interference + noise. Variances are per symbol."""
+
+    symbols: Floats  # (M, s)
+    gain: Floats  # (M,)
+    variance: Floats  # (M,) of interference plus noise
+    noise: Floats  # (M,) the part of `variance` that is no fixed mixture of the clients
+    error: Floats  # (M,) the expected squared error of `symbols`
+    prior: ClientPrior
+
+
+def fit_prior(observation: Observation) -> ClientPrior:
+    """Maximum likelihood by Fisher scoring. Both variances are zero if nothing was heard."""
+    count = observation.subcarriers
+    kept = slice(FITTED_SUBCARRIERS)
+    gains, noise = observation.gains[kept], observation.disturbance[kept]
+    sample = sample_covariance(observation.values, count)[kept]
+    total = gains.sum(axis=-1, keepdims=True)
+    shapes = np.stack([gains @ hermitian(gains), total @ hermitian(total)])
+    heard, reach = np.einsum("bkk->", sample).real, np.einsum("ibkk->i", shapes).real
+    if not heard or not reach[0]:
+        return ClientPrior(0.0, 0.0)
+    # Where the rows cannot tell the two apart, as with a single row, this ratio stays.
+    start = np.array([1, 0.25]) * heard / (reach @ [1, 0.25])
+    variances = start
+    for _ in range(12):
+        parts = shapes * variances[:, None, None, None]
+        covariance = parts.sum(axis=0) + noise
+        whitened = solve(covariance, parts)
+        excess = solve(covariance, hermitian(solve(covariance, sample - noise)))
+        fisher = np.einsum("ibkl,jblk->ij", whitened, whitened).real
+        target = np.einsum("ibkl,blk->i", parts, excess).real
+        ridge = 1e-4 * fisher.trace() * np.array([[1, -1], [-1, 1]])
+        factors = np.linalg.lstsq(fisher + ridge, target)[0]
+        if factors.min() < 0.1:
+            low, high = factors.argsort()
+            factors[high] = (target[high] - 0.1 * fisher[high, low]) / (fisher[high, high] or 1)
+        updated = np.maximum(variances * factors.clip(0.1, 10), 1e-6 * start)
+        updated = np.maximum(updated, 1e-3 * updated.max())
+        settled = np.allclose(updated, variances, rtol=0.01, atol=0)
+        variances = updated
+        if settled:
+            break
+    return ClientPrior(float(variances[0]), float(variances[1]))
+
+
+def sample_covariance(values: Numbers, subcarriers: int) -> Numbers:
+    """(B, K, K) per real dimension."""
+    uses = values.shape[1]
+    grid = split(values.astype(np.result_type(values, float), copy=False), subcarriers)
+    dimensions = loads(uses, subcarriers) * uses * (2 if np.iscomplexobj(values) else 1)
+    return np.asarray(grid @ hermitian(grid) / dimensions[:, None, None])
+
+
+def combine(observation: Observation) -> Combined:
+    """The linear MMSE estimate of every client's compressed symbols."""
+    prior = fit_prior(observation)
+    gains = observation.gains
+    cross = prior.times(gains)
+    weights = hermitian(solve(cross @ hermitian(gains) + observation.disturbance, cross))
+    load = loads(observation.values.shape[1], observation.subcarriers)
+
+    def diagonal(left: Numbers, right: Numbers) -> Floats:
+        return np.asarray(load @ np.einsum("bmk,bkm->bm", left, right).real)
+
+    gain, power = diagonal(weights, gains), diagonal(weights, cross)
+    total = prior.own + prior.shared
+    covariance_with_rest = prior.shared * (
+        load @ (weights @ gains.sum(-1)[..., None]).real[..., 0] - gain
+    )
+    variance = power - gain**2 * total - 2 * gain * covariance_with_rest
+    return Combined(
+        symbols=_apply(weights, observation),
+        gain=gain,
+        variance=variance.clip(0),
+        noise=_noise(weights, observation, prior),
+        error=(total - power).clip(0),
+        prior=prior,
+    )
+
+
+def combine_sum(observation: Observation, shares: Floats) -> tuple[Floats, float]:
+    """Symbols (s,) of Σ shares_m·g_m and their noise variance.
+
+    The combiner is the MMSE one, rescaled on each subcarrier so that the weights that it gives the
+    clients add up to the sum of `shares`. With one real row that is the paper's (17).
+    """
+    prior = fit_prior(observation)
+    gains = observation.gains
+    cross = prior.times(gains)
+    covariance = cross @ hermitian(gains) + observation.disturbance
+    weights = hermitian(solve(covariance, cross @ shares[:, None]))
+    reached = (weights @ gains).sum(axis=-1, keepdims=True)
+    usable = (reached != 0) & (shares.sum() != 0)
+    weights = weights * np.where(usable, shares.sum() / np.where(usable, reached, 1), 1)
+    return _apply(weights, observation)[0], float(_noise(weights, observation, prior)[0])
+
+
+def _apply(weights: Numbers, observation: Observation) -> Floats:
+    values = observation.values
+    precise = values.astype(np.result_type(values, float), copy=False)
+    return unpair(mix(weights, precise), observation.compression.rows)
+
+
+def _noise(weights: Numbers, observation: Observation, prior: ClientPrior) -> Floats:
+    """The variance, in each output of `weights` (B, outputs, K), that no X·vector explains.
+
+    A mixture of clients that is real and the same on all subcarriers is such a vector's image, even
+    if errors in the channel estimate changed its weights. Whatever departs from it acts as noise.
+    """
+    load = loads(observation.values.shape[1], observation.subcarriers)
+    steady = observation.subcarriers == 1 and not observation.paired
+    noise = observation.noise if steady else observation.disturbance
+    variance = np.vecdot(weights, weights @ noise).real
+    if not steady:
+        mixtures = weights @ observation.gains
+        departure = mixtures - np.tensordot(load, mixtures.real, 1)
+        variance += np.vecdot(departure, prior.times(departure)).real
+    return np.asarray(load @ variance).clip(0)

@@ -1,0 +1,87 @@
+"""Estimates of the mean and of single clients, from an observation alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.checks import check_choice
+from secagg_bench.errors import InputError
+from secagg_bench.ota.combining import Combined, combine, combine_sum
+from secagg_bench.ota.compression import Compression
+from secagg_bench.ota.lasso import choose_beta, lasso
+from secagg_bench.ota.message_passing import Recovered, recover_each, recover_jointly
+from secagg_bench.ota.observation import Observation
+
+__all__ = ["DECODERS", "Combined", "Estimates", "combine", "decode_mean", "estimate_clients"]
+
+DECODERS = ("message_passing", "lasso", "linear")
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A client whose column is zero is given the mean of the others."""
+
+    mean: Floats  # (d,) over the clients whose column is not zero
+    clients: Floats  # (M, d)
+    noise: Floats  # (M,) the estimator's own view of its error variance per entry
+
+
+def decode_mean(
+    observation: Observation,
+    shares: Floats,
+    decoder: str = "message_passing",
+    beta: float | None = None,
+) -> Floats:
+    """The server's estimate (d,) of Σ shares_m·g_m.
+
+    `beta` is the lasso's β in (16), with the symbols scaled so that Y = X. Without it, β is chosen
+    on held-out symbols.
+    """
+    check_choice("decoder", decoder, DECODERS)
+    shares = np.asarray(shares, float)
+    if shares.shape != (observation.clients,):
+        raise InputError(f"shares needs one entry for each of {observation.clients} clients.")
+    compression = observation.compression
+    symbols, noise = combine_sum(observation, shares)
+    if decoder == "linear":
+        return _back_project(symbols, compression)
+    if decoder == "lasso":
+        beta = choose_beta(symbols, compression, noise) if beta is None else beta
+        return lasso(symbols, compression, beta)
+    return np.asarray(recover_each(symbols[None], np.array([noise]), compression).vectors[0])
+
+
+def estimate_clients(observation: Observation) -> Estimates:
+    """The attacker's estimate of every client's update as it was sent."""
+    heard = observation.gains.any(axis=(0, 1))
+    clients = np.zeros((observation.clients, observation.compression.columns))
+    if not heard.any():
+        return Estimates(clients[0].copy(), clients, np.zeros(observation.clients))
+    observation = replace(observation, mixing=observation.mixing[..., heard])
+    combined = combine(observation)
+    found = _decode_combined(combined, observation.compression)
+    mean = found.vectors.mean(axis=0)
+    clients[heard], clients[~heard] = found.vectors, mean
+    unheard = combined.prior.own / observation.compression.row_power + found.variance.mean()
+    noise = np.full(len(heard), unheard)
+    noise[heard] = found.variance
+    return Estimates(mean, clients, noise)
+
+
+def _decode_combined(combined: Combined, compression: Compression) -> Recovered:
+    """Decode the mixture of updates that the combiner made for each client."""
+    total = combined.prior.own + combined.prior.shared
+    power = total - combined.error
+    # The combiner shrank its output against the noise, and the denoiser will do so again.
+    signal = np.maximum(power - combined.noise, 1e-9 * power)
+    boost = np.divide(power, signal, out=np.ones_like(power), where=signal > 0)
+    found = recover_each(combined.symbols * boost[:, None], combined.noise * boost**2, compression)
+    interference = (total - boost * power).clip(0) / compression.row_power
+    return Recovered(found.vectors, found.variance + interference)
+
+
+def _back_project(symbols: Floats, compression: Compression) -> Floats:
+    """The multiple of Xᵀy with the least error on white inputs: X⁺y for a tight frame."""
+    spread = 1 if compression.tight else 1 + (compression.rows + 1) / compression.columns
+    return compression.adjoint(symbols) / (compression.row_power * spread)
