@@ -1,0 +1,166 @@
+"""Real vectors as residues, with a modulus so large that their weighted sum cannot wrap."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from secagg_bench.arrays import Flags, Floats, Integers
+from secagg_bench.checks import check_count, check_number
+from secagg_bench.errors import InputError
+from secagg_bench.protocol.words import MAX_MODULUS_BITS, Words, reduce, word_type
+
+# A float64 holds every integer up to this magnitude.
+MAX_INTEGER = 2**53
+# Beyond this, float64's own rounding could move a value to the next level.
+MAX_BITS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPoint:
+    """The public encoding of one round.
+
+    An entry in [−clip, clip] becomes the nearest of the levels −L..L, L = 2^(bits−1) − 1, times
+    the client's weight, in two's complement. An entry flagged in `integers` (d,) is instead cut
+    into digits no larger than L. The encoded vector is the d entries (the lowest digit of an
+    integer stands in its place), the higher digits, and last the weight.
+    """
+
+    clients: int
+    dimension: int
+    clip: float = 8.0
+    bits: int = 22
+    max_weight: int = 1
+    integers: Flags | None = field(default=None, repr=False)
+    saturate: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("clients", self.clients)
+        check_count("dimension", self.dimension)
+        check_number("clip", self.clip, above=0)
+        check_count("bits", self.bits, at_least=2, at_most=MAX_BITS)
+        check_count("The largest weight", self.max_weight)
+        if self.step < np.finfo(np.float64).tiny:
+            raise InputError(f"clip={self.clip:g} is too small to cut into steps. Raise it.")
+        if self.integers is not None and np.shape(self.integers) != (self.dimension,):
+            raise InputError(f"integers must hold one flag for each of {self.dimension} entries.")
+        if self.modulus_bits > MAX_MODULUS_BITS:
+            raise InputError(
+                f"The sum of {self.clients} inputs of {self.bits} bits with weights up to "
+                f"{self.max_weight} needs {self.modulus_bits} bits, and {MAX_MODULUS_BITS} is the "
+                "limit. Lower bits, or scale the weights down."
+            )
+
+    @property
+    def step(self) -> float:
+        """The distance between levels. A decoded mean is within half of it."""
+        return float(self.clip) / self._top_level
+
+    @property
+    def length(self) -> int:
+        """The number of residues in an encoded vector."""
+        return self.dimension + len(self._integer_entries) * (self._digits - 1) + 1
+
+    @property
+    def modulus_bits(self) -> int:
+        """log₂R: enough for every sum from −n·max_weight·L to n·max_weight·L."""
+        return (2 * int(self.clients) * int(self.max_weight) * self._top_level).bit_length()
+
+    @property
+    def _top_level(self) -> int:
+        return (1 << (int(self.bits) - 1)) - 1
+
+    @property
+    def _digits(self) -> int:
+        return -(-MAX_INTEGER.bit_length() // (self.bits - 1))
+
+    @cached_property
+    def _integer_entries(self) -> Integers:
+        return np.flatnonzero([] if self.integers is None else self.integers)
+
+    def saturated(self, update: Floats) -> int:
+        """How many entries of `update` (d,) saturation cuts back to ±clip."""
+        outside = np.abs(update, dtype=np.float64) > self.clip
+        outside[self._integer_entries] = False
+        return int(outside.sum())
+
+    def encode(self, client: int, update: Floats, weight: int = 1) -> Words:
+        """The residues (length,) of one client's `update` (d,)."""
+        check_count(f"Client {client}'s weight", weight, at_least=0, at_most=self.max_weight)
+        update = np.asarray(update)
+        if update.shape != (self.dimension,) or update.dtype.kind not in "fiub":
+            raise InputError(
+                f"Client {client}'s update must be {self.dimension} real numbers in a row, not "
+                f"{update.dtype} of shape {update.shape}."
+            )
+        values = update.astype(np.float64)
+        values[self._integer_entries] = 0
+        self._bring_into_range(client, values)
+        values /= self.step
+
+        word = word_type(self.modulus_bits)
+        levels = np.empty(self.length, f"<i{word.itemsize}")
+        levels[: self.dimension] = np.rint(values, out=values)
+        digits = self._split_integers(client, update[self._integer_entries])
+        levels[self._integer_entries] = digits[0]
+        levels[self.dimension : -1] = digits[1:].ravel()
+        levels[-1] = 1
+        levels *= int(weight)
+        return reduce(levels.view(word), self.modulus_bits)
+
+    def decode(self, total: Words, count: int) -> tuple[Floats, int]:
+        """The weighted mean (d,) and total weight, from the sum (length,) of `count` inputs.
+
+        The mean of an integer entry is not rounded.
+        """
+        check_count("count", count, at_most=self.clients)
+        if np.shape(total) != (self.length,):
+            raise InputError(f"The total must have shape ({self.length},), not {np.shape(total)}.")
+        spare = MAX_MODULUS_BITS - self.modulus_bits
+        sums = np.asarray(total).astype(np.int64)
+        sums <<= spare
+        sums >>= spare  # extends the sign
+        weight = int(sums[-1])
+        if weight == 0:
+            raise InputError("The contributors' weights are all zero, so they have no mean.")
+        if not 0 < weight <= count * self.max_weight:
+            raise InputError(f"This is no sum of {count} encoded inputs: its weight is {weight}.")
+
+        mean = sums[: self.dimension] / weight
+        mean *= self.step
+        # Python's integers, since a weighted sum of these can exceed 64 bits.
+        digits = np.concatenate([sums[self._integer_entries], sums[self.dimension : -1]])
+        rows = digits.astype(object).reshape(self._digits, -1)
+        exact = sum(row << (place * (self.bits - 1)) for place, row in enumerate(rows))
+        mean[self._integer_entries] = exact / weight
+        return mean, weight
+
+    def _bring_into_range(self, client: int, values: Floats) -> None:
+        if -self.clip <= values.min() and values.max() <= self.clip:  # False for a NaN
+            return
+        _require(np.isfinite(values), client, values, "Every entry must be finite.")
+        if not self.saturate:
+            fix = f"That is beyond clip={self.clip:g}: raise clip, or set saturate."
+            _require(np.abs(values) <= self.clip, client, values, fix)
+        np.clip(values, -self.clip, self.clip, out=values)
+
+    def _split_integers(self, client: int, values: Floats) -> Integers:
+        """Digits (digits, integer entries) in base L + 1, lowest first, with the value's sign."""
+        # Integer arrays are compared as they are: the cast would round 2^53 + 1 into range.
+        exact = values if values.dtype.kind in "iu" else values.astype(np.float64)
+        valid = (exact >= -MAX_INTEGER) & (exact <= MAX_INTEGER) & (np.floor(exact) == exact)
+        fix = "An integer entry must be a whole number within ±2^53."
+        _require(valid, client, values, fix, self._integer_entries)
+        whole = values.astype(np.int64)
+        shifts = np.arange(self._digits)[:, None] * (self.bits - 1)
+        digits: Integers = np.sign(whole) * ((np.abs(whole) >> shifts) & self._top_level)
+        return digits
+
+
+def _require(
+    valid: Flags, client: int, values: Floats, fix: str, entries: Integers | None = None
+) -> None:
+    if not valid.all():
+        first = int(valid.argmin())
+        entry = first if entries is None else entries[first]
+        raise InputError(f"Client {client}'s update has {values[first]} at entry {entry}. {fix}")
