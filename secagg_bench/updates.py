@@ -185,7 +185,7 @@ def _precision(arrays: Sequence[NDArray[Any]]) -> type[np.floating[Any]]:
     """float32 if it holds every value exactly, so that a step counter does not double the size."""
     floats = [array.itemsize for array in arrays if array.dtype.kind == "f"]
     exact = 0 < max(floats, default=0) <= 4 and all(
-        -(2**24) <= int(array.min(initial=0)) and int(array.max(initial=0)) <= 2**24
+        int(array.min(initial=0)) >= -(2**24) and int(array.max(initial=0)) <= 2**24
         for array in arrays
         if array.dtype.kind in "iu"
     )
@@ -211,7 +211,7 @@ def _check_finite(stacked: Stacked, names: Sequence[str]) -> None:
         for entry in stacked.entries:
             if index < entry.size:
                 raise InputError(
-                    f"Entry {index} of {_place(names[client], entry.key)} is {value}. "
+                    f"Entry {index} of {_place(names[int(client)], entry.key)} is {value}. "
                     "Updates must be finite: leave out a client whose training diverged."
                 )
             index -= entry.size

@@ -118,7 +118,7 @@ class FileWorkload(Workload):
 
 
 def _check_size(path: Path, layout: Layout) -> None:
-    for what, count in reversed(list(zip(LIMITS, (1, *layout.shape)[-3:], strict=True))):
+    for what, count in zip(LIMITS, (1, *layout.shape)[-3:], strict=True):
         if not 0 < count <= LIMITS[what]:
             raise InputError(
                 f"{path} has updates of shape {layout.shape}, so {count:,} {what}. "

@@ -85,7 +85,7 @@ def _mean_gradient(
 
 def _loss(model: nn.Module, pixels: Tensor, labels: Tensor, parameters: Tensor) -> Tensor:
     named = dict(model.named_parameters())
-    parts = parameters.split([parameter.numel() for parameter in named.values()])
+    parts = torch.split(parameters, [parameter.numel() for parameter in named.values()])
     state: dict[str, Tensor | None] = {
         name: (part if parameter.requires_grad else part.detach()).view(parameter.shape)
         for (name, parameter), part in zip(named.items(), parts, strict=True)

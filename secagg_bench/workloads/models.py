@@ -104,7 +104,7 @@ def with_parameters(model: nn.Module, vector: Floats) -> nn.Module:
     sizes = [parameter.numel() for parameter in changed.parameters()]
     if vector.shape != (sum(sizes),):
         raise InputError(f"The model has {sum(sizes)} parameters, not {vector.shape}.")
-    parts = torch.from_numpy(vector.copy()).split(sizes)
+    parts = torch.split(torch.from_numpy(vector.copy()), sizes)
     with torch.no_grad():
         for parameter, part in zip(changed.parameters(), parts, strict=True):
             parameter.copy_(part.view(parameter.shape))
@@ -127,5 +127,7 @@ def accuracy(model: nn.Module, images: Images, device: str = "cpu") -> float:
     judged = copy.deepcopy(model).to(device).eval()
     pixels = torch.tensor(images.pixels, dtype=next(model.parameters()).dtype)
     with torch.no_grad():
-        guesses = [judged(batch.to(device)).argmax(1) for batch in pixels.split(EVALUATION_BATCH)]
+        guesses = [
+            judged(batch.to(device)).argmax(1) for batch in torch.split(pixels, EVALUATION_BATCH)
+        ]
     return float((torch.cat(guesses).cpu().numpy() == images.labels).mean())

@@ -158,7 +158,8 @@ def _torch(path: Path) -> Contents:
     def describe(value: Any) -> Contents:
         if isinstance(value, torch.Tensor):
             dtype = str(value.dtype).removeprefix("torch.")
-            return Stored(tuple(value.shape), dtype, value.element_size(), lambda: value)
+            # Cloned, because a mapped tensor would change with its file.
+            return Stored(tuple(value.shape), dtype, value.element_size(), value.detach().clone)
         if isinstance(value, Mapping):
             return {str(key): describe(item) for key, item in value.items()}
         items = value if isinstance(value, list | tuple) else [value]
