@@ -40,8 +40,10 @@ def _png(figure: Figure) -> bytes:
     """With a palette, which makes the file a third of the size."""
     pixels, size = figure.canvas.print_to_buffer()  # type: ignore[attr-defined]
     image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    # Failed reconstructions are noise, which does not compress, and 16 greys show it well enough.
+    colours = 16 if image.getchannel("R") == image.getchannel("B") else 256
     buffer = io.BytesIO()
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "png")
+    image.quantize(colours, Image.Quantize.MAXCOVERAGE).save(buffer, "png")
     return buffer.getvalue()
 
 

@@ -24,7 +24,7 @@ _GAP = 0.012
 def draw_heat_map(heat_map: HeatMap) -> Figure:
     values = np.array(heat_map.values, float)
     rows, columns = values.shape
-    height = 0.55 + min(max(0.22 * rows, 1.4), 6)
+    height = 0.9 + min(max(0.18 * rows, 1.2), 6)
     figure = new_figure(height)
     figure.set_layout_engine("constrained")
     axes = figure.add_subplot(xlabel=wrap(heat_map.x_label, 40), ylabel=wrap(heat_map.y_label, 28))
@@ -37,18 +37,21 @@ def draw_heat_map(heat_map: HeatMap) -> Figure:
         linewidth=0.4,
     )
     if np.isfinite(values).any():
-        bar = figure.colorbar(mesh, label=wrap(heat_map.value_label, 30), aspect=25, pad=0.03)
+        label = wrap(heat_map.value_label, 40)
+        bar = figure.colorbar(mesh, label=label, location="top", aspect=35, pad=0.02)
         bar.ax.spines[:].set_visible(False)
+        bar.ax.locator_params(nbins=4)
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     names = [wrap(name, 20, lines=2) for name in heat_map.y]
     axes.set_yticks(range(rows), names)
-    room = 50 - min(max(map(len, names)), 20)
+    room = 58 - min(max(map(len, names)), 20)
     figure.set_figheight(height + label_categories(axes, heat_map.x, room))
 
-    texts = {place: _cell_text(value) for place, value in np.ndenumerate(values)}
-    size = min(6.3, 5.2 * room / columns / max(map(len, texts.values())))
+    digits = 3 if room / columns >= 5 else 2
+    texts = {place: _cell_text(value, digits) for place, value in np.ndenumerate(values)}
+    size = min(6.3, 5.6 * room / columns / max(map(len, texts.values())))
     for (row, column), text in texts.items():
         value = values[row, column]
         dark = np.isfinite(value) and np.dot(mesh.to_rgba(value), _LUMINANCE) < 0.5
@@ -59,11 +62,12 @@ def draw_heat_map(heat_map: HeatMap) -> Figure:
     return figure
 
 
-def _cell_text(value: float) -> str:
+def _cell_text(value: float, digits: int) -> str:
     if np.isnan(value):
         return "–"
-    # Three digits, but never a rounded count: 7,853 must not read as 7,850.
-    return plain_number(round(value), 7) if 100 <= abs(value) < 1e7 else plain_number(value, 3)
+    if 10 ** (digits - 1) <= abs(value) < 1e7:  # a count of 7,853 must not read as 7,850
+        return plain_number(round(value), 7)
+    return plain_number(value, digits)
 
 
 def draw_gallery(gallery: Gallery) -> Figure:

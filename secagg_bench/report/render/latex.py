@@ -1,23 +1,32 @@
 """Tables as LaTeX that pdflatex compiles with booktabs alone."""
 
+import math
+import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from secagg_bench.report.document import Cell, Table
-from secagg_bench.report.render.outline import Alignment, alignments, cell_columns, cell_rows
+from secagg_bench.report.render.outline import Alignment, alignments, cell_columns
 from secagg_bench.report.render.text import code_point, one_line
 
+_ROWS_PER_PAGE = 22
 # Widths are counted in characters.
 _LINE = 72  # an article's line at the normal size
-_LINE_WHEN_WIDE = 100  # the same in the small type of a wide table
+_LINE_WHEN_WIDE = 105  # a two-column page, in the small type of a wide table
 _LONGEST_WORD = 24  # longer words may break anywhere
 _EM_PER_CHARACTER = 0.54
 _NOTE_SCALE = 0.8
 
 _RAGGED = {"left": r"\raggedright", "center": r"\centering", "right": r"\raggedleft"}
-_SHRINK_TO_FIT = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox
-\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+_WIDE = r"""\begingroup\footnotesize\setlength{\tabcolsep}{3pt}%
+\sbox0{\begin{tabular}{@{}l@{}}
+PANELS
+\end{tabular}}%
+\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
 \noindent\usebox0\endgroup"""
 
+# Each entry is a character followed by its LaTeX.
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ϵepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu "
     "µmu νnu ξxi πpi ρrho σsigma ςvarsigma τtau υupsilon φvarphi ϕphi χchi ψpsi ωomega ΓGamma "
@@ -28,6 +37,7 @@ _MATHEMATICS = (
     "•bullet →rightarrow ←leftarrow ↑uparrow ↓downarrow ∈in ∑Sigma ⊗otimes ⊕oplus ∂partial ∇nabla "
     "ℓell †dagger ⌈lceil ⌉rceil ⌊lfloor ⌋rfloor $$ {{ }} \\backslash"
 )
+_TEXT = r"-- '' `\`{} −$-$ –-- —--- ‘` ’' “`` ”'' °$^\circ$ ⁄/ ß\ss æ\ae Æ\AE œ\oe ø\o Ø\O ł\l Ł\L"
 _SYMBOLS = {
     **{entry[0]: f"$\\{entry[1:]}$" for entry in f"{_GREEK} {_MATHEMATICS}".split()},
     **{character: f"\\{character}" for character in "&%#_"},
@@ -36,10 +46,7 @@ _SYMBOLS = {
     **{character: f"{{{character}}}" for character in "[*"},
     # The text font would curl or merge these.
     **{character: rf"\texttt{{\char{ord(character)}}}" for character in '"^'},
-    **{"`": r"\`{}", "-": "{-}", "'": "{'}", "−": "$-$", "–": "--{}", "—": "---{}"},
-    **{"‘": "{`}", "’": "'{}", "“": "{``}", "”": "''{}", "°": r"$^\circ$", "⁄": "/"},
-    **{"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}"},
-    **{"ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}", "ı": r"\i{}"},
+    **{entry[0]: f"{{{entry[1:]}}}" for entry in _TEXT.split()},
 }
 _ACCENTS = dict(
     zip(
@@ -51,63 +58,85 @@ _ACCENTS = dict(
 _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
+@dataclass(frozen=True)
+class _Column:
+    heading: str
+    cells: Sequence[Cell]
+    alignment: Alignment
+
+    def width(self, *, wrapped: bool) -> float:
+        """The width of its longest line, or of its longest word if it is `wrapped`."""
+
+        def length(text: str) -> int:
+            longest_word = min(max(map(len, re.split(r"[\s_]", text))), _LONGEST_WORD)
+            return longest_word if wrapped else len(text)
+
+        lengths = [max(length(cell.text), _NOTE_SCALE * length(cell.note)) for cell in self.cells]
+        return max([length(self.heading), *lengths])
+
+
 def latex_table(table: Table) -> str:
-    r"""A tabular for \input. A wide one wraps its cells, and shrinks to fit under graphicx."""
-    columns = list(zip(table.header, cell_columns(table), strict=True))
-    natural = [_width(heading, cells, wrapped=False) for heading, cells in columns]
-    wide = sum(natural) + 2 * len(columns) > _LINE
-    widths = natural
-    if wide:
-        least = [_width(heading, cells, wrapped=True) for heading, cells in columns]
-        widths = _share(least, natural, _LINE_WHEN_WIDE - len(columns))
+    r"""A tabular for \input.
 
-    specification, ragged = "", list[Alignment | None]()
-    for (_, cells), width, full, alignment in zip(
-        columns, widths, natural, alignments(table), strict=True
-    ):
-        boxed = width < full or any(cell.note for cell in cells)
-        specification += f"p{{{(width + 1) * _EM_PER_CHARACTER:.1f}em}}" if boxed else alignment[0]
-        ragged.append(alignment if boxed else None)
-
-    def row(cells: list[Cell]) -> str:
-        return " & ".join(map(_cell, cells, ragged)) + r" \tabularnewline"
-
-    between_rows = "\n\\addlinespace[2pt]\n" if any(ragged) else "\n"
-    tabular = [
-        rf"\begin{{tabular}}{{@{{}}{specification}@{{}}}}",
-        r"\toprule",
-        row([Cell(heading) for heading in table.header]),
-        r"\midrule",
-        between_rows.join(map(row, cell_rows(table))) + "%",
-        r"\bottomrule",
-        r"\end{tabular}%",
-    ]
-    if wide:
-        opening = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\sbox0{%"
-        tabular = [opening, *tabular, "}%", _SHRINK_TO_FIT]
+    A wide table wraps its cells, is cut into panels that repeat its first column, and shrinks to
+    the line if graphicx is loaded. A long one is cut into tabulars between which pages can break.
+    """
+    columns = list(map(_Column, table.header, cell_columns(table), alignments(table)))
+    wide = sum(column.width(wrapped=False) + 2 for column in columns) > _LINE
+    panels = _panels(columns) if wide else [columns]
+    pages = []
+    for start in range(0, max(len(table.rows), 1), _ROWS_PER_PAGE):
+        tabulars = [_tabular(panel, slice(start, start + _ROWS_PER_PAGE)) for panel in panels]
+        stacked = "\n\\tabularnewline\\addlinespace[1em]\n".join(tabulars)
+        pages.append(_WIDE.replace("PANELS", stacked) if wide else stacked)
     needs = "booktabs, and graphicx to shrink it to the line" if wide else "booktabs"
-    return "\n".join(
-        [f"% Needs {needs}.", f"% \\caption{{{_escape(table.caption)}}}", *tabular, ""]
+    preface = f"% Needs {needs}.\n% \\caption{{{_escape(table.caption)}}}\n"
+    return preface + "\n\\par\\medskip\n".join(pages) + "\n"
+
+
+def _panels(columns: list[_Column]) -> list[list[_Column]]:
+    """The fewest equal groups of columns that each fit on the line beside the first column."""
+    first, *rest = columns
+    panels = [columns]
+    for count in range(2, len(rest) + 1):
+        if all(
+            sum(c.width(wrapped=True) + 2 for c in panel) <= _LINE_WHEN_WIDE for panel in panels
+        ):
+            break
+        size = math.ceil(len(rest) / count)
+        panels = [[first, *rest[start : start + size]] for start in range(0, len(rest), size)]
+    return panels
+
+
+def _tabular(columns: list[_Column], rows: slice) -> str:
+    natural = [column.width(wrapped=False) for column in columns]
+    least = [column.width(wrapped=True) for column in columns]
+    widths = _share(least, natural, _LINE_WHEN_WIDE - 2 * len(columns))
+    specification, ragged = "", list[Alignment | None]()
+    for column, width, full in zip(columns, widths, natural, strict=True):
+        boxed = width < full or any(cell.note for cell in column.cells)
+        box = f"p{{{(width + 1) * _EM_PER_CHARACTER:.1f}em}}"
+        specification += box if boxed else column.alignment[0]
+        ragged.append(column.alignment if boxed else None)
+
+    def line(cells: Sequence[Cell]) -> str:
+        return " & ".join(map(_cell, cells, ragged)) + " \\tabularnewline\n"
+
+    body = map(line, zip(*(column.cells[rows] for column in columns), strict=True))
+    return (
+        f"\\begin{{tabular}}{{@{{}}{specification}@{{}}}}\n\\toprule\n"
+        + line([Cell(column.heading) for column in columns])
+        + "\\midrule\n"
+        + ("\\addlinespace[2pt]\n" if any(ragged) else "").join(body)
+        + "\\bottomrule\n\\end{tabular}%"
     )
-
-
-def _width(heading: str, cells: list[Cell], *, wrapped: bool) -> float:
-    """The width of a column's longest line, or of its longest word if it is `wrapped`."""
-
-    def length(text: str) -> int:
-        if wrapped:
-            return min(max(map(len, text.split()), default=0), _LONGEST_WORD)
-        return len(text)
-
-    lengths = [max(length(cell.text), _NOTE_SCALE * length(cell.note)) for cell in cells]
-    return max([length(heading), *lengths])
 
 
 def _share(least: list[float], most: list[float], total: float) -> list[float]:
     """Give each column its least width, and what is left in proportion to its further need."""
     spare, needed = max(total - sum(least), 0), sum(most) - sum(least)
     fraction = 1 if spare >= needed else spare / needed
-    return [low + fraction * (high - low) for low, high in zip(least, most, strict=True)]
+    return [high - (1 - fraction) * (high - low) for low, high in zip(least, most, strict=True)]
 
 
 def _cell(cell: Cell, ragged: Alignment | None) -> str:
@@ -116,6 +145,7 @@ def _cell(cell: Cell, ragged: Alignment | None) -> str:
         text = rf"\textbf{{{text}}}"
     if ragged is None:
         return text
+    text = text.replace(r"\_", r"\_\allowbreak{}")
     note = rf"\par\scriptsize {_escape(cell.note)}" if cell.note else ""
     return rf"{_RAGGED[ragged]}\leavevmode {text}{note}"
 
@@ -133,9 +163,10 @@ def _character(character: str) -> str:
         return _SYMBOLS[character]
     if character.isascii():
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
     kind = unicodedata.decomposition(character).partition(" ")[0]
     if kind.startswith("<"):
         plain = "".join(map(_character, unicodedata.normalize("NFKC", character)))

@@ -22,6 +22,7 @@ class Look:
     colour: str
     marker: str
     dashes: tuple[float, ...]
+    hollow: bool = False
 
 
 class Palette:
@@ -51,7 +52,7 @@ class Palette:
                 slot = slots[series.label]
                 # Beside a reference, dashes must mean "not measured".
                 dash = slot % len(_LINE_DASHES) if len(measured) == len(plotted) else 0
-                looks.append(Look(colour, _MARKERS[slot], _LINE_DASHES[dash]))
+                looks.append(Look(colour, _MARKERS[slot], _LINE_DASHES[dash], slot % 2 == 1))
         return looks
 
     def _assign(self, labels: Sequence[str]) -> dict[str, int]:

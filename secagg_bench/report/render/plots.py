@@ -31,7 +31,8 @@ def draw_plot(plot: Plot, palette: Palette) -> Figure:
         categories = list(dict.fromkeys(map(str, every_x)))
     x_log = plot.x_log and not categories
 
-    keys, shown = [], [np.empty((2, 0))]
+    keys = []
+    shown: list[Floats] = [np.empty((2, 0))]
     positions = _positions(plot.series, categories)
     for series, x, look in zip(plot.series, positions, palette.looks(plot.series), strict=True):
         points = np.array([_showable(x, x_log), _showable(series.y, plot.y_log)])
@@ -119,9 +120,9 @@ def _draw_series(
         linewidth=0.7 if reference else 1.0,
         marker=look.marker,
         markevery=None if reference else np.flatnonzero(marked).tolist(),
-        markersize={"*": 6.2, "s": 3.8, "D": 3.6}.get(look.marker, 4.5),
-        markeredgecolor="white",
-        markeredgewidth=0.3,
+        markersize={"*": 5.8, "s": 3.3, "D": 3.1}.get(look.marker, 3.9),
+        markerfacecolor="white" if look.hollow else look.colour,
+        markeredgewidth=0.75 if look.hollow else 0.3,
         zorder=2 if reference else 3,
     )
     return line

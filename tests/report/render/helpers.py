@@ -21,14 +21,14 @@ from secagg_bench.report.document import (
     Table,
 )
 
-ROWS = (
-    "plain ota_gaussian ota_optimized ota_perturbed secagg secagg_plus secagg_single_mask "
-    "secagg_compressed secagg_dp local_dp ota_dp ota_masked"
-).split()
-COLUMNS = (
-    "eavesdropper,eavesdropper array,curious server,collusion,late client,split view,fake keys,"
-    "model inconsistency,imprint,disaggregation,audit"
-).split(",")
+ROWS = [
+    *("plain", "ota_gaussian", "ota_optimized", "ota_perturbed", "secagg", "secagg_plus"),
+    *("secagg_single_mask", "secagg_compressed", "secagg_dp", "local_dp", "ota_dp", "ota_masked"),
+]
+COLUMNS = [
+    *("eavesdropper", "eavesdropper array", "curious server", "collusion", "late_client"),
+    *("split view", "fake keys", "model_inconsistency", "imprint", "disaggregation", "audit"),
+]
 VERDICTS = [
     ("Exposed", "severe"),
     ("Partial leak", "warning"),
@@ -131,3 +131,17 @@ def sample():
             Section("Assumptions and reproduction", details),
         ],
     )
+
+
+NAMES = [
+    *("<b>&_%=1+1", "$x$", "a|b", r"\input{x}", "[a](b)", "two\nlines", "=SUM(A1)", "../../up"),
+    *("_under_", "*star* `tick` ~~out~~", "# title", "1. item", "- item", "&amp; ![i](j)"),
+    *('"><script>x</script>', "{{ 7 * 7 }}", "$\\frac{$", "www.example.org", "a--b ^^5c \\"),
+]
+
+
+def everywhere(name):
+    """A document with `name` in every place that takes text, apart from figures."""
+    table = Table(name, name, [name, name], [[name, Cell(name, 1, name)], [name, name]])
+    blocks = [Paragraph(name), Bullets([name]), Code(name), table]
+    return Document(name, name, [Section(name, blocks)])

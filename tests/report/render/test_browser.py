@@ -1,0 +1,111 @@
+"""The page in real Chromium, read by a script added to a copy of it."""
+
+import html
+import json
+import os
+import re
+
+import pytest
+
+from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.render import render
+from tests.report.render.helpers import COLUMNS, ROWS, document_of, everywhere, run
+
+FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+]
+LAYOUT = """
+    const top = selector => document.querySelector(selector).getBoundingClientRect().top;
+    const box = document.querySelector(".scroll");
+    const name = box.querySelector("tbody th"), tableTop = top("table");
+    document.querySelectorAll("details").forEach(details => details.open = true);
+    box.scrollLeft = 300;
+    return {
+        overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+        scrolled: box.scrollLeft,
+        nameOffset: name.getBoundingClientRect().left - box.getBoundingClientRect().left,
+        chartTops: [...document.querySelectorAll(".charts img")].map(image => image.y),
+        loaded: [...document.images].map(image => image.naturalWidth > 0 && image.alt !== ""),
+        requests: performance.getEntriesByType("resource").length + blocked,
+        tableTop,
+    };
+"""
+
+
+def chromium(folder, page, *arguments):
+    (folder / "page.html").write_text(page, encoding="utf-8")
+    profile = f"--user-data-dir={folder / 'profile'}"
+    return run("chromium", *FLAGS, profile, *arguments, (folder / "page.html").as_uri())
+
+
+def probe(folder, page, script, width=1366):
+    """What `script` returns. A frame sets the width, as Chromium's window cannot be so narrow."""
+    added = f"""<head><script>
+        let blocked = 0;
+        addEventListener("securitypolicyviolation", () => blocked++);
+        onerror = message => parent.document.title = message;
+        onload = () => parent.document.title = JSON.stringify((() => {{ {script} }})());
+    </script>"""
+    framed = html.escape(page.decode().replace("<head>", added, 1))
+    outer = (
+        f'<meta charset="utf-8"><iframe width="{width}" height="768" srcdoc="{framed}"></iframe>'
+    )
+    title = re.search("<title>(.*?)</title>", chromium(folder, outer, "--dump-dom"))[1]
+    return json.loads(html.unescape(title))
+
+
+def test_on_a_desktop_the_answer_comes_first_and_nothing_is_fetched(files, tmp_path):
+    seen = probe(tmp_path, files["report.html"], LAYOUT)
+    assert (seen["overflow"], seen["scrolled"], seen["requests"]) == (0, 0, 0)
+    assert seen["tableTop"] < 300
+    assert seen["chartTops"][0] == seen["chartTops"][1]
+    assert seen["loaded"] == [True] * 7
+
+
+def test_on_a_phone_only_tables_scroll_sideways(files, tmp_path):
+    seen = probe(tmp_path, files["report.html"], LAYOUT, width=360)
+    assert (seen["overflow"], seen["scrolled"], seen["nameOffset"]) == (0, 300, 0)
+    assert seen["chartTops"][0] < seen["chartTops"][1]
+
+
+def test_long_names_do_not_widen_a_phone_page(tmp_path):
+    page = render(everywhere("w" * 200))["report.html"]
+    assert probe(tmp_path, page, LAYOUT, width=360)["overflow"] == 0
+
+
+def test_headings_take_the_focus_and_sort(tmp_path):
+    values = {"n10": 9, "n2": float("nan"), "n1": float("inf"), "n3": -20, "n4": 1e-7, "n5": 10}
+    rows = [[name, Cell("text", value)] for name, value in values.items()]
+    page = render(document_of(Table("t", "", ["name", "value"], rows)))["report.html"]
+    script = """
+        return [1, 1, 1, 1, 0].map(column => {
+            document.querySelectorAll("th button")[column].focus();
+            document.activeElement.click();
+            const all = selector => [...document.querySelectorAll(selector)];
+            return [
+                all("tbody th").map(cell => cell.textContent).join(" "),
+                ...all("thead th").map(cell => cell.ariaSort),
+            ];
+        });
+    """
+    assert probe(tmp_path, page, script) == [
+        ["n3 n4 n10 n5 n1 n2", None, "ascending"],
+        ["n1 n5 n10 n4 n3 n2", None, "descending"],
+        ["n10 n2 n1 n3 n4 n5", None, None],
+        ["n3 n4 n10 n5 n1 n2", None, "ascending"],
+        ["n1 n2 n3 n4 n5 n10", "ascending", None],
+    ]
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_print_shows_the_whole_matrix_and_folded_tables(files, tmp_path, scripts):
+    page = files["report.html"].decode()
+    if not scripts:
+        page = re.sub("<script>.*</script>", "", page, flags=re.DOTALL)
+    chromium(tmp_path, page, f"--print-to-pdf={tmp_path / 'page.pdf'}")
+    text = run("pdftotext", "-raw", tmp_path / "page.pdf", "-")
+    assert text.count("dB,") + text.count("inconclusive") == len(ROWS) * len(COLUMNS)
+    assert text.count("applicable") == 4 * len(COLUMNS)
+    assert "LaTeX" not in text

@@ -1,0 +1,61 @@
+"""Tables and figures in a real LaTeX document."""
+
+from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.render import render
+from tests.report.render.helpers import COLUMNS, NAMES, ROWS, document_of, run, write
+
+
+def typeset(folder, packages, body):
+    """The log and the text of the compiled document."""
+    (folder / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{{packages}}}"
+        rf"\begin{{document}}{body}\end{{document}}"
+    )
+    log = run("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex", cwd=folder)
+    return log, run("pdftotext", "-layout", "paper.pdf", "-", cwd=folder)
+
+
+def typeset_table(folder, rows):
+    files = render(document_of(Table("t", "%\n\\stop", ["name"] * len(rows[0]), rows)))
+    assert files["tables/t.tex"].isascii()
+    return typeset(write(files, folder), "booktabs", r"\input{tables/t}")[1]
+
+
+def test_names_are_typeset_as_they_were_written(tmp_path):
+    names = [name for name in NAMES if "`" not in name]
+    text = typeset_table(tmp_path, [[name] for name in names])
+    for name in names:
+        # LaTeX draws an underscore as a rule, which is not text.
+        assert "".join(name.replace("_", "").split()) in "".join(text.split())
+
+
+def test_symbols_are_typeset_and_unknown_ones_named(tmp_path):
+    symbols = "εδσβρ−×≤≥≈±–√"
+    text = typeset_table(tmp_path, [[symbols], ["x² ‖g‖ é ß"], ["中"]])
+    assert set(symbols + "2ß") <= set(text)
+    assert text.count("[U+") == 1
+    assert "[U+4E2D]" in text
+
+
+def test_any_character_compiles_with_booktabs_alone(tmp_path):
+    ranges = [(0, 0x500), (0x1D00, 0x2300), (0xFE30, 0xFF70), (0xD800, 0xD802), (0x1F600, 0x1F602)]
+    characters = "".join(chr(point) for ends in ranges for point in range(*ends))
+    texts = [characters[start : start + 16] for start in range(0, len(characters), 16)]
+    rows = [[text, Cell(text, 1, text, "severe")] for text in [*NAMES, "", "\n\n", *texts]]
+    assert "[U+0416]" in typeset_table(tmp_path, rows)
+
+
+def test_wide_and_long_tables_and_figures_fit_on_the_page(files, tmp_path):
+    body = [rf"\input{{{path}}}" for path in files if path.endswith(".tex")]
+    body += [rf"\includegraphics{{{path}}}" for path in files if path.endswith(".pdf")]
+    log, text = typeset(write(files, tmp_path), "booktabs,graphicx", r"\par ".join(body))
+    assert "Overfull" not in log
+    assert text.count("not applicable") == 4 * len(COLUMNS)
+    assert "NMSE (dB)" in text
+
+
+def test_the_matrix_fits_across_two_columns_without_shrinking(files, tmp_path):
+    body = r"\hoffset=-1in \hsize=7in \linewidth=7in \input{tables/matrix}\par"
+    log, text = typeset(write(files, tmp_path), "booktabs", body)
+    assert r"Overfull \hbox" not in log
+    assert text.count("dB,") + text.count("inconclusive") == len(ROWS) * len(COLUMNS)
