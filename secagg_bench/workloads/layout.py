@@ -87,10 +87,9 @@ def _folder(path: Path, key: str | None, counts: str | None, guess_counts: bool)
     found, extra = None, []
     if counts in first:
         found = [
-            _load_counts(file, _select(file, held, counts))
+            np.squeeze(_load_counts(file, _select(file, held, counts)))
             for file, held in zip(files, contents, strict=True)
         ]
-        found = [count.item() if np.size(count) == 1 else count for count in map(np.array, found)]
     elif counts is not None:
         extra = [_counts_file(path, counts, path)]
         found = _read_counts(extra[0])
@@ -225,7 +224,9 @@ def _read_counts(file: Path) -> Any:
         if file.suffix.lower() == ".json":
             return json.loads(file.read_bytes())
         with warnings.catch_warnings(action="error"):  # An empty file is only a warning.
-            return np.loadtxt(file, delimiter=",", quotechar='"', encoding="utf-8-sig", ndmin=1)
+            return np.loadtxt(
+                file, delimiter=",", comments=None, quotechar='"', encoding="utf-8-sig", ndmin=1
+            )
     except (OSError, ValueError, UserWarning) as error:
         raise InputError(
             f"Cannot read sample counts from {file}: {str(error).rstrip('.')}. Give one number "

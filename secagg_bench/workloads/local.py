@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Integers
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Images
 from secagg_bench.workloads.models import flat_parameters, seeded
@@ -59,8 +59,8 @@ def client_updates(
     for first in remaining:
         count = max(1, BATCH_PIXELS // first.pixels.size) if linear else 1
         batch = [first, *itertools.islice(remaining, count - 1)]
-        pixels = torch.from_numpy(np.stack([images.pixels for images in batch])).to(start)
-        labels = torch.from_numpy(np.stack([images.labels for images in batch])).long().to(device)
+        pixels = _stack([images.pixels for images in batch]).to(start)
+        labels = _stack([images.labels for images in batch]).long().to(device)
         if linear:
             gradient = functools.partial(_linear_gradients, pixels.flatten(2), labels)
             starts = start.expand(len(batch), -1)
@@ -72,6 +72,11 @@ def client_updates(
         updates[done : done + len(batch)] = update
         done += len(batch)
     return updates.numpy()
+
+
+def _stack(arrays: Sequence[Floats | Integers]) -> Tensor:
+    # A client that fills a batch alone is large, so its images are not copied again.
+    return torch.from_numpy(np.stack(arrays) if len(arrays) > 1 else arrays[0][None])
 
 
 def _mean_gradient(

@@ -32,7 +32,8 @@ class Dataset:
         """A copy, through which no other image can be reached."""
         pixels = self.pixels.take(indices, axis=0)
         if pixels.dtype == np.uint8:
-            pixels = np.divide(pixels, 255, dtype=np.float32)
+            pixels = pixels.astype(np.float32)
+            pixels /= 255
         return Images(pixels, self.labels.take(indices))
 
     @functools.cached_property

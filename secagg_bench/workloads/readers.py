@@ -177,7 +177,8 @@ def _torch(path: Path) -> Contents:
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds pickled objects, which could run code and are never "
-            "loaded. Save only tensors, in lists and dicts: model.state_dict(), not the model."
+            "loaded. Save only tensors, in lists and dicts: model.state_dict(), not the model "
+            "or numpy arrays."
         ) from error
 
 
