@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from secagg_bench.attacks.wire.unmask import unmask
 from secagg_bench.checks import check_count
 from secagg_bench.errors import RoundAborted
@@ -50,5 +48,5 @@ class LyingServer(Server):
         contributors = tuple(sorted(client for part in sums for client in part.clients))
         if not contributors or set(contributors) <= self.colluders.keys() < self.adverts.keys():
             raise RoundAborted("The lying server could unmask no honest client's upload.")
-        total = np.sum([part.total for part in sums], axis=0, dtype=sums[0].total.dtype)
+        total = sum((part.total for part in sums[1:]), start=sums[0].total)
         return reduce(total, self.parameters.modulus_bits), contributors

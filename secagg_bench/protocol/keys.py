@@ -48,7 +48,10 @@ class X25519(KeyPair):
 
 
 class FiniteField(KeyPair):
-    """Powers of 2 modulo the safe prime of the group ffdhe2048 (RFC 7919)."""
+    """Powers of 2 modulo the safe prime of the group ffdhe2048 (RFC 7919).
+
+    `cryptography` has deprecated its version. Python's `pow` does not run in constant time.
+    """
 
     PUBLIC_BYTES = 256
     PRIME = int(

@@ -108,7 +108,7 @@ _KINDS: tuple[type[Message], ...] = (
 )  # fmt: skip
 
 # A field is bytes of a size, a dict of such bytes by client, or a tuple of clients.
-_Field: TypeAlias = tuple[type, int]
+_Field: TypeAlias = tuple[type[Any], int]
 
 
 def _layouts(parameters: Parameters) -> dict[type[Message], list[_Field]]:

@@ -1,4 +1,4 @@
-"""Shamir's secret sharing. Client i holds the value at i + 1 of a polynomial; the secret is at 0."""
+"""Shamir's secret sharing. Client i holds a polynomial's value at i + 1; the secret is at 0."""
 
 import math
 from collections.abc import Iterable, Mapping

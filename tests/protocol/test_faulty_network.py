@@ -1,0 +1,135 @@
+"""Whatever the network does, a round ends in the exact sum or aborts."""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from secagg_bench.errors import RoundAborted
+from secagg_bench.protocol import MessageRejected, messages
+from tests.protocol.helpers import VARIANTS, Paused, flip, play, small, sum_of
+
+picks = st.integers(0, 10_000)
+in_flight = precondition(lambda machine: machine.flight)
+
+
+class FaultyNetwork(RuleBasedStateMachine):
+    """Messages in flight are (recipient, bytes). One that no rule picks is being delayed."""
+
+    def __init__(self, endings):
+        super().__init__()
+        self.endings = endings
+        self.flight = []
+        self.released = defaultdict(lambda: (set(), set()))
+        self.round = self.ending = None
+
+    @initialize(variant=st.sampled_from(list(VARIANTS.values())), threshold=st.integers(2, 4))
+    def start(self, variant, threshold):
+        self.parameters = small(6, threshold, round_index=1, **variant)
+        self.earlier = play(replace(self.parameters, round_index=0)).wire.messages
+        self.round = Paused(self.parameters)
+        self.flight = [(None, client.advertise_keys()) for client in self.round.clients]
+
+    def take(self, pick):
+        return self.flight.pop(pick % len(self.flight))
+
+    def arrive(self, recipient, data):
+        if recipient is None:
+            try:
+                self.round.server.receive(data)
+            except MessageRejected:
+                pass
+            except RoundAborted:
+                self.ending = self.ending or "aborted"
+            return
+        # Offered to every stage, as a client must know by itself which is due.
+        for stage in self.parameters.stages[1:]:
+            with suppress(MessageRejected, RoundAborted):
+                answer = self.round.deliver(recipient, data, stage)
+                self.flight.append((None, answer))
+                if stage == "unmasking":
+                    release = messages.parse(self.parameters, answer)[1]
+                    self.released[recipient][0].update(release.key_shares)
+                    self.released[recipient][1].update(release.seed_shares)
+
+    @in_flight
+    @rule(pick=picks)
+    def deliver_out_of_order(self, pick):
+        self.arrive(*self.take(pick))
+
+    @in_flight
+    @rule(pick=picks)
+    def drop(self, pick):
+        self.take(pick)
+
+    @in_flight
+    @rule(pick=picks)
+    def duplicate(self, pick):
+        self.flight += [self.take(pick)] * 2
+
+    @in_flight
+    @rule(pick=picks, where=picks, cut=st.booleans())
+    def truncate_or_corrupt(self, pick, where, cut):
+        recipient, data = self.take(pick)
+        if data:
+            where %= len(data)
+            self.flight.append((recipient, data[:where] if cut else flip(data, where)))
+
+    @in_flight
+    @rule(pick=picks, recipient=st.none() | st.integers(0, 5))
+    def misroute(self, pick, recipient):
+        self.flight.append((recipient, self.take(pick)[1]))
+
+    @rule(pick=picks)
+    def replay_from_an_earlier_round(self, pick):
+        packets = [each for each in self.earlier if each.stage == self.round.server.stage]
+        packet = packets[pick % len(packets)]
+        self.arrive(packet.recipient, packet.data)
+
+    @rule(delayed=st.integers(0, 2))
+    def end_the_stage(self, delayed):
+        held = [self.flight.pop() for _ in self.flight[:delayed]]
+        while self.flight:
+            self.arrive(*self.take(0))
+        self.flight = held
+        if self.ending:
+            return
+        server = self.round.server
+        try:
+            if server.stage != "unmasking":
+                self.flight += server.advance().items()
+                return
+            total, contributors = server.finish()
+        except RoundAborted:
+            self.ending = "aborted"
+        else:
+            assert total.tolist() == sum_of(self.parameters, contributors)
+            self.ending = "all" if len(contributors) == 6 else "some"
+
+    @invariant()
+    def no_client_releases_both_shares(self):
+        assert not any(keys & seeds for keys, seeds in self.released.values())
+
+    def teardown(self):
+        while self.round and not self.ending:
+            self.end_the_stage(delayed=0)
+        self.no_client_releases_both_shares()
+        self.endings[self.ending] += 1
+
+
+def test_a_round_is_exact_or_aborts():
+    endings = Counter()
+    run_state_machine_as_test(
+        lambda: FaultyNetwork(endings), settings=settings(max_examples=150, stateful_step_count=14)
+    )
+    assert min(endings["aborted"], endings["some"]) >= 15, endings
