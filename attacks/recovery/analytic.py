@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.attacks.recovery.dropped import drop_levels
 from secagg_bench.attacks.recovery.prior import Prior
 from secagg_bench.attacks.recovery.separation import lone_inputs, separate
 
@@ -22,20 +23,14 @@ class Inversion:
     features: Floats  # (targets, samples, features) inputs of the first linear layer
     labels: Integers  # (targets, samples)
     gains: Floats  # (targets,) the updates' scale
-    exact: Flags  # (targets, samples) true where an input was read off, not estimated
+    exact: Flags  # (targets,) whether all features were read off, not estimated
+
+    def take(self, rows: Integers) -> "Inversion":
+        return Inversion(self.features[rows], self.labels[rows], self.gains[rows], self.exact[rows])
 
 
-def drop_levels(targets: Targets) -> Floats:
-    """The magnitude, (targets,), below which each estimate's entries were not sent."""
-    count, dimension = targets.updates.shape
-    if targets.keep is None:
-        return np.full(count, targets.delta or 0.0)
-    dropped = dimension - max(1, round(targets.keep * dimension))
-    return np.partition(np.abs(targets.updates), dropped, axis=1)[:, dropped] * (dropped > 0)
-
-
-def invert(prior: Prior, targets: Targets) -> Inversion:
-    """The features and labels behind each target."""
+def estimate(prior: Prior, targets: Targets) -> Inversion:
+    """The labels and the least-squares features behind each target."""
     levels = drop_levels(targets)
     # Dropped entries err together, so their projections err far more than independent ones would.
     label_noise = targets.noise + 4 * levels**2
@@ -45,20 +40,26 @@ def invert(prior: Prior, targets: Targets) -> Inversion:
     ]
     labels = np.stack([np.repeat(np.arange(len(counts)), counts) for counts, _ in inferred])
     gains = np.array([gain for _, gain in inferred])
-
     gradients = prior.first.gradient(targets.updates)
     features = _demix(prior, gradients, labels, gains, targets.noise, levels)
-    exact = np.zeros(labels.shape, dtype=bool)
-    for target in np.flatnonzero(levels == 0):
-        gradient = gradients[target].astype(np.float64)
+    return Inversion(features, labels, gains, exact=np.zeros(len(labels), dtype=bool))
+
+
+def invert(prior: Prior, targets: Targets) -> Inversion:
+    """`estimate`, with the inputs that the gradient gives away exactly put in their place."""
+    inversion = estimate(prior, targets)
+    if targets.sparse:
+        return inversion
+    features = inversion.features
+    for target, gradient in enumerate(prior.first.gradient(targets.updates).astype(np.float64)):
         found = _read_off(prior, gradient, targets.samples, targets.noise[target])
-        if len(found):
-            distances = np.sum(features[target] ** 2, axis=1) - 2 * found @ features[target].T
-            chosen, slots = linear_sum_assignment(distances)
-            features[target, slots], exact[target, slots] = found[chosen], True
+        distances = np.sum(features[target] ** 2, axis=1) - 2 * found @ features[target].T
+        chosen, slots = linear_sum_assignment(distances)
+        features[target, slots] = found[chosen]
         if len(found) == targets.samples:
-            labels[target] = _labels_of(prior, gradient, features[target])
-    return Inversion(features, labels, gains, exact)
+            inversion.labels[target] = _labels_of(prior, gradient, features[target])
+            inversion.exact[target] = True
+    return inversion
 
 
 def _errors(prior: Prior, features: Floats, labels: Integers) -> Floats:
@@ -104,12 +105,12 @@ def _demix(
 def _read_off(prior: Prior, gradient: Floats, samples: int, noise: float) -> Floats:
     """The inputs that a dense gradient gives away exactly."""
     low, high = prior.bounds
-    found = np.empty((0, gradient.shape[1]))
+    found: Floats = np.empty((0, gradient.shape[1]))
     if low == 0 and samples < len(gradient):
         found = separate(gradient, samples, noise)
     if prior.first is not prior.last and len(found) < samples:
         found = max(found, lone_inputs(gradient, noise), key=len)
-    return found[(found.min(axis=1) > low - 0.5) & (found.max(axis=1) < high + 0.5)]
+    return np.asarray(found[(found.min(axis=1) > low - 0.5) & (found.max(axis=1) < high + 0.5)])
 
 
 def _labels_of(prior: Prior, gradient: Floats, features: Floats) -> Integers:

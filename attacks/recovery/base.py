@@ -1,6 +1,7 @@
 """What data recovery takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from secagg_bench.arrays import Floats, Integers
 
@@ -15,6 +16,13 @@ class Targets:
     keep: float | None = None  # each client sent this fraction of its entries, the largest
     delta: float | None = None  # or only the entries of at least this magnitude
     scaled: bool = False  # clipping or an unknown gain may have changed the updates' scale
+
+    @property
+    def sparse(self) -> bool:
+        return bool(self.delta) if self.delta is not None else self.keep not in (None, 1)
+
+    def take(self, rows: Integers) -> Self:
+        return replace(self, updates=self.updates[rows], noise=self.noise[rows])
 
 
 @dataclass(frozen=True)

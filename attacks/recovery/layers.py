@@ -25,6 +25,10 @@ class Dense:
     model: nn.Module
     module: nn.Linear
 
+    @property
+    def name(self) -> str:
+        return next(name for name, part in self.model.named_modules() if part is self.module)
+
     def gradient(self, updates: Floats) -> Floats:
         """This layer's part of the updates, (targets, units, features)."""
         units, inputs = self.module.weight.shape

@@ -16,8 +16,9 @@ from secagg_bench.workloads.base import Images, Task
 from secagg_bench.workloads.models import model_digest
 
 MAX_IMAGES = 2000
+FITTED_SHARE = 0.85
 MAX_FEATURE_VALUES = 8_000_000  # bounds the ridge regression's time and memory on wide layers
-RIDGE = 0.01  # relative to the mean eigenvalue of the features' Gram matrix
+RIDGE = 0.1  # relative to the mean eigenvalue of the features' Gram matrix
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Decoder:
 class Prior:
     first: Dense  # the first linear layer, of a private copy of the model
     last: Dense
+    public: Images  # the auxiliary images behind these statistics
+    spare: Images  # others, for rehearsals
     labels: LabelModel
     images: Floats  # (classes, channels, height, width) class means
     features: Floats  # (classes, features) class means of the first layer's input
@@ -53,12 +56,13 @@ class Prior:
 
     def decode(self, features: Floats) -> Floats:
         """The images for (..., features) inputs of the first layer."""
-        flat = features.reshape(-1, features.shape[-1]).astype(np.float32)
+        flat: Floats = features.reshape(-1, features.shape[-1]).astype(np.float32)
         if self.decoder is None:
             pixels = flat[:, :-1]
         else:
             pixels = (flat - self.decoder.centre) @ self.decoder.weights + self.decoder.mean
-        return np.clip(pixels, 0, 1).reshape(*features.shape[:-1], *self.images.shape[1:])
+        shape = (*features.shape[:-1], *self.images.shape[1:])
+        return np.clip(pixels, 0, 1).astype(np.float32).reshape(shape)
 
 
 _latest: dict[bytes, Prior] = {}
@@ -97,8 +101,10 @@ def _fit(task: Task) -> Prior:
     if not layers:
         raise NotApplicable("The model trains no linear layer to read labels or inputs from.")
     first, last = layers[0], layers[-1]
-    count = np.clip(MAX_FEATURE_VALUES // first.module.in_features, 200, MAX_IMAGES)
-    public = _with_every_class(task.auxiliary, int(count), task.classes)
+    auxiliary = task.auxiliary
+    affordable = np.clip(MAX_FEATURE_VALUES // first.module.in_features, 200, MAX_IMAGES)
+    count = min(int(affordable), int(FITTED_SHARE * len(auxiliary.labels)))
+    public = _with_every_class(auxiliary, count, task.classes)
     pixels = public.pixels.reshape(len(public.labels), -1)
 
     features, errors = _factors(first, public)
@@ -109,6 +115,8 @@ def _fit(task: Task) -> Prior:
     return Prior(
         first=first,
         last=last,
+        public=public,
+        spare=Images(auxiliary.pixels[count:], auxiliary.labels[count:]),
         labels=LabelModel.fit(*last_factors, public.labels, task.classes),
         images=class_means(public.pixels, public.labels, task.classes),
         features=feature_means,

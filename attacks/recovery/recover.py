@@ -22,7 +22,9 @@ def recover(
 ) -> Reconstruction:
     """`targets.samples` images for each target. Equal targets get equal images."""
     from secagg_bench.attacks.recovery.analytic import invert
+    from secagg_bench.attacks.recovery.matching import match
     from secagg_bench.attacks.recovery.prior import prior_for
+    from secagg_bench.attacks.recovery.simulation import restore_mean
 
     check_choice("recovery method", method, METHODS)
     check_count("iterations", iterations)
@@ -36,9 +38,12 @@ def recover(
     step = max(1, VALUES_PER_GROUP // size)
     pixels, labels = [], []
     for group in np.split(distinct, range(step, len(distinct), step)):
-        some = replace(targets, updates=targets.updates[group], noise=targets.noise[group])
+        some = restore_mean(task, prior.spare, targets.take(group), rng)
         inversion = invert(prior, some)
-        pixels.append(prior.decode(inversion.features))
+        if method == "matching":
+            pixels.append(match(task, prior, some, inversion, iterations, rng))
+        else:
+            pixels.append(prior.decode(inversion.features))
         labels.append(inversion.labels)
 
     inferred = np.concatenate(labels)[position]

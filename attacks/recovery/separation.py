@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 from secagg_bench.arrays import Floats
 
 ROUNDING = 3e-7  # relative error of a float32 gradient
+MARGIN = 6.0  # by which a singular value must exceed the error
 MAX_NEGATIVE_SHARE = 0.02
 
 
@@ -22,13 +23,15 @@ def separate(gradient: Floats, samples: int, noise: float) -> Floats:
 
     The columns lie in a cone with one edge per input, and a feature that only one input lights
     lies on that edge. Successive projection finds those features. Same-class images separate too.
+    The layer must have more units than `samples`.
     """
     nothing = np.empty((0, gradient.shape[1]))
-    level = _error_level(gradient, noise)
     squares, vectors = np.linalg.eigh(gradient @ gradient.T)
-    visible = squares > (2 * level) ** 2 * sum(gradient.shape)
+    # Whatever lies beyond the rank of the batch is error too, whether or not it was declared.
+    error = max(_error_level(gradient, noise) ** 2 * sum(gradient.shape), squares[-samples - 1])
+    visible = squares > MARGIN**2 * error
     rank = int(visible.sum())
-    if not 0 < rank <= samples:
+    if rank == 0:
         return nothing
     basis = (vectors[:, visible] / np.sqrt(squares[visible])).T @ gradient
     lengths = np.linalg.norm(basis, axis=0)

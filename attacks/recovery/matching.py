@@ -1,0 +1,142 @@
+"""Gradient and feature matching for many targets at once, started from the analytic inversion.
+
+Nothing is chosen with the truth. A rehearsal on public images picks the prior's weight, or finds
+that matching would not help; each target's start is picked by its own misfit.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from torch import Tensor
+
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks.recovery.analytic import Inversion, estimate
+from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.attacks.recovery.descent import ImagePrior, descend
+from secagg_bench.attacks.recovery.misfit import FeatureMisfit, GradientMisfit
+from secagg_bench.attacks.recovery.prior import Prior
+from secagg_bench.attacks.recovery.simulation import simulate
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.models import seeded
+
+PRIOR_WEIGHTS = (0.2, 1.0, 5.0)
+START_SPREADS = (0.1, 0.6)  # how much of a public image's deviation each start adds
+TRIAL_SHARE = 0.2  # of the iterations, for a rehearsal or for trying a start
+REHEARSAL_IMAGES = 16
+BATCH_PIXELS = {"cpu": 2**15}  # keeps a batch in the processor's cache
+DEVICE_BATCH_PIXELS = 2**21
+
+
+def match(
+    task: Task,
+    prior: Prior,
+    targets: Targets,
+    inversion: Inversion,
+    iterations: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """The (targets, samples, channels, height, width) images that best explain the targets."""
+    pixels = prior.decode(inversion.features)
+    known, unknown = np.flatnonzero(inversion.exact), np.flatnonzero(~inversion.exact)
+    with seeded(int(rng.integers(2**63)), task.device):
+        matcher = Matcher(task, prior, ImagePrior(prior, task.device), rng)
+        if len(known) and prior.decoder is not None:
+            pixels[known] = matcher.match_features(inversion.take(known), iterations)
+        if len(unknown):
+            rest, rough = targets.take(unknown), inversion.take(unknown)
+            if weight := matcher.rehearse(rest, rough, math.ceil(TRIAL_SHARE * iterations)):
+                pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
+    return pixels
+
+
+@dataclass(frozen=True)
+class Matcher:
+    task: Task
+    prior: Prior
+    images: ImagePrior
+    rng: np.random.Generator
+
+    def match_features(self, inversion: Inversion, iterations: int) -> Floats:
+        """Images for exactly known inputs of the first linear layer."""
+        results = []
+        start = self._start(inversion, spread=0)
+        for rows in self._batches(start):
+            misfit = FeatureMisfit(self.task, self.prior, inversion.take(rows))
+            weights, labels = torch.ones(len(rows)), inversion.labels[rows]
+            results.append(descend(misfit, self.images, weights, start[rows], labels, iterations))
+        return torch.cat(results).numpy(force=True)
+
+    def match_gradients(
+        self, targets: Targets, inversion: Inversion, weight: float, iterations: int
+    ) -> Floats:
+        """Try each start briefly, then spend the remaining iterations on each target's best."""
+        count, trial = len(inversion.labels), math.ceil(TRIAL_SHARE * iterations)
+        starts = torch.cat([self._start(inversion, spread) for spread in START_SPREADS])
+        rows = np.tile(np.arange(count), len(START_SPREADS))
+        weights = torch.full((len(rows),), weight)
+        tried, misfits = self._run(targets.take(rows), inversion.take(rows), weights, starts, trial)
+        best = misfits.view(-1, count).argmin(dim=0).cpu() * count + torch.arange(count)
+        pixels, _ = self._run(targets, inversion, weights[:count], tried[best], iterations - trial)
+        return pixels.numpy(force=True)
+
+    def rehearse(self, targets: Targets, inversion: Inversion, iterations: int) -> float | None:
+        """The best prior weight on look-alike targets, or None if their analytic images win."""
+        count = math.ceil(REHEARSAL_IMAGES / targets.samples)
+        clients = max(1, targets.samples // self.task.samples)
+        simulation = simulate(self.task, self.prior.spare, targets, count * clients, self.rng)
+        truth = simulation.pixels.reshape(count, -1, *simulation.pixels.shape[2:])
+        like = np.arange(count) % len(inversion.labels)
+        sent = simulation.sent.reshape(count, clients, -1).mean(axis=1)
+        noise = np.sqrt(targets.noise[like, None]) * self.rng.standard_normal(sent.shape)
+        updates = inversion.gains[like, None] * sent + noise
+        mock = replace(targets.take(like), updates=updates, samples=truth.shape[1])
+        rough = estimate(self.prior, mock)
+
+        rows = np.tile(np.arange(count), len(PRIOR_WEIGHTS))
+        weights = torch.tensor(PRIOR_WEIGHTS).repeat_interleave(count)
+        start = self._start(rough, START_SPREADS[0])[rows]
+        pixels, _ = self._run(mock.take(rows), rough.take(rows), weights, start, iterations)
+        outcomes = np.split(pixels.numpy(force=True), len(PRIOR_WEIGHTS))
+        means = self.prior.images[rough.labels]
+        likeness = [
+            sum(map(_likeness, outcome, truth, means))
+            for outcome in (self.prior.decode(rough.features), *outcomes)
+        ]
+        return (None, *PRIOR_WEIGHTS)[int(np.argmax(likeness))]
+
+    def _start(self, inversion: Inversion, spread: float) -> Tensor:
+        """The analytic images, nudged so that those of one class can move apart."""
+        picks = self.rng.integers(len(self.images.deviations), size=inversion.labels.shape)
+        pixels = torch.tensor(self.prior.decode(inversion.features))
+        return (pixels + spread * self.images.deviations[picks]).clamp(0, 1).to(self.task.device)
+
+    def _batches(self, start: Tensor) -> list[Integers]:
+        limit = BATCH_PIXELS.get(self.task.device, DEVICE_BATCH_PIXELS)
+        count = min(len(start), math.ceil(start.numel() / limit))
+        return np.array_split(np.arange(len(start)), count)
+
+    def _run(
+        self, targets: Targets, inversion: Inversion, weights: Tensor, start: Tensor, steps: int
+    ) -> tuple[Tensor, Tensor]:
+        """The images that gradient matching reaches, and their misfits."""
+        results, misfits = [], []
+        for rows in self._batches(start):
+            labels = inversion.labels[rows]
+            misfit = GradientMisfit(self.task, self.prior, targets.take(rows), inversion.take(rows))
+            results.append(descend(misfit, self.images, weights[rows], start[rows], labels, steps))
+            misfits.append(misfit(results[-1]).detach())
+        return torch.cat(results), torch.cat(misfits)
+
+
+def _likeness(pixels: Floats, truth: Floats, means: Floats) -> float:
+    """The summed cosines of one target's images with the truth, each less the class mean."""
+    found = (pixels - means).reshape(len(pixels), -1)
+    wanted, means = truth.reshape(len(truth), -1), means.reshape(len(means), -1)
+    products = found @ wanted.T - np.sum(found * means, axis=1, keepdims=True)
+    lengths = np.linalg.norm(found, axis=1, keepdims=True) * cdist(means, wanted)
+    cosines = products / (lengths + 1e-9)
+    return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum())
