@@ -32,7 +32,7 @@ class Combined:
     gain: Floats  # (M,)
     variance: Floats  # (M,) of interference plus noise
     noise: Floats  # (M,) the part of `variance` that is no fixed mixture of the clients
-    error: Floats  # (M,) the expected squared error of `symbols`
+    power: Floats  # (M,) the expected square of `symbols`; a + b less this is their expected error
     prior: ClientPrior
 
 
@@ -101,7 +101,7 @@ def combine(observation: Observation) -> Combined:
         gain=gain,
         variance=variance.clip(0),
         noise=_noise(weights, observation, prior),
-        error=(total - power).clip(0),
+        power=power.clip(0),
         prior=prior,
     )
 

@@ -11,7 +11,7 @@ WEIGHTS = np.array([0.6, 0.15, 0.14, 0.1, 0.01])
 # The starting odds of a non-zero entry in each class of coordinates, relative to the above.
 ACTIVITIES = np.array([0.003, 0.2, 1.5, 10])
 # Entries handled at once, so that the temporaries stay in the cache.
-CHUNK = 2**15
+CHUNK = 2**14
 
 
 class ScaleMixture:
@@ -30,50 +30,52 @@ class ScaleMixture:
         self.classes = np.full(len(activities), 1 / len(activities))
 
     def denoise(self, noisy: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """Posterior means (M, d) and mean variances (M,) under white `noise` (M,); one EM step."""
+        """Posterior means and variances (M, d) under `noise` (M, 1) or (M, d); then one EM step."""
         clients, d = noisy.shape
-        kind = noisy.dtype
-        ratios = self.variances / noise[:, None]
-        shrink = ratios / (1 + ratios)
-        # Likelihoods are relative to the widest component's exponential, so none overflows.
-        precisions = 1 / (1 + ratios)
-        slopes = (-0.5 * (precisions - precisions.min(axis=1, keepdims=True))).astype(kind)
-        heights = np.sqrt(precisions)[:, None] * self.weights
-        heights = (heights / heights.max(axis=(1, 2), keepdims=True)).clip(1e-12).astype(kind)
-        moments = np.stack([shrink, shrink**2], axis=1).astype(kind)
-        inverse_noise = (1 / noise).astype(kind)[:, None]
-
-        means = np.empty_like(noisy)
-        counts, energies = np.zeros(heights.shape), np.zeros(ratios.shape)
-        spread = np.zeros(clients)
+        variances = self.variances.astype(noisy.dtype)[..., None]
+        weights = self.weights.astype(noisy.dtype)
+        noise = noise.astype(noisy.dtype, copy=False)
+        means, errors = np.empty_like(noisy), np.empty_like(noisy)
+        counts, energies = np.zeros(weights.shape), np.zeros(self.variances.shape)
         step = max(64, CHUNK // clients)
         for start in range(0, d, step):
-            part = noisy[:, start : start + step]
-            squares = part * part * inverse_noise
-            likelihood = slopes[..., None] * squares[:, None]
+            span = slice(start, start + step)
+            part, level = noisy[:, span], noise[:, span] if noise.shape[1] > 1 else noise
+            precision = 1 / (variances + level[:, None])
+            shrink, squares = variances * precision, part * part
+            # Exponents are relative to the widest component's, so that not all can underflow.
+            widest = precision.min(axis=1, keepdims=True)
+            likelihood = 0.5 * (widest - precision) * squares[:, None]
             # The floor avoids subnormal numbers, which are slow.
             np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
-            evidence = heights @ likelihood
+            likelihood *= np.sqrt(precision / widest)
+            evidence = weights @ likelihood
             odds = self._class_posterior(evidence) / evidence
             counts += odds @ likelihood.swapaxes(1, 2)
             if len(self.classes) > 1:
-                likelihood *= heights.swapaxes(1, 2) @ odds
-            else:
+                likelihood *= weights.swapaxes(1, 2) @ odds
+            else:  # the same product, which matmul does slowly
                 likelihood *= odds
-                likelihood *= heights.swapaxes(1, 2)
-            energies += (likelihood @ squares[..., None])[..., 0]
-            factor, second = (moments @ likelihood).swapaxes(0, 1)
-            np.multiply(factor, part, out=means[:, start : start + step])
-            spread += np.vecdot(second - factor * factor, squares)
+                likelihood *= weights.swapaxes(1, 2)
+            likelihood *= shrink
+            factor = likelihood.sum(axis=1)
+            energies += np.einsum("mln,mn->ml", likelihood, level)
+            likelihood *= shrink
+            energies += np.vecdot(likelihood, squares[:, None])
+            means[:, span] = factor * part
+            spread = np.maximum(likelihood.sum(axis=1) - factor * factor, 0)
+            errors[:, span] = factor * level + spread * squares
 
-        counts *= heights
-        totals = counts.sum(axis=1) + 1e-9
-        variance = noise * ((totals * shrink).sum(axis=1) + spread.clip(0)) / d
-        self.variances = noise[:, None] * (shrink + shrink**2 * energies / totals)
-        counts += 1e-3
+        counts = counts * weights + 1e-3
+        self.variances = (energies + 1e-3 * len(self.classes) * self.variances) / counts.sum(axis=1)
         self.weights = counts / counts.sum(axis=2, keepdims=True)
         self.classes = counts.sum(axis=(0, 2)) / counts.sum()
-        return means, variance
+        return means, errors
+
+    def rescale(self, powers: Floats) -> None:
+        """Scale each client's variances so that its entries have the mean square `powers` (M,)."""
+        current = np.einsum("mcl,c,ml->m", self.weights, self.classes, self.variances)
+        self.variances = self.variances * (powers / current)[:, None]
 
     def _class_posterior(self, evidence: Floats) -> Floats:
         """(classes, n) from each client's evidence (M, classes, n)."""

@@ -9,13 +9,16 @@ from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
 from secagg_bench.ota.combining import Combined, combine, combine_sum
 from secagg_bench.ota.compression import Compression
+from secagg_bench.ota.joint import coupled, recover_jointly
 from secagg_bench.ota.lasso import choose_beta, lasso
-from secagg_bench.ota.message_passing import Recovered, recover_each, recover_jointly
+from secagg_bench.ota.message_passing import Recovered, recover_each
 from secagg_bench.ota.observation import Observation
 
 __all__ = ["DECODERS", "Combined", "Estimates", "combine", "decode_mean", "estimate_clients"]
 
 DECODERS = ("message_passing", "lasso", "linear")
+# A client whose error is below this fraction of its power needs no second decoder.
+SOLVED = 1e-5
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,18 @@ def estimate_clients(observation: Observation) -> Estimates:
         return Estimates(clients[0].copy(), clients, np.zeros(observation.clients))
     observation = replace(observation, mixing=observation.mixing[..., heard])
     combined = combine(observation)
-    found = _decode_combined(combined, observation.compression)
+    found = _decode_combined(combined, observation)
+    unsolved = found.variance > SOLVED * np.mean(found.vectors**2, axis=1)
+    worthwhile = unsolved.any() and coupled(
+        observation, found.variance * observation.compression.row_power
+    )
+    if worthwhile and (joint := recover_jointly(observation, combined.prior)):
+        # Weigh each decoder by its own precision, which picks one wherever it is clearly better.
+        weight = np.divide(found.variance, found.variance + joint.variance) * unsolved
+        found = Recovered(
+            found.vectors + weight[:, None] * (joint.vectors - found.vectors),
+            found.variance + weight * (joint.variance - found.variance),
+        )
     mean = found.vectors.mean(axis=0)
     clients[heard], clients[~heard] = found.vectors, mean
     unheard = combined.prior.own / observation.compression.row_power + found.variance.mean()
@@ -69,14 +83,28 @@ def estimate_clients(observation: Observation) -> Estimates:
     return Estimates(mean, clients, noise)
 
 
-def _decode_combined(combined: Combined, compression: Compression) -> Recovered:
+def _decode_combined(combined: Combined, observation: Observation) -> Recovered:
     """Decode the mixture of updates that the combiner made for each client."""
+    compression, rank = observation.compression, observation.rank()
     total = combined.prior.own + combined.prior.shared
-    power = total - combined.error
+    power = combined.power
     # The combiner shrank its output against the noise, and the denoiser will do so again.
     signal = np.maximum(power - combined.noise, 1e-9 * power)
     boost = np.divide(power, signal, out=np.ones_like(power), where=signal > 0)
-    found = recover_each(combined.symbols * boost[:, None], combined.noise * boost**2, compression)
+    symbols, noise = combined.symbols * boost[:, None], combined.noise * boost**2
+    if (
+        rank == 1
+        and observation.subcarriers == 1
+        and not np.iscomplexobj(observation.mixing)
+        and symbols.any()
+    ):
+        # All rows are multiples of one.
+        row = np.vecdot(symbols, symbols).argmax()
+        factors = symbols @ symbols[row] / (symbols[row] @ symbols[row])
+        one = recover_each(symbols[[row]], noise[[row]], compression)
+        found = Recovered(factors[:, None] * one.vectors, factors**2 * one.variance)
+    else:
+        found = recover_each(symbols, noise, compression, shared=rank == observation.clients)
     interference = (total - boost * power).clip(0) / compression.row_power
     return Recovered(found.vectors, found.variance + interference)
 
