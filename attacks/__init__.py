@@ -1,1 +1,30 @@
-"""Adversaries and their estimators."""
+"""Adversaries, under the names that the command line uses."""
+
+from typing import Any
+
+from secagg_bench.attacks.audit import Audit
+from secagg_bench.attacks.base import Attack
+from secagg_bench.attacks.learning import Disaggregation, Imprint, ModelInconsistency
+from secagg_bench.attacks.lying import FakeKeys, LateClient, SplitView
+from secagg_bench.attacks.passive import Collusion, Eavesdropper, EavesdropperArray, NoAttack
+from secagg_bench.options import load
+
+ATTACKS: dict[str, type[Attack]] = {
+    "none": NoAttack,
+    "eavesdropper": Eavesdropper,
+    "eavesdropper_array": EavesdropperArray,
+    "curious_server": Attack,
+    "collusion": Collusion,
+    "late_client": LateClient,
+    "split_view": SplitView,
+    "fake_keys": FakeKeys,
+    "model_inconsistency": ModelInconsistency,
+    "imprint": Imprint,
+    "disaggregation": Disaggregation,
+    "audit": Audit,
+}
+
+
+def load_attack(name: str, **options: Any) -> Attack:
+    """A built-in attack, with the command line's name and options."""
+    return load("attack", ATTACKS, name, options)

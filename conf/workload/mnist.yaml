@@ -1,6 +1,5 @@
 # The 5,000 packaged MNIST images. Needs no network.
 _target_: secagg_bench.workloads.images.ImageWorkload
-_recursive_: false  # a model of your own is built later, under each trial's seed
 dataset: mnist  # mnist, mnist_full, fashion_mnist, idx or npz
 path: null  # where the images are, for idx and npz
 clients: 20  # clients in a round

@@ -1,0 +1,98 @@
+"""Canary clients, whose presence the adversary must guess. `scoring.privacy` turns that into ε."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan, Public
+from secagg_bench.attacks.passive import with_colluders
+from secagg_bench.attacks.views import Insider, Outsider, observe
+from secagg_bench.checks import check_choice, check_count, check_memory, check_number
+from secagg_bench.errors import InputError
+from secagg_bench.ota.observation import Observation
+from secagg_bench.ota.sparsify import kept_count
+from secagg_bench.ota.subcarriers import hermitian, mix, solve, unpair
+
+CANARY_ENTRIES = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Attack):
+    """Canary clients, for a lower bound on the client-level ε of one round.
+
+    Every honest client is a canary, since ε must hold for any input. A coin gives it its canary or
+    zeros; either way it takes part and adds its noise. Each canary is used in one round only.
+    """
+
+    canaries: int = 3000
+    delta: float = 1e-5
+    confidence: float = 0.95
+    view: str = "server"
+    antennas: int = 16
+    colluders: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("canaries", self.canaries)
+        check_number("delta", self.delta, at_least=0, below=1)
+        check_number("confidence", self.confidence, at_least=0.5, below=1)
+        check_choice("view", self.view, ("server", "eavesdropper"))
+        check_count("antennas", self.antennas, at_most=1024)
+        check_count("colluders", self.colluders, at_least=0)
+        if self.colluders and self.view != "server":
+            raise InputError("Colluders side with the server. Use view=server or colluders=0.")
+
+    def access(self, clients: int) -> Outsider | Insider:
+        if self.view == "eavesdropper":
+            return Outsider(self.antennas)
+        return with_colluders(self.colluders, clients)
+
+    def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
+        check_memory("The audit", 24.0 * self.canaries * public.dimension, "Use fewer canaries.")
+        honest = self.targets(public.clients)
+        return [
+            Plan(canaries={one: _canary(public, rng) for one in honest[: self.canaries - done]})
+            for done in range(0, self.canaries, len(honest))
+        ]
+
+    def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
+        scores, information = [], 0.0
+        for plan, view in zip(evidence.plans, evidence.views, strict=True):
+            observation = observe(view, evidence.public.clients)
+            if observation is None:
+                scores.append(np.zeros(len(plan.canaries)))
+                continue
+            scores.append(_log_odds(observation, plan, evidence.public.disclosure.clip_norm))
+            information = max(information, float(observation.information().max()))
+        return Inference(canary_scores=np.concatenate(scores), information=information)
+
+
+def _canary(public: Public, rng: np.random.Generator) -> Floats:
+    """Random signs on few entries, so that the sparsifier keeps it whole and clipping binds."""
+    told = public.disclosure
+    entries = min(CANARY_ENTRIES, kept_count(public.dimension, told.keep or 1.0))
+    height = max(1.0, 2 * (told.delta or 0), 2 * (told.clip_norm or 0) / math.sqrt(entries))
+    canary = np.zeros(public.dimension, np.float32)
+    canary[rng.choice(len(canary), entries, replace=False)] = height * rng.choice([-1, 1], entries)
+    return canary
+
+
+def _log_odds(observation: Observation, plan: Plan, clip_norm: float | None) -> Floats:
+    """Each canary's log-likelihood ratio, with the other clients taken for Gaussian noise."""
+    matrix = observation.compression
+    expected = matrix.apply(np.stack(list(plan.canaries.values()))).astype(np.float64)
+    if clip_norm is not None:
+        limit = clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
+        expected *= np.minimum(1, limit / np.linalg.norm(expected, axis=1, keepdims=True))
+    # The other canaries are present half of the time.
+    power, gains, who = float(np.mean(expected**2)) / 2, observation.gains, list(plan.canaries)
+    covariance = power * gains @ hermitian(gains) + observation.disturbance
+    filters = hermitian(solve(covariance, gains[..., who]))
+    heard = mix(filters, observation.values.astype(np.result_type(observation.values, float)))
+    gain = np.einsum("bmk,bkm->m", filters, gains[..., who]).real / len(gains)
+    residual = unpair(heard, matrix.rows) - gain[:, None] * expected / 2
+    odds: Floats = np.sum(expected * residual, axis=1)
+    return odds

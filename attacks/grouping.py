@@ -1,0 +1,86 @@
+"""Estimates and images from whatever an observation separates: clients, groups or the sum."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Disclosure
+from secagg_bench.arrays import Integers
+from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.ota.estimation import Estimates, estimate_clients
+from secagg_bench.ota.observation import Observation
+
+
+def inseparable(observation: Observation | None, clients: int) -> list[list[int]]:
+    """Groups of clients with the same column of H, of whom she holds only the sum."""
+    if observation is None:
+        return [[client] for client in range(clients)]
+    columns = observation.mixing.reshape(-1, clients).T
+    rounded = np.round(columns / (np.abs(columns).max() or 1), 7) + 0.0  # no negative zeros
+    groups: dict[bytes | int, list[int]] = defaultdict(list)
+    for client, column in enumerate(rounded):
+        groups[column.tobytes() if column.any() else client].append(client)
+    return list(groups.values())
+
+
+def estimate_groups(observation: Observation) -> Estimates:
+    """Estimate each inseparable group's mean, and give that to all its members."""
+    groups = inseparable(observation, observation.clients)
+    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
+    found = estimate_clients(replace(observation, mixing=mixing))
+    group_of = np.empty(observation.clients, int)
+    for at, group in enumerate(groups):
+        group_of[group] = at
+    clients, mean = found.clients[group_of], found.mean
+    heard = observation.gains.any(axis=(0, 1))
+    if len(set(np.bincount(group_of)[group_of][heard])) > 1:  # groups of unequal size
+        mean = clients[heard].mean(axis=0)
+    return Estimates(mean, clients, found.noise[group_of])
+
+
+def recover_by_group(
+    invert: Callable[[Targets], Reconstruction],
+    estimates: Estimates,
+    observation: Observation | None,
+    targets: Sequence[int],
+    samples: int,
+    disclosure: Disclosure,
+) -> Reconstruction:
+    """Invert each group's mean as one large batch, whose images may be any member's."""
+    place = {client: at for at, client in enumerate(targets)}
+    by_size = defaultdict(list)
+    for group in inseparable(observation, len(estimates.clients)):
+        if any(client in place for client in group):
+            by_size[len(group)].append(group)
+
+    pixels, labels, owners = [], [], []
+    counts: dict[int, Integers] = {}
+    for size, groups in by_size.items():
+        firsts = [group[0] for group in groups]
+        found = invert(
+            Targets(
+                estimates.clients[firsts],
+                samples * size,
+                estimates.noise[firsts],
+                keep=disclosure.keep if size == 1 else None,
+                delta=disclosure.delta if size == 1 else None,
+                scaled=disclosure.clip_norm is not None or (size > 1 and disclosure.sparsifies),
+            )
+        )
+        for at, group in enumerate(groups):
+            members = [place[client] for client in group if client in place]
+            own = found.owners == at
+            for owner in [-1] if size > 1 and len(members) == len(targets) else members:
+                pixels.append(found.pixels[own])
+                labels.append(found.labels[own])
+                owners.append(np.full(own.sum(), owner))
+            if found.label_counts is not None and size == 1:
+                counts[members[0]] = found.label_counts[at]
+    return Reconstruction(
+        np.concatenate(pixels),
+        np.concatenate(labels),
+        np.concatenate(owners),
+        np.stack([counts[at] for at in place.values()]) if len(counts) == len(place) else None,
+    )

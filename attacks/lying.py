@@ -1,0 +1,53 @@
+"""Servers that break the masking protocol to expose client 0. `wire/` holds their lies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from secagg_bench.attacks.base import Plan, Public
+from secagg_bench.attacks.passive import Collusion
+from secagg_bench.attacks.views import Intercept, View
+from secagg_bench.attacks.wire.fake_keys import fake_keys
+from secagg_bench.attacks.wire.late_client import late_client
+from secagg_bench.attacks.wire.split_view import split_view
+from secagg_bench.errors import NotApplicable
+from secagg_bench.protocol import StandIn
+
+TARGET = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LyingServer(Collusion):
+    colluders: int | None = 0
+
+    lie: ClassVar[Callable[[int], StandIn]]
+
+    def targets(self, clients: int) -> Sequence[int]:
+        return [TARGET]
+
+    def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
+        return [Plan(stand_in=type(self).lie(TARGET))]
+
+    def check_applies(self, view: View) -> None:
+        if not isinstance(view.heard, Intercept):
+            raise NotApplicable("The scheme sends no masked uploads for this lie to open.")
+
+
+class LateClient(LyingServer):
+    """A server that calls a client dropped, rebuilds its key, and then reads its upload."""
+
+    lie = late_client
+
+
+class SplitView(LyingServer):
+    """A server that tells each client a different list of survivors, to gather both its secrets."""
+
+    lie = split_view
+
+
+class FakeKeys(LyingServer):
+    """A server that hands a client its own public keys in place of the peers'."""
+
+    lie = fake_keys

@@ -1,0 +1,80 @@
+"""Adversaries who only listen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan, Public
+from secagg_bench.attacks.views import Insider, Outsider
+from secagg_bench.checks import check_count, check_number
+from secagg_bench.errors import InputError
+from secagg_bench.ota.channels import Channel
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoAttack(Attack):
+    """Nobody attacks: the cell measures accuracy and cost only."""
+
+    def targets(self, clients: int) -> Sequence[int]:
+        return []
+
+    def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
+        return Inference()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Eavesdropper(Attack):
+    """An outsider with one antenna. On digital links she reads every byte."""
+
+    antennas: int = 1
+    channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
+    correlation: float = 0.0
+    noise_std: float | None = None
+    rounds: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("antennas", self.antennas, at_most=1024)
+        check_number("correlation", self.correlation, at_least=0, at_most=1)
+        if self.noise_std is not None:
+            check_number("noise_std", self.noise_std, at_least=0)
+        check_count("rounds", self.rounds)
+
+    def access(self, clients: int) -> Outsider:
+        return Outsider(self.antennas, self.channel, self.correlation, self.noise_std)
+
+    def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
+        return [Plan()] * self.rounds
+
+
+@dataclass(frozen=True, kw_only=True)
+class EavesdropperArray(Eavesdropper):
+    """An outsider with an array of antennas, 16 by default."""
+
+    antennas: int = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collusion(Attack):
+    """The curious server, with the secrets of some clients: half of them by default."""
+
+    colluders: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.colluders is not None:
+            check_count("colluders", self.colluders, at_least=0)
+
+    def access(self, clients: int) -> Insider:
+        return with_colluders(clients // 2 if self.colluders is None else self.colluders, clients)
+
+
+def with_colluders(count: int, clients: int) -> Insider:
+    """The server, with the last `count` clients on its side."""
+    if count >= clients:
+        raise InputError(
+            f"colluders={count} leaves none of the {clients} clients honest. "
+            f"Use at most {clients - 1}."
+        )
+    return Insider(frozenset(range(clients - count, clients)))

@@ -1,0 +1,221 @@
+"""The interface that every scheme shares."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from secagg_bench.aggregators.cost import DEFAULT_SNR_DB, Cost, cost_of
+from secagg_bench.aggregators.transcripts import Transcript
+from secagg_bench.arrays import Flags, Floats
+from secagg_bench.checks import check_choice, check_count
+from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.protocol import STAGES, StandIn
+from secagg_bench.seeds import derive_rng, derive_seed
+from secagg_bench.updates import check_weights, stack_updates
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """What everyone knows about how a scheme alters an update before sending it."""
+
+    keep: float | None = None  # fraction of entries kept
+    delta: float | None = None  # entries smaller than this are dropped
+    clip_norm: float | None = None
+
+    @property
+    def sparsifies(self) -> bool:
+        return self.keep is not None or self.delta is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """One round's inputs. Clients are numbered by their row in `updates`."""
+
+    updates: Floats  # (clients, d)
+    weights: Floats  # (clients,)
+    dropouts: Mapping[int, str] = field(default_factory=dict)
+    integers: Flags | None = None  # (d,) entries that come from integer buffers
+    identities: Sequence[int] = ()  # who each row is across rounds
+    model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
+    colluders: frozenset[int] = frozenset()
+    stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one
+    snr_db: float = DEFAULT_SNR_DB  # of digital links, for their cost
+    record: bool = True  # keep the protocol's messages
+    decode: bool = True  # False when nobody reads the mean, so that a rough one will do
+    # Set by the `Run`:
+    seed: int | None = None
+    index: int = 0
+    state: dict[Any, Any] = field(default_factory=dict)  # outlives the round
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator that depends only on the seed, the round's number and `purpose`."""
+        return derive_rng(self.seed, self.index, purpose)
+
+    def seed_for(self, purpose: str) -> int | None:
+        return None if self.seed is None else derive_seed(self.seed, self.index, purpose)
+
+    def senders(self) -> list[int]:
+        """The clients that are still there when inputs are sent. Aborts if none of them counts."""
+        present = [
+            client
+            for client in range(len(self.updates))
+            if self.dropouts.get(client, "unmasking") == "unmasking"
+        ]
+        if not self.weights[present].any():
+            raise RoundAborted("No client with a positive weight was left to send an update.")
+        return present
+
+    def mean_of(self, vectors: Floats, clients: Sequence[int]) -> Floats:
+        """The weighted mean of `vectors`, which has one row for each of `clients`."""
+        shares = self.weights[list(clients)] / self.weights[list(clients)].sum()
+        mean: Floats = np.einsum("m,md->d", shares, vectors)  # in float64, without a copy
+        return mean
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `Aggregator.run_round` returns."""
+
+    mean: Floats  # (d,) the server's estimate
+    transcript: Transcript
+    sent: Floats | None = None  # (clients, d) after sparsifying or clipping, before any noise
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished round. `mean` has the form of one of the updates."""
+
+    mean: Any
+    contributors: tuple[int, ...]
+    cost: Cost
+    transcript: Transcript
+    sent: Floats  # (clients, d)
+
+
+class Aggregator(ABC):
+    """A scheme. Subclasses hold options only, and implement `run_round`."""
+
+    @abstractmethod
+    def run_round(self, round: Round) -> Outcome:
+        """Play clients and server. Raise `RoundAborted` if there is no mean."""
+
+    def prepare(self, clients: int, dimension: int) -> None:  # noqa: B027
+        """Do the set-up that rounds share, so that it is not billed to one of them."""
+
+    def check(self, clients: int, dimension: int) -> None:  # noqa: B027
+        """Refuse, cheaply, options that cannot work at this size."""
+
+    @property
+    def disclosure(self) -> Disclosure:
+        return Disclosure()
+
+    def epsilon_for(self, information: float, clients: int, dimension: int) -> float | None:
+        """The analytic ε, if the scheme has one, against a receiver with hᵀN⁻¹h = `information`."""
+        return None
+
+    def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":
+        """Begin a sequence of rounds."""
+        return Run(self, seed, error_feedback)
+
+    def aggregate(
+        self,
+        updates: Any,
+        weights: Any = None,
+        dropouts: Mapping[int, str] | None = None,
+        seed: int | None = None,
+        record: bool = True,
+    ) -> Result:
+        """Run one round on a (clients, d) array or tensor, or on a list of state dicts.
+
+        `weights` are sample counts. `dropouts` maps a client's index to the stage from which it
+        is silent. A seed reproduces the round, keys included. `record=False` saves the memory of
+        the protocol's messages.
+        """
+        return self.start(seed).aggregate(updates, weights, dropouts, record)
+
+
+class Run:
+    """Rounds of one scheme, with the state that outlives a round.
+
+    With `error_feedback`, a client adds the entries that it has not yet sent to its next update.
+    """
+
+    def __init__(self, scheme: Aggregator, seed: int | None, error_feedback: bool) -> None:
+        if seed is not None:
+            check_count("seed", seed, at_least=0)
+        self._scheme = scheme
+        self._seed = seed
+        self._index = 0
+        self._state: dict[Any, Any] = {}
+        self._feedback = error_feedback and scheme.disclosure.sparsifies
+        self._unsent: dict[int, Floats] = {}
+
+    def aggregate(
+        self,
+        updates: Any,
+        weights: Any = None,
+        dropouts: Mapping[int, str] | None = None,
+        record: bool = True,
+    ) -> Result:
+        """The next round; see `Aggregator.aggregate`."""
+        stacked = stack_updates(updates)
+        clients = len(stacked.matrix)
+        result = self.play(
+            Round(
+                updates=stacked.matrix,
+                weights=check_weights(weights, clients),
+                dropouts=_checked_dropouts({} if dropouts is None else dropouts, clients),
+                integers=stacked.integers,
+                record=record,
+            )
+        )
+        return replace(result, mean=stacked.restore(result.mean))
+
+    def play(self, round: Round) -> Result:
+        """The next round, on inputs that have been checked. The mean is a (d,) array."""
+        identities = round.identities or range(len(round.updates))
+        updates = round.updates
+        if self._feedback:
+            updates = np.stack(
+                [
+                    row + self._unsent.get(who, 0)
+                    for who, row in zip(identities, updates, strict=True)
+                ]
+            )
+        round = replace(
+            round,
+            updates=updates,
+            identities=identities,
+            seed=self._seed,
+            index=self._index,
+            state=self._state,
+        )
+        self._index += 1
+        self._scheme.check(*updates.shape)
+        self._scheme.prepare(*updates.shape)
+        started = time.process_time()
+        outcome = self._scheme.run_round(round)
+        seconds = time.process_time() - started
+
+        sent = updates if outcome.sent is None else outcome.sent
+        contributors = tuple(outcome.transcript.contributors)
+        if self._feedback:
+            for row in contributors:
+                self._unsent[identities[row]] = np.where(sent[row] == 0, updates[row], 0)
+        cost = cost_of(outcome.transcript, round.snr_db, seconds)
+        return Result(outcome.mean, contributors, cost, outcome.transcript, sent)
+
+
+def _checked_dropouts(dropouts: Mapping[int, str], clients: int) -> dict[int, str]:
+    if not isinstance(dropouts, Mapping):
+        raise InputError(
+            "dropouts must map a client's index to a stage, as in {3: 'masked_input'}."
+        )
+    for client, stage in dropouts.items():
+        check_count("The index of a dropout", client, at_least=0, at_most=clients - 1)
+        check_choice("dropout stage", stage, STAGES)
+    return {int(client): stage for client, stage in dropouts.items()}

@@ -1,0 +1,87 @@
+"""Analogue aggregation: the clients transmit at once and the channel adds their signals."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Outcome, Round
+from secagg_bench.aggregators.compressing import Compressing
+from secagg_bench.aggregators.transcripts import Waveforms
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import RoundAborted
+from secagg_bench.ota.air import ClientNoise, Radio, transmit
+from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.matrices import Compression
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverTheAir(Compressing):
+    """The paper's (11): every client compresses with W*, a tight frame of low coherence.
+
+    A new analogue scheme overrides `shape`, to change what is sent, or `modulate`, to add noise.
+    """
+
+    channel: Channel = field(default_factory=Channel)
+    antennas: int = 1
+    power_control: str = "ideal"
+    power_budget: float | None = None
+    cutoff: float = 0.1
+    signalling: str = "real"
+    noise_std: float = 0.01
+    snr_db: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.radio()
+
+    def radio(self) -> Radio:
+        return Radio(
+            channel=self.channel,
+            antennas=self.antennas,
+            power_control=self.power_control,
+            power_budget=self.power_budget,
+            cutoff=self.cutoff,
+            signalling=self.signalling,
+            noise_std=self.noise_std,
+            snr_db=self.snr_db,
+        )
+
+    def run_round(self, round: Round) -> Outcome:
+        sent = self.shape(round.updates)
+        waveforms = self.broadcast(sent, self.operator(sent.shape[1]), round)
+        weights = round.weights[list(waveforms.senders)] * waveforms.transmission.active
+        if not weights.any():
+            raise RoundAborted("Every client's channel was too weak to invert.", waveforms)
+        mean = self.decode(waveforms.at_server(), weights / weights.sum(), round)
+        return Outcome(mean, waveforms, sent)
+
+    def modulate(self, sent: Floats, matrix: Compression, round: Round) -> tuple[Floats, Floats]:
+        """Each client's symbols, (clients, s), and the variance of any noise in them, (clients,)."""
+        return matrix.apply(sent), np.zeros(len(sent))
+
+    def broadcast(self, sent: Floats, matrix: Compression, round: Round) -> Waveforms:
+        """Put the symbols of the clients that are still there on the air, scaled by weight."""
+        senders = round.senders()
+        symbols, variances = self.modulate(sent, matrix, round)
+        scales = round.weights[senders] / round.weights[senders].mean()
+        symbols = symbols[senders]
+        symbols *= scales[:, None]
+        return self.on_air(symbols, ClientNoise(variances[senders] * scales**2), scales, round)
+
+    def on_air(
+        self, symbols: Floats, noise: ClientNoise, scales: Floats, round: Round
+    ) -> Waveforms:
+        return Waveforms(
+            senders=tuple(round.senders()),
+            transmission=transmit(symbols, self.radio(), round.rng("channel"), noise=noise),
+            compression=self.operator(round.updates.shape[1]),
+            scales=scales,
+            server_seed=int(round.rng("server").integers(2**63)),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtaGaussian(OverTheAir):
+    """The paper's (1): every client compresses with one Gaussian matrix A."""
+
+    matrix: str = "gaussian"

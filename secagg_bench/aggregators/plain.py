@@ -1,0 +1,26 @@
+"""The two controls: no protection, and perfect protection."""
+
+from dataclasses import dataclass
+
+from secagg_bench.aggregators.base import Aggregator, Outcome, Round
+from secagg_bench.aggregators.transcripts import ClearUploads, MeanOnly
+
+
+@dataclass(frozen=True)
+class Plain(Aggregator):
+    """Clear uploads: the unprotected control."""
+
+    def run_round(self, round: Round) -> Outcome:
+        senders = round.senders()
+        uploads = round.updates[senders]
+        return Outcome(round.mean_of(uploads, senders), ClearUploads(tuple(senders), uploads))
+
+
+@dataclass(frozen=True)
+class Ideal(Aggregator):
+    """A trusted party that reveals only the exact mean: the best that any exact scheme can do."""
+
+    def run_round(self, round: Round) -> Outcome:
+        senders = round.senders()
+        mean = round.mean_of(round.updates[senders], senders)
+        return Outcome(mean, MeanOnly(tuple(senders), mean))

@@ -1,0 +1,146 @@
+"""Pairwise-masked secure aggregation, and its variants."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Aggregator, Outcome, Round
+from secagg_bench.aggregators.transcripts import Messages
+from secagg_bench.arrays import Flags, Floats
+from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.ota.matrices import Compression, Identity
+from secagg_bench.protocol import (
+    FixedPoint,
+    Parameters,
+    default_threshold,
+    graph_parameters,
+    run_round,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecAgg(Aggregator):
+    """Double masking on the complete graph (Bonawitz et al., CCS 2017)."""
+
+    threshold: int | None = None
+    bits: int = 22
+    clip: float = 8.0
+    saturate: bool = False
+    active: bool = False
+    key_agreement: str = "x25519"
+    bind_model: bool = False
+
+    self_mask: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            check_count("threshold", self.threshold, at_least=2)
+        check_choice("key_agreement", self.key_agreement, ("x25519", "finite_field"))
+        FixedPoint(2, 1, self.clip, self.bits)
+
+    def check(self, clients: int, dimension: int) -> None:
+        self._parameters(FixedPoint(clients, dimension, self.clip, self.bits), 0)
+
+    def graph(self, clients: int) -> tuple[int | None, int]:
+        """Each client's number of neighbours (None for everyone) and the threshold."""
+        return None, self.threshold or default_threshold(clients)
+
+    def run_round(self, round: Round) -> Outcome:
+        encoding = self.encoding(round, round.updates.shape[1], self.clip, round.integers)
+        identity = Identity(round.updates.shape[1])
+        return Outcome(*self.secure_mean(round, round.updates, encoding, identity))
+
+    def encoding(
+        self, round: Round, length: int, clip: float, integers: Flags | None = None
+    ) -> FixedPoint:
+        heaviest = max(whole_weights(round.weights))
+        clients = len(round.updates)
+        return FixedPoint(clients, length, clip, self.bits, heaviest, integers, self.saturate)
+
+    def secure_mean(
+        self,
+        round: Round,
+        vectors: Floats,
+        encoding: FixedPoint,
+        compression: Compression,
+        noise_variance: float | None = None,
+    ) -> tuple[Floats, Messages]:
+        """Run the protocol on `vectors`, (clients, length). The noise defaults to the rounding's."""
+        weights = whole_weights(round.weights)
+        record = run_round(
+            self._parameters(encoding, round.index),
+            lambda client: encoding.encode(client, vectors[client], weights[client]),
+            dropouts=round.dropouts,
+            seed=round.seed_for("protocol"),
+            record=round.record,
+            contexts=round.model_digests if self.bind_model else None,
+            colluders=round.colluders,
+            stand_in=round.stand_in,
+        )
+        saturated = 0
+        if self.saturate:
+            saturated = sum(encoding.saturated(vectors[client]) for client in record.contributors)
+        if noise_variance is None:
+            noise_variance = encoding.step**2 / 12
+        messages = Messages(record, encoding, compression, noise_variance, saturated)
+        if record.total is None:
+            raise RoundAborted(record.abort_reason or "The server gave no sum.", messages)
+        try:
+            return encoding.decode(record.total, len(record.contributors))[0], messages
+        except InputError as error:  # no weight was left, or masks did not cancel
+            raise RoundAborted(str(error), messages) from None
+
+    def _parameters(self, encoding: FixedPoint, round_index: int) -> Parameters:
+        neighbours, threshold = self.graph(encoding.clients)
+        return Parameters(
+            clients=encoding.clients,
+            length=encoding.length,
+            modulus_bits=encoding.modulus_bits,
+            threshold=threshold,
+            neighbours=neighbours,
+            self_mask=self.self_mask,
+            active=self.active,
+            key_agreement=self.key_agreement,
+            round_index=round_index,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecAggSingleMask(SecAgg):
+    """Pairwise masks with no self mask, as primers tell it. A late client breaks it."""
+
+    self_mask: ClassVar[bool] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecAggPlus(SecAgg):
+    """Double masking on a sparse graph (Bell et al., CCS 2020)."""
+
+    neighbours: int | None = None
+    corrupt: float = 0.05
+    dropout: float = 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("corrupt", self.corrupt, at_least=0, below=1)
+        check_number("dropout", self.dropout, at_least=0, below=1)
+
+    def graph(self, clients: int) -> tuple[int | None, int]:
+        if self.neighbours is not None:
+            return self.neighbours, self.threshold or default_threshold(self.neighbours)
+        neighbours, threshold = graph_parameters(clients, self.corrupt, self.dropout, self.active)
+        return neighbours, self.threshold or threshold
+
+
+def whole_weights(weights: Floats) -> list[int]:
+    """Sample counts as integers in lowest terms, which keeps the modulus small."""
+    if not np.array_equal(weights, np.rint(weights)):
+        raise InputError(
+            "Masked schemes sum weights as whole numbers. Pass sample counts, not fractions."
+        )
+    whole = [int(weight) for weight in weights]
+    divisor = math.gcd(*whole)
+    return [weight // divisor for weight in whole]

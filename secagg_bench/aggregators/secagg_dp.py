@@ -1,0 +1,109 @@
+"""Secure aggregation with distributed discrete noise."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from secagg_bench.aggregators.base import Outcome, Round
+from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
+from secagg_bench.aggregators.secagg import SecAgg
+from secagg_bench.errors import InputError
+from secagg_bench.ota.matrices import Identity
+from secagg_bench.protocol import FixedPoint
+
+# Rényi orders. The Skellam bound is proved for whole ones only.
+ORDERS = np.unique(np.rint(np.geomspace(2, 4096, 160)))
+# Room left for the noise, in standard deviations: it is exceeded once in about 1e32 entries.
+HEADROOM = 12
+# NumPy's Poisson sampler compares log-probabilities in float64, which blurs above this mean.
+MAX_POISSON_MEAN = 1e13
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecAggDP(SharedNoise, SecAgg):
+    """Each client clips, rounds and adds its share of Skellam noise inside the secure sum.
+
+    Sums of Skellam variables are Skellam, so the accounting holds for any set of honest clients.
+    """
+
+    def __post_init__(self) -> None:
+        SharedNoise.__post_init__(self)
+        SecAgg.__post_init__(self)
+
+    def check(self, clients: int, dimension: int) -> None:
+        super().check(clients, dimension)
+        self._share(clients, dimension)
+
+    def run_round(self, round: Round) -> Outcome:
+        require_equal_weights(round)
+        clients, dimension = round.updates.shape
+        sent = clipped(round.updates, self.clip_norm)
+        encoding = self._grid(clients, dimension)
+        share = self._share(clients, dimension)
+        rng = round.rng("noise")
+        steps = np.rint(sent / encoding.step)
+        steps += rng.poisson(share / 2, sent.shape) - rng.poisson(share / 2, sent.shape)
+        mean, messages = self.secure_mean(
+            round, steps * encoding.step, encoding, Identity(dimension), share * encoding.step**2
+        )
+        return Outcome(mean, messages, sent)
+
+    def epsilon_for(self, information: float, clients: int, dimension: int) -> float:
+        if information in (0, math.inf):
+            return information
+        step = self._grid(clients, dimension).step
+        variance = 1 / (information * step**2)
+        return skellam_epsilon(self.clip_norm / step, dimension, variance, 1, self.dp_delta)
+
+    def _grid(self, clients: int, dimension: int) -> FixedPoint:
+        """The encoding, widened beyond `clip` if the noise needs the room."""
+        # Rényi accounting asks for somewhat more noise than the exact Gaussian analysis.
+        deviation = 2 * math.sqrt(self.required_variance(clients, dimension) / self.honest(clients))
+        clip = max(self.clip, self.clip_norm + HEADROOM * deviation)
+        return FixedPoint(clients, dimension, clip, self.bits, saturate=self.saturate)
+
+    def _share(self, clients: int, dimension: int) -> float:
+        """One client's noise variance, in squared steps."""
+        grid = self._grid(clients, dimension)
+        norm = self.clip_norm / grid.step
+        total = skellam_variance(norm, dimension, self.epsilon, self.rounds, self.dp_delta)
+        share = total / self.honest(clients)
+        if share / 2 > MAX_POISSON_MEAN:
+            raise InputError(f"bits={self.bits} is too fine to sample the noise exactly. Lower it.")
+        if self.clip_norm + HEADROOM * math.sqrt(share) * grid.step > grid.clip:
+            raise InputError(f"With bits={self.bits} the noise overflows. Raise bits or clip.")
+        return share
+
+
+def skellam_epsilon(
+    norm: float, dimension: int, variance: float, rounds: int, delta: float
+) -> float:
+    """ε of the Skellam mechanism on rounded vectors of at most this norm, all in grid steps.
+
+    The Rényi bound is that of Agarwal, Kairouz and Liu, "The Skellam Mechanism for Differentially
+    Private Federated Learning" (arXiv 2110.04995). Rounding adds at most √d/2 to the norm.
+    """
+    from dp_accounting.rdp import compute_epsilon
+
+    l2 = norm + math.sqrt(dimension) / 2
+    l1 = l2 * min(math.sqrt(dimension), l2)
+    discreteness = np.minimum(
+        ((2 * ORDERS - 1) * l2**2 + 6 * l1) / (4 * variance**2), 3 * l1 / (2 * variance)
+    )
+    renyi = ORDERS * l2**2 / (2 * variance) + discreteness
+    return float(compute_epsilon(ORDERS, rounds * renyi, delta)[0])
+
+
+@functools.cache
+def skellam_variance(
+    norm: float, dimension: int, epsilon: float, rounds: int, delta: float
+) -> float:
+    """The least variance at which `skellam_epsilon` meets `epsilon`."""
+
+    def excess(log_variance: float) -> float:
+        return skellam_epsilon(norm, dimension, math.exp(log_variance), rounds, delta) - epsilon
+
+    return math.exp(brentq(excess, -50, 150, xtol=1e-9) + 2e-9)

@@ -1,0 +1,74 @@
+"""The `secagg-bench` command. Heavy imports wait until the arguments have been read."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from secagg_bench import __version__
+from secagg_bench.errors import BenchError, InputError
+
+USAGE = """\
+secagg-bench [KEY=VALUE ...]                      run a grid and write its report
+       secagg-bench list [NAME]                          show schemes, attacks, options and defaults
+       secagg-bench report DIR [DIR ...] [out=DIR]       report on stored runs, finished or not
+       secagg-bench check-scheme NAME [scheme.KEY=VALUE] run the contract suite on a scheme"""
+
+EXAMPLES = """\
+keys: scheme, attack, workload, measure, experiment, trials, seed, out, device, threads,
+and their options, such as scheme.sigma or dropout.rate. Commas sweep a key.
+
+examples:
+  secagg-bench
+  secagg-bench experiment=smoke
+  secagg-bench scheme=ota_perturbed,secagg attack=eavesdropper workload.clients=50 out=my-run
+  secagg-bench scheme=ota_optimized attack=eavesdropper attack.antennas=1,2,4,8,16 trials=10
+  secagg-bench workload=file workload.path=updates.npz
+  secagg-bench --config-dir my scheme=mine hydra/launcher=cores"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 if all went well, 1 if a cell or check failed, 2 for bad input."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="secagg-bench",
+        usage=USAGE,
+        description="Compare federated-learning aggregation schemes under attack.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="your own configs")
+    parser.add_argument("--dry-run", action="store_true", help="check and list the cells only")
+    parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=__version__)
+    options = parser.parse_intermixed_args(argv)
+    try:
+        return _dispatch(options, shlex.join([parser.prog, *argv]))
+    except (BenchError, OSError) as error:
+        print("secagg-bench: error:", *str(error).split("\n"), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("secagg-bench: interrupted. Run the same command to go on.", file=sys.stderr)
+        return 130
+
+
+def _dispatch(options: argparse.Namespace, command: str) -> int:
+    from secagg_bench.checks import suggest
+    from secagg_bench.experiment import commands
+
+    match options.words:
+        case ["list", *names]:
+            return commands.list_options(names, options.config_dir)
+        case ["report", *words]:
+            return commands.report(words)
+        case ["check-scheme", name, *overrides]:
+            return commands.check_scheme(name, overrides, options.config_dir)
+        case ["check-scheme"]:
+            raise InputError("check-scheme needs a scheme's name, as in check-scheme secagg.")
+        case [word, *_] if "=" not in word:
+            hint = suggest(word, ("list", "report", "check-scheme"))
+            raise InputError(f"{word!r} is neither KEY=VALUE nor a command. {hint}")
+    return commands.run(options.words, options.config_dir, command, options.dry_run)

@@ -1,0 +1,124 @@
+"""One cell of the grid: its resolved config, the key that it is stored under, and its trials."""
+
+import contextlib
+import inspect
+import pkgutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.attacks.base import Attack
+from secagg_bench.checks import check_count, check_memory
+from secagg_bench.errors import InputError
+from secagg_bench.experiment.trial import Measure, Measured, Row, Trial, attempt, describe
+from secagg_bench.federation import Dropout, Federation
+from secagg_bench.options import configure
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads.base import Size, Workload
+from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.options import check_device
+
+GROUPS: dict[str, type] = {
+    "scheme": Aggregator,
+    "attack": Attack,
+    "workload": Workload,
+    "measure": Measure,
+}
+# Copies of the (clients, d) updates that a cell holds at its peak, in float64.
+COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3
+
+# Controls by setting, so that a process computes them once for all schemes.
+_CONTROLS: dict[str, dict[Any, Row]] = {}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`template` is its first trial, but for the seed, which here is the run's."""
+
+    template: Trial
+    measure: Measure
+    trials: int
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Cell":
+        """Build every part, which checks its options."""
+        scheme, attack, workload, measure = (build(group, config[group]) for group in GROUPS)
+        template = Trial(
+            scheme,
+            attack,
+            workload,
+            config["seed"],
+            configure(Dropout, config["dropout"], "dropout"),
+            configure(Federation, config["federation"], "federation"),
+            config["device"],
+        )
+        return cls(template, measure, config["trials"])
+
+    def check(self, size: Size) -> None:
+        """Refuse a cell whose parts do not fit together, or in memory."""
+        trial = self.template
+        check_count("trials", self.trials)
+        check_count("seed", trial.seed, at_least=0)
+        check_device(trial.device)
+        trial.scheme.check(size.clients, size.dimension)
+        copies = COPIES_WITH_ATTACK if trial.attack.targets(size.clients) else COPIES_WITHOUT
+        check_memory(
+            f"A cell of {size.clients:,} clients and {size.dimension:,} entries",
+            8.0 * copies * size.clients * size.dimension,
+            "Use fewer clients or entries, or attack=none.",
+        )
+        self.measure.check(trial)
+
+    def run(self, setting: str, threads: int = 1) -> list[Measured]:
+        """All trials. Cells with equal `setting` differ in scheme and attack at most."""
+        measured = []
+        for number in range(self.trials):
+            trial = replace(
+                self.template,
+                seed=derive_seed(self.template.seed, "trial", number),
+                controls=_CONTROLS.setdefault(f"{setting} {number}", {}),
+            )
+            with limited_threads(threads, uses_torch=isinstance(trial.workload, ImageWorkload)):
+                measured.append(attempt(self.measure, trial))
+        return measured
+
+
+@contextlib.contextmanager
+def limited_threads(threads: int, uses_torch: bool) -> Iterator[None]:
+    """A fixed number of threads keeps sums in one order, and workers off each other's cores."""
+    with contextlib.ExitStack() as stack:
+        if uses_torch:
+            import torch
+
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        stack.enter_context(threadpool_limits(threads))
+        yield
+
+
+def locate(group: str, config: Mapping[str, Any]) -> type:
+    """The class that a config's `_target_` names."""
+    target = config.get("_target_")
+    if not isinstance(target, str):
+        raise InputError(f"The {group}'s config needs a line such as `_target_: my_file.MyClass`.")
+    try:
+        found = pkgutil.resolve_name(target)
+    except Exception as error:  # noqa: BLE001  importing a user's file runs it
+        raise InputError(
+            f"Cannot import the {group} {target}: {describe(error)}. Its file must be in the "
+            "working directory or in --config-dir."
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, GROUPS[group])):
+        raise InputError(f"{target} must be a subclass of {GROUPS[group].__name__}.")
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(found.__abstractmethods__))  # type: ignore[attr-defined]
+        raise InputError(f"{target} must implement {missing}.")
+    return found
+
+
+def build(group: str, config: Mapping[str, Any]) -> Any:
+    options = {key: value for key, value in config.items() if key not in ("_target_", "name")}
+    return configure(locate(group, config), options, f"{group} {config['name']}")

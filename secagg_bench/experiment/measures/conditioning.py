@@ -1,0 +1,48 @@
+"""The paper's condition numbers, beside their bounds."""
+
+from dataclasses import dataclass
+
+from secagg_bench.checks import check_number
+from secagg_bench.experiment.trial import Measure, Measured, Trial
+from secagg_bench.feasibility import ForwardModel
+from secagg_bench.ota import feasibility
+from secagg_bench.ota.matrices import welch_bound
+from secagg_bench.seeds import derive_rng
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditioning(Measure):
+    """Exact draws of cond(L) and cond(Y), the bounds (15) and (26), and the matrix's coherence."""
+
+    t: float = 10.0
+
+    def __post_init__(self) -> None:
+        check_number("t", self.t, at_least=0)
+
+    def run(self, trial: Trial) -> Measured:
+        size = trial.workload.size()
+        model = ForwardModel.of_scheme(trial.scheme, size.clients, size.dimension, trial.seed)
+        matrix, rng = model.compression, derive_rng(trial.seed, "perturbations")
+        largest, smallest = matrix.singular_range()
+        shape = size.clients, matrix.columns, matrix.rows
+        row = {
+            "clients": size.clients,
+            "dimension": matrix.columns,
+            "symbols": matrix.rows,
+            "sigma_max": largest,
+            "sigma_min": smallest,
+            "cond_server": matrix.condition(),
+            "coherence": matrix.coherence(),
+            "welch_bound": welch_bound(matrix.rows, matrix.columns),
+            "cond_true": model.sample(rng),
+            "cond_bound": feasibility.feasibility_bound(**model.arguments(), t=self.t),
+        }
+        if (model.gains == 1).all():  # Remark 3 and (26) assume power control
+            row["sigma_limit"] = feasibility.sigma_limit(smallest, *shape, self.t)
+            row["cond_mean"] = feasibility.sample_mean_condition(
+                matrix, size.clients, model.sigma, rng
+            )
+            row["cond_mean_bound"] = feasibility.mean_operator_bound(
+                largest, smallest, *shape, model.sigma, self.t
+            )
+        return Measured(row)

@@ -1,0 +1,120 @@
+"""The usual cell: attack the scheme, score her, and run the same attack on the controls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.plain import Ideal, Plain
+from secagg_bench.attacks.audit import Audit
+from secagg_bench.attacks.base import Attack, Evidence
+from secagg_bench.experiment.encounter import Encounter
+from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
+from secagg_bench.feasibility import ForwardModel
+from secagg_bench.scoring.leakage import image_scores, update_scores
+from secagg_bench.scoring.privacy import audit_scores
+from secagg_bench.scoring.server import server_scores
+from secagg_bench.seeds import derive_rng, derive_seed
+from secagg_bench.workloads.base import Cohort
+
+# A control's scores, and the columns that they fill. {} is the control's name.
+CONTROL_COLUMNS = {
+    "client_nmse_db": "client_nmse_{}_db",
+    "client_nmse_worst_db": "client_nmse_worst_{}_db",
+    "images_identified": "images_identified_{}",
+    "psnr_db": "psnr_{}_db",
+    "epsilon_lower": "epsilon_lower_{}",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leakage(Measure):
+    """What the attack learns, beside the server's accuracy and the round's cost."""
+
+    cond_true: bool = False
+
+    def run(self, trial: Trial) -> Measured:
+        cohort = trial.workload.draw(derive_seed(trial.seed, "workload"), trial.device)
+        encounter = Encounter(trial, cohort)
+        evidence = encounter.play()
+        for view in evidence.views:
+            trial.attack.check_applies(view)
+        attacked = score_attack(encounter, evidence)
+        row, series, ledger = dict(attacked.row), {}, encounter.ledger
+
+        if ledger.first is None:
+            row.update(status="aborted", reason=ledger.aborts[0])
+        else:
+            round, result = ledger.first
+            row.update(server_scores(round, result))
+            if result.cost.protocol is not None:
+                series["stages"] = result.cost.protocol.by_stage()
+            if self.cond_true:
+                model = ForwardModel.of_transcript(result.transcript, len(result.mean))
+                row["cond_true"] = model.sample(derive_rng(trial.seed, "perturbations"))
+        row.update(rounds=len(evidence.views), aborted_rounds=len(ledger.aborts))
+        if evidence.targets:
+            row.update(_controls(trial, cohort, with_images="images_identified" in row))
+        return Measured(row, series, attacked.images)
+
+
+def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
+    """Let her conclude what she can from the evidence, then compare that with the ledger."""
+    trial, cohort, ledger = encounter.trial, encounter.cohort, encounter.ledger
+    if not evidence.targets:
+        return Measured({})
+    attack, targets = trial.attack, evidence.targets
+    inference = attack.infer(evidence, derive_rng(trial.seed, "attack"))
+    row = update_scores(inference, targets, ledger.raw, ledger.sent, evidence.public.weights)
+    row["reason"], images = inference.note, {}
+    if inference.reconstruction is not None and cohort.truth and cohort.task:
+        rng = derive_rng(trial.seed, "chance")
+        scores, images = image_scores(
+            inference.reconstruction, targets, cohort.truth, cohort.task, rng
+        )
+        row.update(scores)
+    if inference.canary_scores is not None:
+        stated = attack if isinstance(attack, Audit) else Audit()
+        coins = np.array(ledger.coins)
+        row.update(audit_scores(inference.canary_scores, coins, stated.delta, stated.confidence))
+    if inference.information is not None:
+        view = evidence.views[0]
+        size = len(view.clients), view.dimension
+        row["epsilon_analytic"] = trial.scheme.epsilon_for(inference.information, *size)
+    return Measured(row, images=images)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Honest(Attack):
+    """One round with no interference, scored on another attack's targets."""
+
+    scored: tuple[int, ...]
+
+    def targets(self, clients: int) -> Sequence[int]:
+        return self.scored
+
+
+def _controls(trial: Trial, cohort: Cohort, with_images: bool) -> Row:
+    # Countermeasures are off in the controls, which must show that the attack itself works.
+    federation = replace(trial.federation, group_size=1, inspect_model=False)
+
+    def scores(scheme: Aggregator, attack: Attack) -> Row:
+        key = repr((scheme, attack))
+        if key not in trial.controls:
+            control = replace(trial, scheme=scheme, attack=attack, federation=federation)
+            encounter = Encounter(control, cohort)
+            trial.controls[key] = score_attack(encounter, encounter.play()).row
+        return trial.controls[key]
+
+    row = {}
+    for name, scheme in (("plain", Plain()), ("ideal", Ideal())):
+        found = scores(scheme, trial.attack)
+        row.update(
+            {to.format(name): found[of] for of, to in CONTROL_COLUMNS.items() if of in found}
+        )
+    if with_images:
+        attack, targets = trial.attack, tuple(trial.attack.targets(cohort.clients))
+        honest = _Honest(recovery=attack.recovery, iterations=attack.iterations, scored=targets)
+        row["images_identified_honest"] = scores(Ideal(), honest).get("images_identified")
+    return row

@@ -1,0 +1,130 @@
+"""The grid from Python. It leaves the working directory, logging and Hydra alone."""
+
+import dataclasses
+import itertools
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from secagg_bench.aggregators import SCHEMES
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.attacks import ATTACKS
+from secagg_bench.attacks.base import Attack
+from secagg_bench.errors import InputError
+from secagg_bench.experiment.cell import GROUPS, Cell
+from secagg_bench.experiment.columns import LABELS, SCORES
+from secagg_bench.experiment.keys import digest
+from secagg_bench.experiment.measures.leakage import Leakage
+from secagg_bench.experiment.results import NAMED, Results, flatten
+from secagg_bench.experiment.store import Entry, Manifest, Store
+from secagg_bench.experiment.trial import Measured, Trial
+from secagg_bench.options import configure, load
+from secagg_bench.workloads.file import ArrayWorkload
+from secagg_bench.workloads.images import ImageWorkload
+
+TITLE = "Aggregation schemes under attack"
+
+
+def evaluate(
+    schemes: Sequence[str | Aggregator] | Mapping[str, str | Aggregator],
+    attacks: Sequence[str | Attack] | Mapping[str, str | Attack],
+    *,
+    updates: Any = None,
+    weights: Any = None,
+    workload: Mapping[str, Any] | None = None,
+    trials: int = 3,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Every scheme against every attack, as the table of results.csv.
+
+    Schemes and attacks are names or objects; in a dict, the keys name them. Give your own
+    `updates` (with `weights`, their sample counts), or options of the MNIST `workload`, or neither.
+    """
+    if (updates is None and weights is not None) or (updates is not None and workload is not None):
+        raise InputError("Give either updates, with any weights, or workload options.")
+    if updates is None:
+        source: Any = configure(ImageWorkload, workload or {}, "workload")
+        described = {"name": source.dataset, **dataclasses.asdict(source)}
+    else:
+        source, described = ArrayWorkload(updates, weights), {"name": "updates"}
+    size, entries, cells = source.size(), [], []
+    named = _named("scheme", schemes, SCHEMES), _named("attack", attacks, ATTACKS)
+    varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
+    for (scheme_config, scheme), (attack_config, attack) in itertools.product(*named):
+        cells.append(Cell(Trial(scheme, attack, source, seed), Leakage(), trials))
+        cells[-1].check(size)
+        config = {"scheme": scheme_config, "attack": attack_config, "workload": described}
+        config["measure"] = {"name": "leakage"}
+        entries.append(Entry(str(len(entries)), "grid", config, varied, varied))
+    setting = uuid.uuid4().hex
+    done = {entry.key: cell.run(setting) for entry, cell in zip(entries, cells, strict=True)}
+    return Results(Manifest(TITLE, "comparison", [], entries), done).table
+
+
+def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = TITLE) -> Path:
+    """Store a table from `evaluate`, or several joined, with its report. Returns the HTML's path.
+
+    A column that you added counts as a swept key, and becomes the axis of a plot.
+    """
+    from secagg_bench.report.publish import publish
+
+    if missing := [column for column in LABELS if column not in table]:
+        raise InputError(
+            f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
+        )
+    keys = [str(column) for column in table if column not in (*LABELS, *SCORES)]
+    cells: dict[str, tuple[Entry, list[Measured]]] = {}
+    for record in table.to_dict("records"):
+        row = {str(column): value for column, value in record.items() if not pd.isna(value)}
+        config = {group: {"name": str(row[group])} for group in NAMED}
+        config |= {key: row[key] for key in keys if key in row}
+        entry = Entry(digest(config, row["part"]), row["part"], config, keys, keys)
+        scores = {column: row[column] for column in (*SCORES, "status") if column in row}
+        measured = Measured(scores | {"reason": row.get("reason", "")})
+        cells.setdefault(entry.key, (entry, []))[1].append(measured)
+    manifest = Manifest(title, "comparison", [], [entry for entry, _ in cells.values()])
+    results = Results(manifest, {key: trials for key, (_, trials) in cells.items()})
+    store = Store(Path(out))
+    results.save(store)
+    publish(results, store)
+    return store.folder / "report.html"
+
+
+def _named(
+    group: str, given: Any, registry: Mapping[str, type]
+) -> list[tuple[dict[str, Any], Any]]:
+    """Each scheme or attack, with its name and options."""
+    if isinstance(given, str | GROUPS[group]):
+        given = [given]
+    built_in = {kind: name for name, kind in registry.items()}
+    named = []
+    for name, item in given.items() if isinstance(given, Mapping) else [(None, x) for x in given]:
+        built = load(group, registry, item, {}) if isinstance(item, str) else item
+        if not isinstance(built, GROUPS[group]):
+            raise InputError(
+                f"Each {group} must be a name or an {GROUPS[group].__name__}: {item!r}."
+            )
+        options = dataclasses.asdict(built) if dataclasses.is_dataclass(built) else {}
+        name = name or built_in.get(type(built), type(built).__name__)
+        named.append(({**options, "name": str(name)}, built))
+    if not named:
+        raise InputError(f"Give at least one {group}.")
+    if len({repr(config) for config, _ in named}) < len(named):
+        raise InputError(f"Two {group}s have the same name and options. Name them in a dict.")
+    return named
+
+
+def _varied(group: str, named: Sequence[tuple[dict[str, Any], Any]]) -> list[str]:
+    """The options in which namesakes differ."""
+    keys = [
+        key
+        for (one, _), (other, _) in itertools.combinations(named, 2)
+        if one["name"] == other["name"]
+        for key, value in flatten(one, f"{group}.").items()
+        if flatten(other, f"{group}.").get(key) != value and key != f"{group}.channel"
+    ]
+    return list(dict.fromkeys(keys))

@@ -1,0 +1,172 @@
+"""A run's folder: a manifest of the planned cells, one file per finished cell, and the report."""
+
+import contextlib
+import hashlib
+import json
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from secagg_bench import __version__
+from secagg_bench.atomic import replacing
+from secagg_bench.cache import UNREADABLE, read_arrays
+from secagg_bench.errors import InputError
+from secagg_bench.experiment.trial import Measured
+
+FORMAT_VERSION = 1
+MANIFEST, LEDGER = "manifest.json", ".written.json"
+ALWAYS_WRITTEN = (MANIFEST, "results.csv", "report.html", "report.md")
+PACKAGES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "torch",
+    "cryptography",
+    "dp-accounting",
+    "hydra-core",
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A planned cell."""
+
+    key: str
+    part: str
+    config: dict[str, Any]  # resolved
+    overridden: list[str]  # the dotted keys that the command line or the experiment set
+    swept: list[str]  # those of them that took several values
+
+
+@dataclass(frozen=True)
+class Manifest:
+    title: str
+    layout: str  # which report to write
+    commands: list[str]  # that reproduce the run
+    cells: list[Entry]
+    packages: dict[str, str] = field(default_factory=lambda: _packages())
+    machine: dict[str, Any] = field(default_factory=lambda: _machine())
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def cell_path(self, key: str) -> Path:
+        return self.folder / "cells" / f"{key}.npz"
+
+    def save_cell(self, key: str, trials: Sequence[Measured]) -> None:
+        text = json.dumps(
+            {
+                "format_version": FORMAT_VERSION,
+                "trials": [{"row": one.row, "series": one.series} for one in trials],
+            },
+            default=np.generic.item,
+        )
+        arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **trials[0].images}
+        with replacing(self.cell_path(key)) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+    def load_cell(self, key: str) -> list[Measured] | None:
+        """None if the cell is missing or damaged. Only the first trial has images."""
+        try:
+            images = read_arrays(self.cell_path(key))
+            trials = json.loads(images.pop("trials").tobytes())["trials"]
+        except UNREADABLE:
+            return None
+        return [
+            Measured(one["row"], one["series"], {} if number else images)
+            for number, one in enumerate(trials)
+        ]
+
+    def is_done(self, key: str) -> bool:
+        trials = self.load_cell(key)
+        return trials is not None and all(one.row["status"] != "failed" for one in trials)
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        self._refuse_foreign(ALWAYS_WRITTEN)
+        self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
+
+    def load_manifest(self) -> Manifest:
+        path = self.folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{self.folder} has no {MANIFEST}. Name a folder that a run wrote.")
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {stored['format_version']}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade secagg-bench."
+                )
+            return Manifest(**stored | {"cells": [Entry(**cell) for cell in stored["cells"]]})
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is damaged. Delete it and repeat the run's command: its cells are kept."
+            ) from None
+
+    def write(self, files: Mapping[str, bytes], prune: Sequence[str] = ()) -> None:
+        """Write files by relative path, and drop our own stale ones from the folders in `prune`."""
+        self._refuse_foreign(list(files))
+        ledger = self._ledger()
+        fresh = {name: [_sha256(content)] for name, content in files.items()}
+        # Old and new contents are both ours until the writing is over, whenever it is cut short.
+        self._save_ledger(ledger | {name: ledger.get(name, []) + fresh[name] for name in fresh})
+        for name, content in files.items():
+            with replacing(self.folder / name) as file:
+                file.write(content)
+        for name in [name for name in ledger if name not in fresh]:
+            if str(Path(name).parent) in prune and self._is_ours(name, ledger):
+                (self.folder / name).unlink()
+                del ledger[name]
+        self._save_ledger(ledger | fresh)
+
+    def _refuse_foreign(self, names: Sequence[str]) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file. Give out= a folder.")
+        ledger = self._ledger()
+        for name in names:
+            if os.path.lexists(self.folder / name) and not self._is_ours(name, ledger):
+                raise InputError(
+                    f"{self.folder / name} is not as secagg-bench wrote it, so it will not be "
+                    "overwritten. Move it away, or choose another out=."
+                )
+
+    def _is_ours(self, name: str, ledger: Mapping[str, list[str]]) -> bool:
+        path = self.folder / name
+        return path.is_file() and _sha256(path.read_bytes()) in ledger.get(name, [])
+
+    def _ledger(self) -> dict[str, list[str]]:
+        """The digests of the files that we wrote."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return dict(json.loads((self.folder / LEDGER).read_bytes()))
+        return {}
+
+    def _save_ledger(self, ledger: Mapping[str, list[str]]) -> None:
+        with replacing(self.folder / LEDGER) as file:
+            file.write(json.dumps(ledger, indent=1, sort_keys=True).encode())
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _packages() -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in PACKAGES}
+    return {"secagg-bench": __version__, "python": platform.python_version(), **versions}
+
+
+def _machine() -> dict[str, Any]:
+    return {
+        "system": platform.system(),
+        "architecture": platform.machine(),
+        "cores": os.cpu_count(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+    }

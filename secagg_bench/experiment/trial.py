@@ -1,0 +1,75 @@
+"""One trial of one cell: what goes in, and what comes out."""
+
+import traceback
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.attacks.base import Attack
+from secagg_bench.errors import BenchError, NotApplicable
+from secagg_bench.federation import Dropout, Federation
+from secagg_bench.workloads.base import Workload
+
+Row: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The seed depends on the trial's number alone, which pairs trials across schemes."""
+
+    scheme: Aggregator
+    attack: Attack
+    workload: Workload
+    seed: int
+    dropout: Dropout = field(default_factory=Dropout)
+    federation: Federation = field(default_factory=Federation)
+    device: str = "cpu"
+    # Controls, which do not depend on the scheme. Share it only between trials that are equal in
+    # all but their schemes and attacks.
+    controls: dict[Any, Row] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`row` goes into results.csv; `series` and `images` are for figures."""
+
+    row: Row
+    series: dict[str, list[Row]] = field(default_factory=dict)
+    images: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
+
+
+class Measure(ABC):
+    """What a cell finds out about its scheme."""
+
+    @abstractmethod
+    def run(self, trial: Trial) -> Measured: ...
+
+    def check(self, trial: Trial) -> None:  # noqa: B027
+        """Refuse, cheaply, options that cannot work with this trial's."""
+
+
+def attempt(measure: Measure, trial: Trial) -> Measured:
+    """Run a trial. Whatever goes wrong becomes its `status` and `reason`, so the grid goes on."""
+    try:
+        measured = measure.run(trial)
+    except NotApplicable as error:
+        return Measured({"status": "not_applicable", "reason": str(error)})
+    except BenchError as error:
+        return Measured({"status": "failed", "reason": str(error)})
+    except Exception as error:  # noqa: BLE001
+        return Measured({"status": "failed", "reason": describe(error)})
+    return Measured(
+        {"status": "ok", "reason": "", **measured.row}, measured.series, measured.images
+    )
+
+
+def describe(error: Exception) -> str:
+    """An unforeseen error on one line, with the place that raised it."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    message = " ".join(str(error).split())
+    return f"{type(error).__name__}: {message} ({Path(place.filename).name}, line {place.lineno})"

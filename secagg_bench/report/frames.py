@@ -1,0 +1,144 @@
+"""Cutting the table of results into cells, and summarising them as tables and curves."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Cell, Plot, Series, Table
+from secagg_bench.report.metrics import METRICS
+
+By: TypeAlias = "str | pd.Series[str]"
+
+
+def groups(frame: pd.DataFrame, *by: By) -> Iterator[tuple[Any, pd.DataFrame]]:
+    """In the order of the grid. The key is a tuple if there are several `by`."""
+    return iter(frame.groupby(list(by) if by[1:] else by[0], sort=False, dropna=False))
+
+
+def part(results: Results, *names: str) -> pd.DataFrame:
+    return results.full[results.full["part"].isin(names)]
+
+
+def where(frame: pd.DataFrame, **equal: object) -> pd.DataFrame:
+    """The rows with these values. Two underscores stand for the dot in a key."""
+    for key, value in equal.items():
+        column = key.replace("__", ".")
+        frame = frame[frame[column] == value] if column in frame else frame.iloc[:0]
+    return frame
+
+
+def varying(results: Results, frame: pd.DataFrame) -> list[str]:
+    """The keys that tell apart rows of one scheme and attack. Other seeds are just more trials."""
+    cells = frame.groupby(["scheme", "attack"])
+    return [
+        key
+        for key in ("workload", "measure", *results.swept)
+        if key != "seed" and (cells[key].nunique(dropna=False) > 1).any()
+    ]
+
+
+def value_text(value: object) -> str:
+    """A setting as one would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "null"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def named(frame: pd.DataFrame, column: str, keys: Sequence[str]) -> "pd.Series[str]":
+    """A column's names, each with the values of those `keys` that vary under that name."""
+    names = frame[column].astype(object)
+    for _, rows in groups(frame, column):
+        for key in keys:
+            if rows[key].nunique(dropna=False) > 1:
+                short = key.partition(".")[2] or key
+                names = names.mask(
+                    frame.index.isin(rows.index), names + f", {short}=" + frame[key].map(value_text)
+                )
+    return names.astype(str)
+
+
+def labels(frame: pd.DataFrame, keys: Sequence[str]) -> tuple["pd.Series[str]", "pd.Series[str]"]:
+    """Each row's scheme and attack, which between them carry all of `keys`."""
+    own = [key for key in keys if key.startswith("scheme.")]
+    return named(frame, "scheme", own), named(frame, "attack", [k for k in keys if k not in own])
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = list(dict.fromkeys(names))
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def mean_of(rows: pd.DataFrame, column: str) -> str:
+    return METRICS[column].text(rows[column].mean())
+
+
+def span_of(rows: pd.DataFrame, column: str) -> str:
+    """The range of the cells' means."""
+    means = rows.groupby("cell")[column].mean().dropna()
+    return METRICS[column].span(means if len(means) else [math.nan])
+
+
+def score_table(
+    name: str,
+    caption: str,
+    frame: pd.DataFrame,
+    by: dict[str, By],
+    columns: Sequence[str],
+    folded: bool = False,
+) -> list[Table]:
+    """A row per group, of means and intervals. Empty columns go, and so does an empty table."""
+    shown = [column for column in columns if frame[column].notna().any()]
+    rows: list[list[Cell | str]] = [
+        [*map(value_text, key if isinstance(key, tuple) else [key])]
+        + [METRICS[column].cell(trials[column]) for column in shown]
+        for key, trials in groups(frame, *by.values())
+    ]
+    header = [*by, *(METRICS[column].name for column in shown)]
+    return [Table(name, caption, header, rows, folded)] if shown else []
+
+
+def curve(
+    label: str,
+    frame: pd.DataFrame,
+    x: str,
+    y: str,
+    style: Literal["line", "points", "reference"] = "line",
+    group: str | None = None,
+) -> Series:
+    """The mean of `y` at each `x`, with intervals. Values that are not numbers are categories."""
+    metric, numeric = METRICS[y], is_numeric(frame[x])
+    points = [(at, metric.interval(rows[y])) for at, rows in groups(frame, x)]
+    if numeric:
+        points.sort(key=lambda point: point[0])
+    places: Any = [float(at) if numeric else value_text(at) for at, _ in points]
+    value, low, high = (
+        [getattr(found, field) * metric.scale for _, found in points]
+        for field in ("value", "low", "high")
+    )
+    if style == "reference":
+        return Series(label, places, value, style=style, group=group)
+    return Series(label, places, value, low, high, style if numeric else "points", group)
+
+
+def line_plot(
+    name: str, caption: str, frame: pd.DataFrame, by: By, x: str, y: str, x_label: str = ""
+) -> list[Plot]:
+    """One curve per group, if `y` has any value."""
+    frame = frame.dropna(subset=y)
+    series = [curve(value_text(label), rows, x, y) for label, rows in groups(frame, by)]
+    logs = wide(frame[x]), not METRICS[y].unit and wide(frame[y])
+    return [Plot(name, caption, x_label or x, METRICS[y].axis, series, *logs)] if series else []
+
+
+def is_numeric(values: "pd.Series[Any]") -> bool:
+    return all(type(value) in (int, float) and not math.isnan(value) for value in values.tolist())
+
+
+def wide(values: "pd.Series[Any]") -> bool:
+    """Whether a logarithmic axis suits these values."""
+    return bool(len(values) and is_numeric(values) and 0 < 16 * values.min() <= values.max())

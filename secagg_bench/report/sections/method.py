@@ -1,0 +1,102 @@
+"""What a reader needs to judge a report: its scope, gaps, threat model and command."""
+
+from secagg_bench.attacks import ATTACKS
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table
+from secagg_bench.report.frames import groups, listed
+from secagg_bench.scoring.verdicts import RULES
+
+ADVERSARIES = {
+    "eavesdropper": "is an outsider. She hears the air through her own fading and noise, and reads "
+    "every byte of digital links.",
+    "eavesdropper_array": "is the same outsider with an array of antennas.",
+    "curious_server": "follows the protocol and keeps all that it receives.",
+    "collusion": "is the curious server with the keys and updates of some clients.",
+    "late_client": "declares a client dropped, rebuilds its key, and then reads its upload.",
+    "split_view": "tells each client a different list of survivors, to gather both secrets of one.",
+    "fake_keys": "hands a client the server's own public keys in place of its peers'.",
+    "model_inconsistency": "sends all clients but one a model whose gradient is zero.",
+    "imprint": "sends a model that copies each image into its own rows of the gradient.",
+    "disaggregation": "solves for single clients from the sums of rounds with changing participants.",
+    "audit": "guesses, for each canary client, whether it sent its known update or zeros.",
+}
+ASSUMPTIONS = (
+    "An attack works from its view alone. It knows the scheme, its public matrix, the model, the "
+    "sample counts and some public images. Only the scoring reads the truth.",
+    "Over the air, a receiver knows its own channel (exactly, unless an estimate error is set) and "
+    "the power that each client announces. Signals arrive in step.",
+    "Errors are 10·log10(‖error‖²/‖truth‖²): 0 dB is as good as guessing zero, and −200 dB is exact. "
+    "Her error on a client is the median over clients, against what each one sent.",
+    "An image is identified when her reconstruction is closer to it than to each of 99 decoys of "
+    "its class. Each attack also runs on clear uploads, and on an ideal aggregator that reveals "
+    "only the mean.",
+    "Digital bits become channel uses at ½·log₂(1 + SNR) bits per real use, with clients taking "
+    "turns, or at the sum capacity of the same channel. Pilots, key exchange and recovery count; "
+    "the downlink does not. Energy is in units of the receiver's noise variance.",
+    "Every scheme meets the same updates, channels and seeds in a trial. Intervals are 95% "
+    "Student intervals over trials.",
+)
+
+
+def summary(results: Results) -> str:
+    frame, cells = results.full, len({entry.key for entry in results.manifest.cells})
+    trials = sorted({len(stored) for stored in results.trials.values()}) or [0]
+    count = f"{trials[0]}" if len(trials) == 1 else f"{trials[0]} to {trials[-1]}"
+    text = (
+        f"{cells} cell{'s' * (cells > 1)} of {count} trial{'s' * (count != '1')}, on "
+        f"{listed(frame['workload']) if len(frame) else 'no data yet'}. "
+        "Every number and finding below is computed from this run."
+    )
+    if results.missing:
+        text += f" The run is partial: {len(results.missing)} cells have no results yet."
+    if failed := frame.loc[frame["status"] == "failed", "cell"].nunique():
+        text += f" {failed} failed."
+    return text
+
+
+def gaps(results: Results) -> list[Block]:
+    frame = results.full
+    failed = frame[frame["status"] == "failed"]
+    rows = [list(key) for key, _ in groups(failed, "scheme", "attack", "reason")]
+    missing = {(e.config["scheme"]["name"], e.config["attack"]["name"]) for e in results.missing}
+    rows += [[*names, "Not run yet."] for names in sorted(missing)]
+    header = ["Scheme", "Attack", "Why"]
+    return [Table("gaps", "Cells without a result.", header, rows)] * bool(rows)
+
+
+def threat_model(results: Results) -> list[Block]:
+    frame = results.full
+    targets = {entry.config["attack"].get("_target_") for entry in results.manifest.cells}
+    used = set(frame["attack"]) | {
+        name for name, kind in ATTACKS.items() if f"{kind.__module__}.{kind.__name__}" in targets
+    }
+    noted = frame[(frame["status"] != "failed") & (frame["reason"].fillna("") != "")]
+    remarks = [
+        f"{listed(rows['attack'])} on {listed(rows['scheme'])} ({status.replace('_', ' ')}): {reason}"
+        for (status, reason), rows in groups(
+            noted[noted["status"] != "aborted"], "status", "reason"
+        )
+    ]
+    blocks: list[Block] = [
+        Bullets([f"{name} {words}" for name, words in ADVERSARIES.items() if name in used]),
+        Paragraph("Assumptions and scores:"),
+        Bullets(ASSUMPTIONS),
+        Paragraph("A verdict is the first of these that holds. None means that a scheme is safe."),
+        Bullets(RULES),
+    ]
+    if remarks:
+        blocks += [Paragraph("Measures left empty:"), Bullets(remarks)]
+    return [block for block in blocks if not isinstance(block, Bullets) or block.items]
+
+
+def reproduce(results: Results) -> list[Block]:
+    manifest = results.manifest
+    versions = ", ".join(f"{name} {version}" for name, version in manifest.packages.items())
+    machine = manifest.machine
+    return [
+        *[Code("\n".join(manifest.commands))] * bool(manifest.commands),
+        Paragraph(
+            f"Run with {versions}, on {machine['system']} {machine['architecture']} with "
+            f"{machine['cores']} cores. results.csv has every trial, and manifest.json every config."
+        ),
+    ]

@@ -1,0 +1,131 @@
+"""What the schemes give the server and what they cost: in one round, and over training."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Block, Plot, Series
+from secagg_bench.report.frames import (
+    curve,
+    groups,
+    listed,
+    named,
+    score_table,
+    span_of,
+    varying,
+    where,
+)
+from secagg_bench.report.metrics import METRICS, number
+
+ACCURACY = ("mean_nmse_db", "sent_nmse_db", "decode_nmse_db", "union_support")
+COST = ("uplink_bytes", "channel_uses", "channel_uses_shared", "energy", "snr_db", "seconds")
+# Attacks that change the round, so that its accuracy and cost are not the scheme's own.
+LISTENERS = ("none", "eavesdropper", "eavesdropper_array", "curious_server", "collusion")
+
+
+def workload_text(frame: pd.DataFrame) -> str:
+    """Such as "20 clients of 4 images, d = 7,850"."""
+    frame = frame.dropna(subset="clients") if frame["clients"].notna().any() else frame
+
+    def span(column: str) -> str:
+        values = frame[column].dropna() if column in frame else ()
+        return METRICS["contributors"].span(list(map(float, values))) if len(values) else ""
+
+    clients, samples, size = span("workload.clients"), span("workload.samples"), span("dimension")
+    text = f"{clients or span('clients') or 'the'} clients" + (
+        f" of {samples} images" if samples else ""
+    )
+    return text + (f", d = {size}" if size else "")
+
+
+def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
+    """For each scheme, one attack's rows: trials are paired, so another's would count them twice."""
+    frame = where(frame, measure="leakage").dropna(subset="mean_nmse_db")
+    listening = frame[frame["attack"].isin(LISTENERS)]
+    frame = listening if len(listening) else frame
+    keys = [key for key in frame if key.startswith("attack.") or key == "attack"]
+    first = frame.groupby("scheme")[keys].transform("first")
+    return frame[(frame[keys].astype(str).fillna("") == first.astype(str).fillna("")).all(axis=1)]
+
+
+def accuracy_and_cost(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
+    frame = undisturbed(frame)
+    schemes = named(frame, "scheme", varying(results, frame))
+    caption = f"Accuracy and cost of one round, with {workload_text(frame)}."
+    by = {"Scheme": schemes}
+    return [*score_table(name, caption, frame, {**by}, ACCURACY + COST, schemes.nunique() > 16)]
+
+
+def accuracy_plot(results: Results, frame: pd.DataFrame) -> list[Block]:
+    """The decoding error of the lossy schemes, on each part's workload."""
+    series: list[Series] = []
+    for _, rows in groups(frame, "part"):
+        rows = undisturbed(rows)
+        rows = rows[rows["sent_nmse_db"] > -150]
+        if len(rows) and not varying(results, rows):
+            series.append(curve(workload_text(rows), rows, "scheme", "decode_nmse_db"))
+    caption = "The server's error against the mean of what was sent, with 95% intervals."
+    return [Plot("decoding", caption, "", METRICS["decode_nmse_db"].axis, series)] * bool(series)
+
+
+def findings(frame: pd.DataFrame) -> Iterator[str]:
+    by_part = [undisturbed(rows) for _, rows in groups(frame, "part")]
+    sparse = [rows[rows["union_support"] < rows["dimension"]] for rows in by_part]
+    if lossy := [found for rows in sparse if len(found := rows[rows["sent_nmse_db"] > -150])]:
+        yield (
+            f"The server decodes {listed(pd.concat(lossy)['scheme'])} to "
+            + listed(
+                f"{span_of(rows, 'decode_nmse_db')} with {workload_text(rows).partition(',')[0]} "
+                f"(union support {span_of(rows, 'union_support')})"
+                for rows in lossy
+            )
+            + "."
+        )
+    masked = frame[frame["attack"].isin(LISTENERS)].dropna(subset="quantisation_step")
+    for scheme, rows in groups(masked, "scheme"):
+        if (rows["mean_max_error"] <= rows["quantisation_step"]).all():
+            sentence = (
+                f"{scheme} returns the mean to within {number(rows['mean_max_error'].max(), 2)}, "
+                f"with a quantisation step of {number(rows['quantisation_step'].max(), 2)}."
+            )
+            hers = where(frame, scheme=scheme)
+            # Below the quantisation's floor both have the update, and the gap means nothing.
+            gain = (hers["client_nmse_ideal_db"] - hers["client_nmse_db"]).max()
+            if pd.notna(gain):
+                sentence += (
+                    " On single clients, the most that an attack gains over the ideal aggregator "
+                    f"is {METRICS['client_nmse_db'].text(max(gain, 0))}."
+                )
+            yield sentence
+
+
+def training(results: Results, frame: pd.DataFrame, name: str, setting: str = "") -> list[Block]:
+    frame = frame.dropna(subset="accuracy")
+    if frame.empty:
+        return []
+    schemes = named(frame, "scheme", varying(results, frame))
+    by_round, by_uses = [], []
+    for scheme, rows in groups(frame, schemes):
+        points = results.series(rows, "training")
+        if len(points):
+            points["uses"] = points.groupby("round")["channel_uses"].transform("mean")
+            by_round.append(curve(scheme, points, "round", "accuracy"))
+            by_uses.append(curve(scheme, points, "uses", "accuracy"))
+    axis = METRICS["accuracy"].axis
+    plots = [
+        Plot(
+            f"{name}-rounds",
+            "Accuracy against rounds, with 95% intervals.",
+            "Round",
+            axis,
+            by_round,
+        ),
+        Plot(f"{name}-uses", "The same against cost.", "Channel uses so far", axis, by_uses, True),
+    ]
+    caption = f"Training with {workload_text(frame)}{setting}. Costs are per round."
+    columns = ("accuracy", "aborted_rounds", *COST)
+    return [
+        *plots * bool(by_round),
+        *score_table(name, caption, frame, {"Scheme": schemes}, columns),
+    ]

@@ -1,0 +1,11 @@
+"""One module per report layout."""
+
+from collections.abc import Callable
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Section
+from secagg_bench.report.studies import comparison
+
+LAYOUTS: dict[str, Callable[[Results], list[Section]]] = {
+    "comparison": comparison.sections,
+}

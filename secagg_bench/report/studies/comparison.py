@@ -1,0 +1,51 @@
+"""The report for any grid."""
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Block, Bullets, Section
+from secagg_bench.report.frames import groups, mean_of, where
+from secagg_bench.report.sections import exposure, limits, service
+from secagg_bench.report.sections.sweeps import sweeps
+
+
+def sections(results: Results) -> list[Section]:
+    frame = results.full
+    answer: list[Block] = []
+    swept: list[Block] = []
+    images: list[Block] = []
+    costs: list[Block] = []
+    scores: list[Block] = []
+    found = []
+    plain = where(frame, scheme="plain").dropna(subset="images_identified")
+    if len(plain):
+        rows = plain[plain["attack"] == plain["attack"].iloc[0]]
+        found.append(
+            f"With no protection, {mean_of(rows, 'images_identified')} of the images are identified."
+        )
+    for name, rows in groups(frame, "part"):
+        caption = (
+            f"What each adversary exposed, with {service.workload_text(service.undisturbed(rows))}."
+        )
+        answer += exposure.matrix(results, rows, f"{name}-verdicts", caption)
+        found += exposure.findings(results, rows)
+        swept += sweeps(results, rows, name)
+        images += exposure.galleries(results, rows, f"{name}-images")
+        costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
+        scores += exposure.details(results, rows, name)
+    found += service.findings(frame)
+    return [
+        Section("What leaks, and to whom", [*answer, *[Bullets(found)] * bool(found)]),
+        Section("Sweeps", swept),
+        Section("What each adversary sees", images),
+        Section("Audited privacy", limits.audit(results, frame)),
+        Section("Breaking points", limits.breaking_points(results, frame)),
+        Section(
+            "Conditioning",
+            [
+                *exposure.error_against_condition(results, frame),
+                *limits.conditioning(results, frame),
+            ],
+        ),
+        Section("Accuracy and cost", [*costs, *service.accuracy_plot(results, frame)]),
+        Section("Training", service.training(results, frame, "training")),
+        Section("All scores", scores),
+    ]

@@ -1,0 +1,36 @@
+"""95% confidence intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+@dataclass(frozen=True)
+class Interval:
+    """NaN throughout when there is no value; NaN limits when there is only one."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+def mean_interval(values: ArrayLike, least: float = -math.inf, most: float = math.inf) -> Interval:
+    """Student's interval for the mean over trials, cut to the range that the measure can take."""
+    sample = np.asarray(values, np.float64)
+    sample = sample[~np.isnan(sample)]
+    if not sample.size:
+        return Interval(math.nan)
+    mean = float(sample.mean())
+    if sample.size == 1 or not math.isfinite(mean):
+        return Interval(mean)
+    half = float(stats.t.ppf(0.975, sample.size - 1) * sample.std(ddof=1) / math.sqrt(sample.size))
+    return Interval(mean, max(mean - half, least), min(mean + half, most))
+
+
+def rate_interval(hits: int, count: int) -> Interval:
+    """Wilson's interval for a proportion."""
+    low, high = stats.binomtest(hits, count).proportion_ci(method="wilson")
+    return Interval(hits / count, float(low), float(high))

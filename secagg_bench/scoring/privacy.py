@@ -1,0 +1,65 @@
+"""A lower bound on ε from guesses about canaries.
+
+The test is that of Steinke, Nasr and Jagielski, "Privacy Auditing with One (1) Training Run":
+under (ε, δ)-privacy, right guesses are hardly more frequent than under randomised response.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+from scipy.stats import binom
+
+from secagg_bench.arrays import Flags, Floats
+
+# She guesses on these fractions of the canaries, the surest first. They are fixed in advance and
+# share the error probability, so taking the best of them keeps the stated confidence.
+GUESSED = (1.0, 0.2, 0.05)
+
+
+def epsilon_from_guesses(
+    canaries: int, guesses: int, right: int, delta: float, error: float
+) -> float:
+    """The largest ε that this many right guesses refute, at confidence 1 − `error`."""
+
+    def excess(epsilon: float) -> float:
+        tails = binom.sf(right - 1 - np.arange(right + 1), guesses, expit(epsilon))
+        slack = np.max((tails[1:] - tails[0]) / np.arange(1, right + 1))
+        return float(tails[0] + 2 * canaries * delta * slack) - error
+
+    return 0.0 if right == 0 or excess(0) >= 0 else float(brentq(excess, 0, 40, xtol=1e-6))
+
+
+def epsilon_lower(scores: Floats, present: Flags, delta: float, confidence: float) -> float:
+    """The bound from scores whose sign is the guess and whose size is how sure she is."""
+    right = np.cumsum(((scores > 0) == present)[np.argsort(-np.abs(scores), kind="stable")])
+    error = (1 - confidence) / len(GUESSED)
+    counts = [math.ceil(fraction * len(scores)) for fraction in GUESSED]
+    return max(
+        epsilon_from_guesses(len(scores), count, int(right[count - 1]), delta, error)
+        for count in counts
+    )
+
+
+def true_positive_rate(scores: Floats, present: Flags, false_positives: float) -> float:
+    """The best rate of any threshold within this false-positive rate; NaN with too few canaries."""
+    absent = np.sort(scores[~present])[::-1]
+    if len(absent) * false_positives < 1 or not present.any():
+        return math.nan
+    # Scores tied with the first one not allowed through stay out.
+    return float(np.mean(scores[present] > absent[int(len(absent) * false_positives)]))
+
+
+def audit_scores(
+    scores: Floats, present: Flags, delta: float, confidence: float
+) -> dict[str, float]:
+    return {
+        "epsilon_lower": epsilon_lower(scores, present, delta, confidence),
+        "epsilon_ceiling": epsilon_lower(np.where(present, 1.0, -1.0), present, delta, confidence),
+        "tpr_at_1pct_fpr": true_positive_rate(scores, present, 0.01),
+        "tpr_at_0.1pct_fpr": true_positive_rate(scores, present, 0.001),
+        "audit_delta": delta,
+        "audit_confidence": confidence,
+        "canaries": len(scores),
+    }

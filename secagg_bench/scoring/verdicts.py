@@ -1,0 +1,78 @@
+"""What a cell's trials show to have been exposed. No rule concludes that a scheme is safe."""
+
+import enum
+import math
+
+import pandas as pd
+
+from secagg_bench.scoring.intervals import Interval, mean_interval, rate_interval
+
+EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
+MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
+MEAN_DB = -3.0  # an estimate this good holds half of the mean's energy
+
+
+class Verdict(enum.StrEnum):
+    DATA = "a client's data"
+    UPDATE = "a client's update"
+    MEAN = "only the mean"
+    NOTHING = "nothing found"
+    INCONCLUSIVE = "inconclusive"
+    NOT_APPLICABLE = "not applicable"
+    FAILED = "failed"
+
+
+RULES = (
+    f"{Verdict.DATA}: more images were identified than from the exact mean of an honest round, "
+    "and the two 95% intervals (Wilson's, over all images of all trials) do not meet.",
+    f"{Verdict.UPDATE}: her best estimate of what one client sent has an error under "
+    f"{EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB under what the mean alone gives, at the "
+    "upper end of the 95% interval over trials or in every trial.",
+    f"{Verdict.INCONCLUSIVE}: neither holds, and the same attack did not expose the unprotected "
+    "scheme either; or the trials disagree on whether an update was exposed.",
+    f"{Verdict.MEAN}: neither holds, and her error on the mean averages under {MEAN_DB:g} dB.",
+    f"{Verdict.NOTHING}: none of these. A stronger attack may yet succeed.",
+)
+
+
+def update_exposed(error_db: float, from_mean_db: float) -> bool:
+    return error_db < min(EXPOSED_DB, from_mean_db - MARGIN_DB)
+
+
+def has_verdict(trials: pd.DataFrame) -> bool:
+    """Whether this is a cell in which somebody tried to recover updates."""
+    if trials["client_nmse_db"].notna().any():
+        return True
+    tried = (trials["measure"] == "leakage") & ~trials["attack"].isin(["none", "audit"])
+    return bool((tried & trials["status"].isin(["failed", "not_applicable"])).any())
+
+
+def verdict(trials: pd.DataFrame) -> Verdict:
+    """Apply `RULES` to the rows of one cell."""
+    if (trials["status"] == "failed").any():
+        return Verdict.FAILED
+    if (trials["status"] == "not_applicable").all():
+        return Verdict.NOT_APPLICABLE
+    honest = identified(trials, "images_identified_honest")
+    if identified(trials).low > honest.high:
+        return Verdict.DATA
+
+    errors, from_mean = trials["client_sent_nmse_worst_db"], trials["client_sent_nmse_from_mean_db"]
+    exposed = [update_exposed(*pair) for pair in zip(errors, from_mean, strict=True)]
+    if all(exposed) or update_exposed(mean_interval(errors).high, from_mean.mean()):
+        return Verdict.UPDATE
+
+    control_works = trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB
+    if not math.isnan(honest.value):
+        control_works &= identified(trials, "images_identified_plain").low > honest.high
+    if any(exposed) or not control_works:
+        return Verdict.INCONCLUSIVE
+    return Verdict.MEAN if trials["attacker_mean_nmse_db"].mean() < MEAN_DB else Verdict.NOTHING
+
+
+def identified(trials: pd.DataFrame, column: str = "images_identified") -> Interval:
+    """The fraction over all images of all trials."""
+    scored = trials.dropna(subset=[column, "images_scored"])
+    count = int(scored["images_scored"].sum())
+    hits = round(float((scored[column] * scored["images_scored"]).sum()))
+    return rate_interval(hits, count) if count else Interval(math.nan)
