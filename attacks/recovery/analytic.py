@@ -80,11 +80,13 @@ def _demix(
     variance = prior.feature_variance + size_variance * power
     variance += 0.01 * variance.mean() + 1e-30
     dropped = np.abs(gradients) < levels
-    means = prior.features[labels]
-    features, errors = means, prior.errors[labels]
+    features, errors = means, typical = prior.features[labels], prior.errors[labels]
+    # Images of one class stay blended, and a blend says little about each one's error.
+    alike = np.stack([np.bincount(row)[row] for row in labels])[..., None].astype(np.float32)
     for step in range(ROUNDS):
         if step:
-            errors = (errors + _errors(prior, features, labels)) / 2
+            refined = typical + (_errors(prior, features, labels) - typical) / alike
+            errors = (errors + refined) / 2
         mixing = errors.mT * gains / samples
         filled = gradients
         if dropped.any():

@@ -44,16 +44,13 @@ def descend(
     misfit: Misfit, images: ImagePrior, weights: Tensor, start: Tensor, labels: Integers, steps: int
 ) -> Tensor:
     """Projected Adam on misfit + weight × prior, with one weight per target and a cosine decay."""
-    pixels = start.clone().requires_grad_()
+    pixels = start.clone()
     weights = weights.to(start).view(-1, 1, 1, 1, 1)
     optimiser = torch.optim.Adam([pixels], betas=(0.9, 0.99), fused=True)
     for step in range(steps):
-        with torch.enable_grad():
-            (slope,) = torch.autograd.grad(misfit(pixels).sum(), pixels)
-        with torch.no_grad():
-            slope = slope + weights * images.slope(pixels, labels)
-            pixels.grad = slope.nan_to_num_(0).clamp_(-1e12, 1e12).contiguous()
-            optimiser.param_groups[0]["lr"] = STEP * (1 + math.cos(math.pi * step / steps)) / 2
-            optimiser.step()
-            pixels.clamp_(0, 1)
-    return pixels.detach()
+        slope = misfit(pixels)[1] + weights * images.slope(pixels, labels)
+        pixels.grad = slope.nan_to_num_(0).clamp_(-1e12, 1e12).contiguous()
+        optimiser.param_groups[0]["lr"] = STEP * (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.step()
+        pixels.clamp_(0, 1)
+    return pixels

@@ -4,13 +4,14 @@ Nothing is chosen with the truth. A rehearsal on public images picks the prior's
 that matching would not help; each target's start is picked by its own misfit.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from secagg_bench.arrays import Floats, Integers
@@ -23,7 +24,7 @@ from secagg_bench.attacks.recovery.simulation import simulate
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
 
-PRIOR_WEIGHTS = (0.2, 1.0, 5.0)
+PRIOR_WEIGHTS = (1 / 16, 1 / 4, 1.0)  # per image: large batches leave more to the prior
 START_SPREADS = (0.1, 0.6)  # how much of a public image's deviation each start adds
 TRIAL_SHARE = 0.2  # of the iterations, for a rehearsal or for trying a start
 REHEARSAL_IMAGES = 16
@@ -78,9 +79,9 @@ class Matcher:
         starts = torch.cat([self._start(inversion, spread) for spread in START_SPREADS])
         rows = np.tile(np.arange(count), len(START_SPREADS))
         weights = torch.full((len(rows),), weight)
-        tried, misfits = self._run(targets.take(rows), inversion.take(rows), weights, starts, trial)
+        tried, misfits = self.run(targets.take(rows), inversion.take(rows), weights, starts, trial)
         best = misfits.view(-1, count).argmin(dim=0).cpu() * count + torch.arange(count)
-        pixels, _ = self._run(targets, inversion, weights[:count], tried[best], iterations - trial)
+        pixels, _ = self.run(targets, inversion, weights[:count], tried[best], iterations - trial)
         return pixels.numpy(force=True)
 
     def rehearse(self, targets: Targets, inversion: Inversion, iterations: int) -> float | None:
@@ -97,16 +98,16 @@ class Matcher:
         rough = estimate(self.prior, mock)
 
         rows = np.tile(np.arange(count), len(PRIOR_WEIGHTS))
-        weights = torch.tensor(PRIOR_WEIGHTS).repeat_interleave(count)
+        choices = [weight * max(targets.samples, 4) for weight in PRIOR_WEIGHTS]
+        weights = torch.tensor(choices).repeat_interleave(count)
         start = self._start(rough, START_SPREADS[0])[rows]
-        pixels, _ = self._run(mock.take(rows), rough.take(rows), weights, start, iterations)
+        pixels, _ = self.run(mock.take(rows), rough.take(rows), weights, start, iterations)
         outcomes = np.split(pixels.numpy(force=True), len(PRIOR_WEIGHTS))
-        means = self.prior.images[rough.labels]
-        likeness = [
-            sum(map(_likeness, outcome, truth, means))
+        margins = [
+            sum(map(functools.partial(_margin, self.prior), outcome, rough.labels, truth))
             for outcome in (self.prior.decode(rough.features), *outcomes)
         ]
-        return (None, *PRIOR_WEIGHTS)[int(np.argmax(likeness))]
+        return (None, *choices)[int(np.argmax(margins))]
 
     def _start(self, inversion: Inversion, spread: float) -> Tensor:
         """The analytic images, nudged so that those of one class can move apart."""
@@ -119,7 +120,7 @@ class Matcher:
         count = min(len(start), math.ceil(start.numel() / limit))
         return np.array_split(np.arange(len(start)), count)
 
-    def _run(
+    def run(
         self, targets: Targets, inversion: Inversion, weights: Tensor, start: Tensor, steps: int
     ) -> tuple[Tensor, Tensor]:
         """The images that gradient matching reaches, and their misfits."""
@@ -128,15 +129,24 @@ class Matcher:
             labels = inversion.labels[rows]
             misfit = GradientMisfit(self.task, self.prior, targets.take(rows), inversion.take(rows))
             results.append(descend(misfit, self.images, weights[rows], start[rows], labels, steps))
-            misfits.append(misfit(results[-1]).detach())
+            misfits.append(misfit(results[-1])[0])
         return torch.cat(results), torch.cat(misfits)
 
 
-def _likeness(pixels: Floats, truth: Floats, means: Floats) -> float:
-    """The summed cosines of one target's images with the truth, each less the class mean."""
-    found = (pixels - means).reshape(len(pixels), -1)
-    wanted, means = truth.reshape(len(truth), -1), means.reshape(len(means), -1)
-    products = found @ wanted.T - np.sum(found * means, axis=1, keepdims=True)
-    lengths = np.linalg.norm(found, axis=1, keepdims=True) * cdist(means, wanted)
-    cosines = products / (lengths + 1e-9)
-    return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum())
+def _margin(prior: Prior, pixels: Floats, labels: Integers, truth: Floats) -> float:
+    """By how much one target's images are closer to the truth than to public look-alikes.
+
+    The sum over images of a log ratio of cosine distances, after taking the class mean out.
+    """
+    margins = np.empty((len(labels), len(truth)))
+    for label in np.unique(labels):
+        mean = prior.images[label].ravel()
+        rivals = prior.public.pixels[prior.public.labels == label]
+        found, candidates = (
+            normalize(images.reshape(len(images), -1) - mean)
+            for images in (pixels[labels == label], np.concatenate([truth, rivals]))
+        )
+        distances = np.log(1.001 - found @ candidates.T)
+        nearest_rival = distances[:, len(truth) :].min(axis=1, keepdims=True)
+        margins[labels == label] = nearest_rival - distances[:, : len(truth)]
+    return float(margins[linear_sum_assignment(margins, maximize=True)].sum())
