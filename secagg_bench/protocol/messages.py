@@ -5,7 +5,7 @@ is its sender or its recipient; the other party is always the server. The parame
 field's size, so a message that parses is safe to compute on.
 """
 
-import hashlib
+import zlib
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -20,7 +20,7 @@ from secagg_bench.protocol.words import packed_size
 
 Table: TypeAlias = dict[int, bytes]  # by client
 
-CHECKSUM_BYTES = 16
+CHECKSUM_BYTES = 4
 _FRAMING_BYTES = 16  # more than MessagePack adds to any one value
 
 
@@ -130,8 +130,8 @@ def _layouts(parameters: Parameters) -> dict[type[Message], list[_Field]]:
 
 
 def checksum(body: bytes | memoryview) -> bytes:
-    """Catches accidents. It has no key, so it stops no forger."""
-    return hashlib.sha256(body).digest()[:CHECKSUM_BYTES]
+    """CRC-32, which catches accidents. It has no key, so it stops no forger."""
+    return zlib.crc32(body).to_bytes(CHECKSUM_BYTES, "little")
 
 
 def serialise(parameters: Parameters, client: int, message: Message) -> bytes:

@@ -1,6 +1,7 @@
 """Shamir's secret sharing. Client i holds a polynomial's value at i + 1; the secret is at 0."""
 
 import math
+import struct
 from collections.abc import Iterable, Mapping
 
 from secagg_bench.errors import RoundAborted
@@ -17,7 +18,8 @@ def split(
     secret: bytes, threshold: int, holders: Iterable[int], entropy: Entropy
 ) -> dict[int, bytes]:
     """A share for each holder. Any `threshold` of them fix the secret; fewer say nothing of it."""
-    coefficients = [int.from_bytes(entropy(_DRAW_BYTES)) % PRIME for _ in range(threshold - 1)]
+    draws = struct.iter_unpack(f"{_DRAW_BYTES}s", entropy(_DRAW_BYTES * (threshold - 1)))
+    coefficients = [int.from_bytes(draw) % PRIME for (draw,) in draws]
     coefficients.append(int.from_bytes(secret))
     shares = {}
     for holder in holders:
