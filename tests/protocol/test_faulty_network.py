@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from hypothesis import settings
+import pytest
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -33,12 +34,22 @@ class FaultyNetwork(RuleBasedStateMachine):
         self.released = defaultdict(lambda: (set(), set()))
         self.round = self.ending = None
 
-    @initialize(variant=st.sampled_from(list(VARIANTS.values())), threshold=st.integers(2, 4))
-    def start(self, variant, threshold):
-        self.parameters = small(6, threshold, round_index=1, **variant)
+    @initialize(
+        variant=st.sampled_from(list(VARIANTS.values())),
+        threshold=st.integers(2, 4),
+        calm_hops=st.sampled_from([4, 0, 1, 2, 3, 4, 5, 6, 7]),  # after 4, uploads are in flight
+    )
+    def start(self, variant, threshold, calm_hops):
+        self.parameters = small(6, threshold, length=64, round_index=1, **variant)
         self.earlier = play(replace(self.parameters, round_index=0)).wire.messages
         self.round = Paused(self.parameters)
         self.flight = [(None, client.advertise_keys()) for client in self.round.clients]
+        for hop in range(calm_hops):
+            if hop % 2 == 0:
+                self.end_the_stage(delayed=0)
+            else:
+                for _ in range(len(self.flight)):
+                    self.deliver_out_of_order(0)
 
     def take(self, pick):
         return self.flight.pop(pick % len(self.flight))
@@ -82,7 +93,7 @@ class FaultyNetwork(RuleBasedStateMachine):
     def truncate_or_corrupt(self, pick, where, cut):
         recipient, data = self.take(pick)
         if data:
-            where %= len(data)
+            where = (where + len(data) // 2) % len(data)
             self.flight.append((recipient, data[:where] if cut else flip(data, where)))
 
     @in_flight
@@ -113,7 +124,7 @@ class FaultyNetwork(RuleBasedStateMachine):
         except RoundAborted:
             self.ending = "aborted"
         else:
-            assert total.tolist() == sum_of(self.parameters, contributors)
+            assert total.tolist() == sum_of(self.parameters, contributors), "wrong sum"
             self.ending = "all" if len(contributors) == 6 else "some"
 
     @invariant()
@@ -127,9 +138,19 @@ class FaultyNetwork(RuleBasedStateMachine):
         self.endings[self.ending] += 1
 
 
-def test_a_round_is_exact_or_aborts():
+def run_rounds():
     endings = Counter()
-    run_state_machine_as_test(
-        lambda: FaultyNetwork(endings), settings=settings(max_examples=150, stateful_step_count=14)
-    )
+    limits = settings(max_examples=150, stateful_step_count=10, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: FaultyNetwork(endings), settings=limits)
+    return endings
+
+
+def test_a_round_is_exact_or_aborts():
+    endings = run_rounds()
     assert min(endings["aborted"], endings["some"]) >= 15, endings
+
+
+def test_without_the_checksum_the_network_produces_a_wrong_sum(monkeypatch):
+    monkeypatch.setattr(messages, "checksum", lambda _: bytes(messages.CHECKSUM_BYTES))
+    with pytest.raises(AssertionError, match="wrong sum"):
+        run_rounds()
