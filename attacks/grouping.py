@@ -64,9 +64,9 @@ def recover_by_group(
                 estimates.clients[firsts],
                 samples * size,
                 estimates.noise[firsts],
-                keep=disclosure.keep if size == 1 else None,
-                delta=disclosure.delta if size == 1 else None,
-                scaled=disclosure.clip_norm is not None or (size > 1 and disclosure.sparsifies),
+                keep=disclosure.keep,
+                delta=disclosure.delta,
+                scaled=disclosure.clip_norm is not None,
             )
         )
         for at, group in enumerate(groups):

@@ -25,7 +25,8 @@ class DenseMatrix(Compression):
     def __init__(self, entries: Floats, entry_power: float, *, tight: bool) -> None:
         self.rows, self.columns = entries.shape
         self.entry_power, self.tight = entry_power, tight
-        self._entries = entries.astype(np.float32 if entries.size > LARGE else float, copy=False)
+        # Column by column, as coordinate descent reads them.
+        self._entries = np.asfortranarray(entries, np.float32 if entries.size > LARGE else float)
         self._entries.flags.writeable = False
 
     def apply(self, vectors: Floats) -> Floats:

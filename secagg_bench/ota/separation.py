@@ -11,7 +11,7 @@ from secagg_bench.ota.denoising import ScaleMixture
 FLOOR = 1e-12
 DAMPING = 0.4
 # A Gaussian cannot stand for a prior that widens the posterior, so its variance is capped.
-WIDEST_POSTERIOR = 0.9
+WIDEST_POSTERIOR = 0.95
 # Neighbouring entries of a gradient belong to one unit of one layer and have a similar scale. It
 # is measured over this many of them.
 NEIGHBOURS = 385
