@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.arrays import Integers
+from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.ota.estimation import Estimates, estimate_clients
 from secagg_bench.ota.observation import Observation
+
+MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
 
 
 def inseparable(observation: Observation | None, clients: int) -> list[list[int]]:
@@ -40,6 +42,17 @@ def estimate_groups(observation: Observation) -> Estimates:
     return Estimates(mean, clients, found.noise[group_of])
 
 
+def unshrunk(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Posterior means and variances, as the truth plus noise and that noise's variance.
+
+    A posterior mean holds only the share P / (P + variance) of the truth, where P is its power.
+    """
+    power = np.mean(np.square(means, dtype=np.float64), axis=1)
+    boost = 1 + np.divide(variances, power, out=np.zeros_like(power), where=power > 0)
+    boost = np.minimum(boost, MAX_BOOST)
+    return means * boost[:, None], variances * boost
+
+
 def recover_by_group(
     invert: Callable[[Targets], Reconstruction],
     estimates: Estimates,
@@ -55,20 +68,22 @@ def recover_by_group(
         if any(client in place for client in group):
             by_size[len(group)].append(group)
 
-    pixels, labels, owners = [], [], []
+    pixels, labels, owners, shortlists = [], [], [], []
     counts: dict[int, Integers] = {}
     for size, groups in by_size.items():
         firsts = [group[0] for group in groups]
+        updates, noise = unshrunk(estimates.clients[firsts], estimates.noise[firsts])
         found = invert(
             Targets(
-                estimates.clients[firsts],
+                updates,
                 samples * size,
-                estimates.noise[firsts],
+                noise,
                 keep=disclosure.keep,
                 delta=disclosure.delta,
                 scaled=disclosure.clip_norm is not None,
             )
         )
+        listed = np.ones(len(found.owners), bool) if found.shortlist is None else found.shortlist
         for at, group in enumerate(groups):
             members = [place[client] for client in group if client in place]
             own = found.owners == at
@@ -76,6 +91,7 @@ def recover_by_group(
                 pixels.append(found.pixels[own])
                 labels.append(found.labels[own])
                 owners.append(np.full(own.sum(), owner))
+                shortlists.append(listed[own])
             if found.label_counts is not None and size == 1:
                 counts[members[0]] = found.label_counts[at]
     return Reconstruction(
@@ -83,4 +99,5 @@ def recover_by_group(
         np.concatenate(labels),
         np.concatenate(owners),
         np.stack([counts[at] for at in place.values()]) if len(counts) == len(place) else None,
+        np.concatenate(shortlists),
     )

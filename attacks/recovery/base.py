@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
 class Targets:
-    """An adversary's estimates of single clients' updates, or of their mean."""
+    """An adversary's estimates of single clients' updates, or of their mean: truth plus noise."""
 
     updates: Floats  # (targets, d)
     samples: int  # images behind each: a client's batch, or all clients' images for the mean
@@ -31,3 +31,4 @@ class Reconstruction:
     labels: Integers  # (count,) inferred; -1 if unknown
     owners: Integers  # (count,) index into the targets; -1 if not attributed
     label_counts: Integers | None = None  # (targets, classes)
+    shortlist: Flags | None = None  # (count,) the images that she stakes identification on, or all

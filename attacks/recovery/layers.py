@@ -27,7 +27,7 @@ class Dense:
 
     @property
     def name(self) -> str:
-        return next(name for name, part in self.model.named_modules() if part is self.module)
+        return next(str(name) for name, part in self.model.named_modules() if part is self.module)
 
     def gradient(self, updates: Floats) -> Floats:
         """This layer's part of the updates, (targets, units, features)."""

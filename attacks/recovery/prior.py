@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from secagg_bench.arrays import Floats
+from secagg_bench.attacks.recovery.class_rows import ClassRows
 from secagg_bench.attacks.recovery.labels import LabelModel, class_means
 from secagg_bench.attacks.recovery.layers import Dense, dense_layers
 from secagg_bench.errors import NotApplicable
@@ -18,6 +19,7 @@ from secagg_bench.workloads.models import model_digest
 MAX_IMAGES = 2000
 FITTED_SHARE = 0.85
 MAX_FEATURE_VALUES = 8_000_000  # bounds the ridge regression's time and memory on wide layers
+KEPT_PRIORS = 4  # each trial of a cell has its own model, and the next cell has the same ones
 RIDGE = 0.1  # relative to the mean eigenvalue of the features' Gram matrix
 
 
@@ -53,6 +55,13 @@ class Prior:
     error_variance: float  # per unit, within a class
     bounds: tuple[float, float]  # of the features
     decoder: Decoder | None  # None where the features are the pixels
+    rows: ClassRows
+
+    def class_images(self, updates: Floats, sparse: bool) -> Floats:
+        """The (targets, classes, channels, height, width) sharpened class rows of the updates."""
+        deviations = self.rows.deviations(self.first.gradient(updates), sparse)
+        pixels = self.images + deviations.reshape(-1, *self.images.shape)
+        return np.asarray(np.clip(pixels, 0, 1), np.float32)
 
     def decode(self, features: Floats) -> Floats:
         """The images for (..., features) inputs of the first layer."""
@@ -69,13 +78,14 @@ _latest: dict[bytes, Prior] = {}
 
 
 def prior_for(task: Task) -> Prior:
-    """The task's prior. The latest is kept, under a digest of all that it was computed from."""
+    """The task's prior. The latest are kept, under a digest of all that they came from."""
     digest = hashlib.sha256(model_digest(task.model))
     for array in (task.auxiliary.pixels, task.auxiliary.labels):
         digest.update(np.ascontiguousarray(array).data)
     key = digest.digest()
     if key not in _latest:
-        _latest.clear()
+        if len(_latest) == KEPT_PRIORS:
+            del _latest[next(iter(_latest))]
         _latest[key] = _fit(task)
     return _latest[key]
 
@@ -112,17 +122,21 @@ def _fit(task: Task) -> Prior:
     feature_means = class_means(features, public.labels, task.classes)
     error_means = class_means(errors, public.labels, task.classes)
     direct = np.array_equal(features[:, :-1], pixels)
+    deviations = features - feature_means[public.labels]
+    pixel_deviations = pixels - class_means(pixels, public.labels, task.classes)[public.labels]
+    every = _with_every_class(auxiliary, len(auxiliary.labels), task.classes)
     return Prior(
         first=first,
         last=last,
         public=public,
         spare=Images(auxiliary.pixels[count:], auxiliary.labels[count:]),
         labels=LabelModel.fit(*last_factors, public.labels, task.classes),
-        images=class_means(public.pixels, public.labels, task.classes),
+        images=class_means(every.pixels, every.labels, task.classes),
         features=feature_means,
         errors=error_means,
-        feature_variance=np.var(features - feature_means[public.labels], axis=0),
+        feature_variance=np.var(deviations, axis=0),
         error_variance=float(np.var(errors - error_means[public.labels])),
         bounds=(0.0, 1.0) if direct else (0.0 if features.min() >= 0 else -np.inf, np.inf),
         decoder=None if direct else Decoder.fit(features, pixels),
+        rows=ClassRows.fit(feature_means, error_means, deviations, pixel_deviations, direct),
     )

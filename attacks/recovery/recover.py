@@ -1,7 +1,6 @@
 """From estimated updates to the images and labels behind them."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
 
-Method = Literal["analytic", "matching"]
 METHODS = ("analytic", "matching")
 
 LARGEST = 1e6  # far above any gradient, and its square is still a float32
@@ -18,9 +16,13 @@ VALUES_PER_GROUP = 20_000_000
 
 
 def recover(
-    task: Task, targets: Targets, method: Method, rng: np.random.Generator, *, iterations: int = 500
+    task: Task, targets: Targets, method: str, rng: np.random.Generator, *, iterations: int = 500
 ) -> Reconstruction:
-    """`targets.samples` images for each target. Equal targets get equal images."""
+    """For each target, `targets.samples` inverted images and then one class row for each class.
+
+    Inverted images look best, and class rows identify best where images stay blended or noisy.
+    The shortlist says which she trusts. Equal targets get equal images.
+    """
     from secagg_bench.attacks.recovery.analytic import invert
     from secagg_bench.attacks.recovery.matching import match
     from secagg_bench.attacks.recovery.prior import prior_for
@@ -36,22 +38,26 @@ def recover(
     distinct, position = np.unique(twins, return_inverse=True)
     size = targets.updates.shape[1] + targets.samples * prior.features.shape[1]
     step = max(1, VALUES_PER_GROUP // size)
-    pixels, labels = [], []
+    pixels, labels, shortlists = [], [], []
     for group in np.split(distinct, range(step, len(distinct), step)):
         some = restore_mean(task, prior.spare, targets.take(group), rng)
         inversion = invert(prior, some)
+        images, trusted = prior.decode(inversion.features), inversion.exact
         if method == "matching":
-            pixels.append(match(task, prior, some, inversion, iterations, rng))
-        else:
-            pixels.append(prior.decode(inversion.features))
+            images = match(task, prior, some, inversion, iterations, rng)
+        rows = prior.class_images(some.updates, targets.sparse)
+        pixels.append(np.concatenate([images, rows], axis=1))
         labels.append(inversion.labels)
+        shortlists.append(np.stack([trusted] * targets.samples + [~trusted] * task.classes, axis=1))
 
     inferred = np.concatenate(labels)[position]
+    every_class = np.tile(np.arange(task.classes), (len(position), 1))
     return Reconstruction(
         pixels=np.concatenate(pixels)[position].reshape(-1, *prior.images.shape[1:]),
-        labels=inferred.ravel(),
-        owners=np.repeat(np.arange(len(position)), targets.samples),
+        labels=np.hstack([inferred, every_class]).ravel(),
+        owners=np.repeat(np.arange(len(position)), targets.samples + task.classes),
         label_counts=np.stack([np.bincount(row, minlength=task.classes) for row in inferred]),
+        shortlist=np.concatenate(shortlists)[position].ravel(),
     )
 
 

@@ -21,7 +21,7 @@ class ImageScores:
     identified: float  # fraction of the private images that beat all decoys of their class
     attributed: float  # fraction identified and tied to the right client
     psnr_db: float  # mean over the private images, after matching
-    psnr_baseline_db: float  # the same for the public class means
+    psnr_baseline_db: float  # the same for the class means or as many public images, if better
     exact: float  # fraction reproduced nearly pixel for pixel
     label_overlap: float | None  # fraction of the labels counted; None without label counts
     label_overlap_baseline: float | None  # the same for the public class frequencies
@@ -46,14 +46,17 @@ def score_images(
     identified, attributed = _identify(reconstruction, truth, clients, decoys, means)
     pixels, guesses = _flat(truth.pixels), means[truth.labels]
     allowed = (reconstruction.owners == clients[:, None]) | (reconstruction.owners < 0)
+    # Among many images some fit by luck, so the baseline may offer as many public ones.
+    public = _flat(auxiliary.pixels[np.arange(allowed.shape[1]) % len(auxiliary.labels)])
+    baselines = guesses, _match(pixels, public, allowed, guesses)
     matched = _match(pixels, _flat(reconstruction.pixels), allowed, guesses)
-    quality = psnr_db(np.mean((matched - pixels) ** 2, axis=1))
+    quality = _quality(matched, pixels)
     overlap, overlap_baseline = _label_overlaps(reconstruction.label_counts, private, auxiliary)
     return ImageScores(
         identified=float(identified.mean()),
         attributed=float(attributed.mean()),
         psnr_db=float(quality.mean()),
-        psnr_baseline_db=float(psnr_db(np.mean((guesses - pixels) ** 2, axis=1)).mean()),
+        psnr_baseline_db=max(float(_quality(guess, pixels).mean()) for guess in baselines),
         exact=float(np.mean(quality >= EXACT_PSNR_DB)),
         label_overlap=overlap,
         label_overlap_baseline=overlap_baseline,
@@ -64,6 +67,10 @@ def score_images(
 def psnr_db(squared_error: Floats) -> Floats:
     """The capped peak signal-to-noise ratio for mean squared errors of pixels in [0, 1]."""
     return -10 * np.log10(np.maximum(squared_error, 10 ** (-MAX_PSNR_DB / 10)))
+
+
+def _quality(found: Floats, pixels: Floats) -> Floats:
+    return psnr_db(np.mean((found - pixels) ** 2, axis=1))
 
 
 def _flat(pixels: Floats) -> Floats:
@@ -89,14 +96,15 @@ def _identify(
 ) -> tuple[Flags, Flags]:
     """Which private images are identified, and which of those are attributed.
 
-    A candidate's similarity is its best cosine with a reconstruction, each less the public mean of
-    its class. Nothing in it depends on which candidate is the private one, so an unrelated
-    reconstruction picks that one with probability 1 / (decoys + 1).
+    A candidate's similarity is its best cosine with a shortlisted image, each less the public mean
+    of its class. Nothing in it depends on which candidate is the private one, so any number of
+    unrelated images pick that one with probability 1 / (decoys + 1).
     """
     identified, attributed = np.zeros((2, len(clients)), dtype=bool)
-    pixels, owners = _flat(reconstruction.pixels), reconstruction.owners
-    unlabelled = reconstruction.labels < 0
-    recovered = _directions(pixels - means[reconstruction.labels])
+    listed = slice(None) if reconstruction.shortlist is None else reconstruction.shortlist
+    pixels, owners = _flat(reconstruction.pixels[listed]), reconstruction.owners[listed]
+    unlabelled = reconstruction.labels[listed] < 0
+    recovered = _directions(pixels - means[reconstruction.labels[listed]])
     for label in np.unique(truth.labels):
         members = np.flatnonzero(truth.labels == label)
         rivals = decoys.pixels[decoys.labels == label]
