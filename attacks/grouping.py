@@ -70,6 +70,7 @@ def recover_by_group(
 
     pixels, labels, owners, shortlists = [], [], [], []
     counts: dict[int, Integers] = {}
+    counted = 0
     for size, groups in by_size.items():
         firsts = [group[0] for group in groups]
         updates, noise = unshrunk(estimates.clients[firsts], estimates.noise[firsts])
@@ -83,7 +84,6 @@ def recover_by_group(
                 scaled=disclosure.clip_norm is not None,
             )
         )
-        listed = np.ones(len(found.owners), bool) if found.shortlist is None else found.shortlist
         for at, group in enumerate(groups):
             members = [place[client] for client in group if client in place]
             own = found.owners == at
@@ -91,13 +91,14 @@ def recover_by_group(
                 pixels.append(found.pixels[own])
                 labels.append(found.labels[own])
                 owners.append(np.full(own.sum(), owner))
-                shortlists.append(listed[own])
-            if found.label_counts is not None and size == 1:
-                counts[members[0]] = found.label_counts[at]
+                shortlists.append(found.listed[own])
+            if found.label_counts is not None and len(members) == size:
+                counts[min(members)] = found.label_counts[at]
+                counted += size
     return Reconstruction(
         np.concatenate(pixels),
         np.concatenate(labels),
         np.concatenate(owners),
-        np.stack([counts[at] for at in place.values()]) if len(counts) == len(place) else None,
+        np.stack([counts[at] for at in sorted(counts)]) if counted == len(place) else None,
         np.concatenate(shortlists),
     )

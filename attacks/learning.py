@@ -76,6 +76,7 @@ class Imprint(Attack):
             np.concatenate([one.pixels for one in found]),
             np.concatenate([one.labels for one in found]),
             np.repeat(np.arange(len(found)), [len(one.labels) for one in found]),
+            shortlist=np.concatenate([one.listed for one in found]),
         )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from secagg_bench.arrays import Flags, Floats, Integers
 
 
@@ -32,3 +34,7 @@ class Reconstruction:
     owners: Integers  # (count,) index into the targets; -1 if not attributed
     label_counts: Integers | None = None  # (targets, classes)
     shortlist: Flags | None = None  # (count,) the images that she stakes identification on, or all
+
+    @property
+    def listed(self) -> Flags:
+        return np.ones(len(self.owners), bool) if self.shortlist is None else self.shortlist

@@ -59,7 +59,10 @@ class ClassRows:
         rows = self.unmixing @ gradients
         overlaps = (self.leak.T @ self.leak) * (self.means @ self.means.T)
         shares = np.sum(self.leak * (rows @ self.means.T), axis=1) @ np.linalg.pinv(overlaps)
-        rows -= (self.leak * shares[:, None]) @ self.means
+        return self.sharpen(rows - (self.leak * shares[:, None]) @ self.means, sparse)
+
+    def sharpen(self, rows: Floats, sparse: bool) -> Floats:
+        """(targets, rows, pixels) for (targets, rows, features) sums of inputs less their means."""
         coordinates = _unit(rows, axes=(1, 2)).astype(np.float32) @ self.axes
 
         # Each target's own spectrum tells white noise from other images, whatever was believed.

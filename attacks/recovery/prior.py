@@ -19,7 +19,7 @@ from secagg_bench.workloads.models import model_digest
 MAX_IMAGES = 2000
 FITTED_SHARE = 0.85
 MAX_FEATURE_VALUES = 8_000_000  # bounds the ridge regression's time and memory on wide layers
-KEPT_PRIORS = 4  # each trial of a cell has its own model, and the next cell has the same ones
+KEPT_PRIORS = 6  # each trial of a cell has its own model, and the next cell has the same ones
 RIDGE = 0.1  # relative to the mean eigenvalue of the features' Gram matrix
 
 

@@ -101,7 +101,7 @@ def _identify(
     unrelated images pick that one with probability 1 / (decoys + 1).
     """
     identified, attributed = np.zeros((2, len(clients)), dtype=bool)
-    listed = slice(None) if reconstruction.shortlist is None else reconstruction.shortlist
+    listed = reconstruction.listed
     pixels, owners = _flat(reconstruction.pixels[listed]), reconstruction.owners[listed]
     unlabelled = reconstruction.labels[listed] < 0
     recovered = _directions(pixels - means[reconstruction.labels[listed]])
