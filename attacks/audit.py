@@ -59,7 +59,8 @@ class Audit(Attack):
         ]
 
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
-        scores, information = [], 0.0
+        scores: list[Floats] = []
+        information = 0.0
         for plan, view in zip(evidence.plans, evidence.views, strict=True):
             observation = observe(view, evidence.public.clients)
             if observation is None:

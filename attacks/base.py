@@ -144,7 +144,7 @@ class Attack:
     def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
         """Every client's update. With no equation, her best guess is zero."""
         if observation is not None:
-            return estimate_groups(observation)
+            return _within(evidence.public.disclosure.clip_norm, estimate_groups(observation))
         nothing = np.zeros((evidence.public.clients, evidence.views[0].dimension))
         return Estimates(nothing[0], nothing, np.ones(len(nothing)))
 
@@ -154,6 +154,25 @@ class Attack:
         """The images behind estimated updates."""
         task = evidence.public.require_task()
         return recover(task, targets, self.recovery, rng, iterations=self.iterations)
+
+
+def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
+    """Shrink estimates as she would have, had she believed no more power than clipping allows.
+
+    Under heavy noise the power of an update cannot be read from what she hears.
+    """
+    if clip_norm is None:
+        return estimates
+    found = np.sum(estimates.clients**2, axis=1)
+    error = estimates.noise * estimates.clients.shape[1]
+    excess = np.maximum((found + error) / clip_norm**2, 1)
+    # The Wiener gain is SNR/(1 + SNR), and her SNR of found/error was `excess` times too high.
+    factor = (found + error + 1e-300) / (found + excess * error + 1e-300)
+    return Estimates(
+        estimates.mean * factor.mean(),
+        estimates.clients * factor[:, None],
+        estimates.noise * factor,
+    )
 
 
 def _blurred(observation: Observation) -> Observation:

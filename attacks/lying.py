@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
 from secagg_bench.attacks.wire.split_view import split_view
 from secagg_bench.errors import NotApplicable
-from secagg_bench.protocol import StandIn
+from secagg_bench.protocol import Parameters, Server, StandIn
 
 TARGET = 0
 
@@ -41,10 +41,19 @@ class LateClient(LyingServer):
     lie = late_client
 
 
+def _false_survivors(target: int) -> StandIn:
+    """Under a single mask the target's key is enough, and one list that omits it yields that."""
+
+    def server(parameters: Parameters, *rest: Any) -> Server:
+        return (split_view if parameters.self_mask else late_client)(target)(parameters, *rest)
+
+    return server
+
+
 class SplitView(LyingServer):
     """A server that tells each client a different list of survivors, to gather both its secrets."""
 
-    lie = split_view
+    lie = _false_survivors
 
 
 class FakeKeys(LyingServer):

@@ -98,7 +98,7 @@ def observe(view: View, population: int) -> Observation | None:
         case Reception(senders, observation):
             return observation.embed([view.clients[sender] for sender in senders], population)
         case ClearUploads(senders, uploads, compression, variance):
-            means = [((sender,), upload) for sender, upload in zip(senders, uploads, strict=True)]
+            means: Means = [((one,), upload) for one, upload in zip(senders, uploads, strict=True)]
             return _of_means(view, population, means, compression, variance)
         case MeanOnly(senders, mean):
             return _of_means(view, population, _honest_part(view, senders, mean), None, 0.0)

@@ -80,7 +80,7 @@ class OtaMasked(OverTheAir):
 
 
 def _normal(seed: bytes, count: int) -> Floats:
-    """Standard normal values from the seed's cipher stream, by the inverse distribution function."""
+    """Standard normal values from the seed's cipher stream, by inverse transform."""
     words = np.frombuffer(keystream(seed).update(bytes(4 * count)), "<u4")
     values: Floats = ndtri((words + 0.5) / 2**32)
     return values

@@ -56,7 +56,7 @@ class OverTheAir(Compressing):
         return Outcome(mean, waveforms, sent)
 
     def modulate(self, sent: Floats, matrix: Compression, round: Round) -> tuple[Floats, Floats]:
-        """Each client's symbols, (clients, s), and the variance of any noise in them, (clients,)."""
+        """Each client's symbols, (clients, s), and the variance of the noise in each row."""
         return matrix.apply(sent), np.zeros(len(sent))
 
     def broadcast(self, sent: Floats, matrix: Compression, round: Round) -> Waveforms:

@@ -1,7 +1,7 @@
 """Pairwise-masked secure aggregation, and its variants."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -42,7 +42,7 @@ class SecAgg(Aggregator):
         FixedPoint(2, 1, self.clip, self.bits)
 
     def check(self, clients: int, dimension: int) -> None:
-        self._parameters(FixedPoint(clients, dimension, self.clip, self.bits), 0)
+        self._parameters(FixedPoint(clients, dimension, self.clip, self.bits))
 
     def graph(self, clients: int) -> tuple[int | None, int]:
         """Each client's number of neighbours (None for everyone) and the threshold."""
@@ -68,10 +68,11 @@ class SecAgg(Aggregator):
         compression: Compression,
         noise_variance: float | None = None,
     ) -> tuple[Floats, Messages]:
-        """Run the protocol on `vectors`, (clients, length). The noise defaults to the rounding's."""
+        """Run the protocol on `vectors`, (clients, length). The default noise is the rounding."""
         weights = whole_weights(round.weights)
+        ring_seed = int(round.rng("ring").integers(2**63))
         record = run_round(
-            self._parameters(encoding, round.index),
+            replace(self._parameters(encoding), round_index=round.index, ring_seed=ring_seed),
             lambda client: encoding.encode(client, vectors[client], weights[client]),
             dropouts=round.dropouts,
             seed=round.seed_for("protocol"),
@@ -93,7 +94,7 @@ class SecAgg(Aggregator):
         except InputError as error:  # no weight was left, or masks did not cancel
             raise RoundAborted(str(error), messages) from None
 
-    def _parameters(self, encoding: FixedPoint, round_index: int) -> Parameters:
+    def _parameters(self, encoding: FixedPoint) -> Parameters:
         neighbours, threshold = self.graph(encoding.clients)
         return Parameters(
             clients=encoding.clients,
@@ -104,7 +105,6 @@ class SecAgg(Aggregator):
             self_mask=self.self_mask,
             active=self.active,
             key_agreement=self.key_agreement,
-            round_index=round_index,
         )
 
 

@@ -4,7 +4,7 @@ LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure"
 
 SCORES = (
     *("mean_nmse_db", "decode_nmse_db", "sent_nmse_db", "mean_max_error", "quantisation_step"),
-    *("union_support", "saturated", "clients", "contributors", "dimension"),
+    *("union_support", "saturated", "refusals", "clients", "contributors", "dimension"),
     *("rounds", "aborted_rounds", "cond_server", "cond_attacker", "cond_true"),
     *("attacker_rank", "attacker_mean_nmse_db"),
     *("client_nmse_db", "client_nmse_ideal_db", "client_nmse_plain_db"),

@@ -38,6 +38,7 @@ def server_scores(round: Round, result: Result) -> dict[str, Any]:
     if isinstance(transcript, Messages):
         scores["quantisation_step"] = transcript.encoding.step
         scores["saturated"] = transcript.saturated
+        scores["refusals"] = len(transcript.record.refusals)
     return scores
 
 

@@ -9,7 +9,8 @@ from secagg_bench.scoring.intervals import Interval, mean_interval, rate_interva
 
 EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
 MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
-MEAN_DB = -3.0  # an estimate this good holds half of the mean's energy
+MEAN_DB = -1.0  # an estimate this good holds a fifth of the mean's energy
+MOST_IMAGES = 0.5  # of the images identified
 
 
 class Verdict(enum.StrEnum):
@@ -21,6 +22,8 @@ class Verdict(enum.StrEnum):
     NOT_APPLICABLE = "not applicable"
     FAILED = "failed"
 
+
+EXPOSED = (Verdict.DATA, Verdict.UPDATE)
 
 RULES = (
     f"{Verdict.DATA}: more images were identified than from the exact mean of an honest round, "

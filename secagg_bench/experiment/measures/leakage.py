@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
@@ -67,7 +68,8 @@ def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
     attack, targets = trial.attack, evidence.targets
     inference = attack.infer(evidence, derive_rng(trial.seed, "attack"))
     row = update_scores(inference, targets, ledger.raw, ledger.sent, evidence.public.weights)
-    row["reason"], images = inference.note, {}
+    row["reason"] = inference.note
+    images: dict[str, NDArray[np.uint8]] = {}
     if inference.reconstruction is not None and cohort.truth and cohort.task:
         rng = derive_rng(trial.seed, "chance")
         scores, images = image_scores(

@@ -19,7 +19,7 @@ from secagg_bench.seeds import derive_rng, derive_seed
 class Training(Measure):
     """Held-out accuracy against rounds and cost. An aborted round is counted and skipped."""
 
-    rounds: int = 40
+    rounds: int = 50
     participants: int | None = None
     optimiser: str = "adam"
     learning_rate: float = 0.02

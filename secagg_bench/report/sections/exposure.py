@@ -14,11 +14,12 @@ from secagg_bench.report.frames import (
     mean_of,
     score_table,
     span_of,
+    value_text,
     varying,
     wide,
 )
 from secagg_bench.report.metrics import METRICS, NOTHING
-from secagg_bench.scoring.verdicts import Verdict, has_verdict, verdict
+from secagg_bench.scoring.verdicts import EXPOSED, MOST_IMAGES, Verdict, has_verdict, verdict
 
 # From the least exposure to the most.
 TONES: dict[Verdict, Tone] = {
@@ -30,7 +31,7 @@ TONES: dict[Verdict, Tone] = {
     Verdict.UPDATE: "severe",
     Verdict.DATA: "severe",
 }
-MOST_ROWS, MOST_COLUMNS = 14, 11
+MOST_ROWS, MOST_COLUMNS = 16, 11
 
 
 def attacked(frame: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def verdict_cell(rows: pd.DataFrame) -> Cell:
     if found is Verdict.DATA:
         note = f"{mean_of(rows, 'images_identified')} of images"
         # More than the mean gives away, but no update and not most of the images.
-        tone = tone if rows["images_identified"].mean() >= 0.5 else "warning"
+        tone = tone if rows["images_identified"].mean() >= MOST_IMAGES else "warning"
     elif found is Verdict.UPDATE:
         note = mean_of(rows, "client_sent_nmse_worst_db")
     elif (rows["status"] == "aborted").all():
@@ -87,10 +88,13 @@ def matrix(results: Results, frame: pd.DataFrame, name: str, caption: str) -> li
         ]
         for scheme in schemes
     ]
-    if frame["images_identified_honest"].notna().any():
+    # Scores on a lone target rest on too few images to quote.
+    widest = frame[frame["images_scored"] == frame["images_scored"].max()]
+    if widest["images_identified_honest"].notna().any():
+        honest = mean_of(widest, "images_identified_honest")
         caption += (
-            f" The exact mean of an honest round identifies {span_of(frame, 'images_identified_honest')} "
-            f"of the images by itself, and chance {mean_of(frame, 'images_identified_chance')}."
+            f" The exact mean of an honest round identifies {honest} of the images by itself, "
+            f"and chance {mean_of(widest, 'images_identified_chance')}."
         )
     if collapsed:
         caption += " Each entry is the worst over the sweep."
@@ -109,9 +113,7 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
             for (scheme, one), rows in cells.items()
             if one == attack and scheme != "plain" and rows["client_nmse_db"].notna().any()
         }
-        hit = {
-            s: rows for s, rows in hers.items() if verdict(rows) in (Verdict.DATA, Verdict.UPDATE)
-        }
+        hit = {scheme: rows for scheme, rows in hers.items() if verdict(rows) in EXPOSED}
         if not hit:
             quiet += [attack] * bool(hers)
             continue
@@ -127,28 +129,58 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
             sentence += " The ideal aggregator does no better."
         yield sentence
     if quiet:
-        yield f"{listed(quiet)} exposed no client of a protected scheme. That is no proof of privacy."
+        yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
 
 
-def galleries(results: Results, frame: pd.DataFrame, name: str, caption: str = "") -> list[Gallery]:
+def galleries(results: Results, frame: pd.DataFrame, name: str) -> list[Gallery]:
     """For each adversary, private images above her reconstructions under each scheme."""
     if (frame := attacked(frame)).empty:
         return []
-    shown: dict[str, list[GalleryRow]] = {}
-    private: dict[str, np.ndarray] = {}
-    for (scheme, attack), rows in worst_cells(results, frame)[0].items():
+    cells = worst_cells(results, frame)[0]
+    return [
+        shown
+        for attack in dict.fromkeys(attack for _, attack in cells)
+        for shown in _gallery(
+            results,
+            {scheme: rows for (scheme, hers), rows in cells.items() if hers == attack},
+            f"{name}-{attack}",
+            attack,
+        )
+    ]
+
+
+def gallery(
+    results: Results, frame: pd.DataFrame, name: str, about: str, *keys: str
+) -> list[Gallery]:
+    """One gallery, with a row for each setting of `keys`."""
+
+    def label(rows: pd.DataFrame) -> str:
+        values = {key.rpartition(".")[2]: rows[key].tolist()[0] for key in keys}
+        return ", ".join(
+            value if isinstance(value, str) else f"{key}={value_text(value)}"
+            for key, value in values.items()
+        )
+
+    return _gallery(results, {label(rows): rows for _, rows in groups(frame, *keys)}, name, about)
+
+
+def _gallery(
+    results: Results, cells: dict[str, pd.DataFrame], name: str, about: str
+) -> list[Gallery]:
+    shown, private = [], None
+    for label, rows in cells.items():
         if not (images := results.trials[rows["cell"].iloc[0]][0].images):
             continue
-        if attack not in private or not np.array_equal(private[attack], images["private"]):
-            private[attack] = images["private"]
-            shown.setdefault(attack, []).append(GalleryRow("private", images["private"]))
-        label = f"{scheme} ({mean_of(rows, 'images_identified')})"
-        shown[attack].append(GalleryRow(label, images["recovered"]))
-    words = "The first trial's first images, each above the reconstruction matched to it."
-    return [
-        Gallery(f"{name}-{attack}", f"{attack}. {caption or words} In brackets: identified.", rows)
-        for attack, rows in shown.items()
-    ]
+        if private is None or not np.array_equal(private, images["private"]):
+            private = images["private"]
+            shown.append(GalleryRow("private", private))
+        share = mean_of(rows, "images_identified")
+        shown.append(GalleryRow(f"{label} ({share})", images["recovered"]))
+    caption = (
+        f"{about}: the first trial's first images, above the reconstructions matched to them. In "
+        "brackets: identified."
+    )
+    return [Gallery(name, caption, shown)] * bool(shown)
 
 
 def error_against_condition(results: Results, frame: pd.DataFrame) -> list[Plot]:

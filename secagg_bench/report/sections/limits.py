@@ -1,12 +1,13 @@
 """Audited ε, breaking points and condition numbers."""
 
 import math
+from collections.abc import Iterator
 
 import pandas as pd
 
 from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Cell, Table
-from secagg_bench.report.frames import groups, labels, named, score_table, varying
+from secagg_bench.report.frames import groups, labels, listed, named, score_table, span_of, varying
 from secagg_bench.report.metrics import NOTHING, number
 from secagg_bench.scoring.intervals import mean_interval
 
@@ -34,6 +35,35 @@ def audit(results: Results, frame: pd.DataFrame) -> list[Table]:
     return score_table("audit", caption, frame, {"Scheme": schemes, "Adversary": attacks}, AUDIT)
 
 
+def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
+    frame = frame.dropna(subset="epsilon_lower")
+    full = frame["epsilon_lower"] >= frame["epsilon_ceiling"]
+    if len(rows := frame[full.groupby(frame["scheme"]).transform("all")]):
+        yield (
+            f"The audit told every canary apart on {listed(rows['scheme'])}, so their ε is at "
+            f"least {number(rows['epsilon_lower'].min())}, the most that it could show."
+        )
+    private = frame.dropna(subset="epsilon_analytic")
+    if private.empty:
+        return
+    beaten = private[private["epsilon_lower"] > private["epsilon_analytic"]]
+    yield (
+        f"On {listed(private['scheme'])} it shows {span_of(private, 'epsilon_lower')}, which "
+        + (f"EXCEEDS the analytic ε of {listed(beaten['scheme'])}." if len(beaten) else "")
+        + ("" if len(beaten) else "is within the analytic ε of each view.")
+    )
+    if "scheme.epsilon" in private:
+        for scheme, rows in groups(private, "scheme"):
+            above = rows[rows["epsilon_analytic"] > 1.01 * rows["scheme.epsilon"]]
+            if len(above):
+                yield (
+                    f"{scheme} aims at ε = {above['scheme.epsilon'].iloc[0]:g}, but against an "
+                    f"adversary outside its assumptions its analytic ε is "
+                    f"{span_of(above, 'epsilon_analytic')}, and the audit shows "
+                    f"{span_of(above, 'epsilon_lower')}."
+                )
+
+
 def breaking_cell(rows: pd.DataFrame) -> Cell:
     if rows["searched_up_to"].isna().all():
         return Cell(rows["status"].iloc[0].replace("_", " "), tone="muted")
@@ -52,17 +82,24 @@ def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
     frame = frame[frame["measure"] == "breaking_point"]
     if frame.empty:
         return []
-    keys = [key for key in varying(results, frame) if not key.startswith("measure.")]
-    schemes, attacks = labels(frame, keys)
+    # Searches of different resources may differ in other settings, and have a column each anyway.
+    keys = [
+        key
+        for _, rows in groups(frame, "measure.resource")
+        for key in varying(results, rows)
+        if key not in ("measure.limit", "measure.goal")
+    ]
+    schemes, attacks = labels(frame, list(dict.fromkeys(keys)))
     searches = frame["measure.resource"].str.capitalize() + ": " + attacks
+    searches = searches.mask(frame["measure.goal"] == "images", searches + ", for half the images")
     cells = {key: breaking_cell(rows) for key, rows in groups(frame, schemes, searches)}
     rows: list[list[Cell | str]] = [
         [scheme, *(cells.get((scheme, search), NOTHING) for search in searches.unique())]
         for scheme in schemes.unique()
     ]
     caption = (
-        "The least adversary who exposes some client's update: the mean over trials, with its 95% "
-        "interval. Images can be identified by a weaker one."
+        "The least adversary who exposes some client's update, or where it says so identifies half "
+        "of the images: the mean over trials, with its 95% interval."
     )
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 

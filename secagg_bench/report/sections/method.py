@@ -17,7 +17,7 @@ ADVERSARIES = {
     "fake_keys": "hands a client the server's own public keys in place of its peers'.",
     "model_inconsistency": "sends all clients but one a model whose gradient is zero.",
     "imprint": "sends a model that copies each image into its own rows of the gradient.",
-    "disaggregation": "solves for single clients from the sums of rounds with changing participants.",
+    "disaggregation": "solves for single clients from sums over changing participants.",
     "audit": "guesses, for each canary client, whether it sent its known update or zeros.",
 }
 ASSUMPTIONS = (
@@ -25,8 +25,8 @@ ASSUMPTIONS = (
     "sample counts and some public images. Only the scoring reads the truth.",
     "Over the air, a receiver knows its own channel (exactly, unless an estimate error is set) and "
     "the power that each client announces. Signals arrive in step.",
-    "Errors are 10·log10(‖error‖²/‖truth‖²): 0 dB is as good as guessing zero, and −200 dB is exact. "
-    "Her error on a client is the median over clients, against what each one sent.",
+    "Errors are 10·log10(‖error‖²/‖truth‖²): 0 dB is as good as guessing zero, and −200 dB is "
+    "exact. Her error on a client is the median over clients, against what each one sent.",
     "An image is identified when her reconstruction is closer to it than to each of 99 decoys of "
     "its class. Each attack also runs on clear uploads, and on an ideal aggregator that reveals "
     "only the mean.",
@@ -72,7 +72,8 @@ def threat_model(results: Results) -> list[Block]:
     }
     noted = frame[(frame["status"] != "failed") & (frame["reason"].fillna("") != "")]
     remarks = [
-        f"{listed(rows['attack'])} on {listed(rows['scheme'])} ({status.replace('_', ' ')}): {reason}"
+        f"{listed(rows['attack'])} on {listed(rows['scheme'])} "
+        f"({status.replace('_', ' ')}): {reason}"
         for (status, reason), rows in groups(
             noted[noted["status"] != "aborted"], "status", "reason"
         )
@@ -97,6 +98,7 @@ def reproduce(results: Results) -> list[Block]:
         *[Code("\n".join(manifest.commands))] * bool(manifest.commands),
         Paragraph(
             f"Run with {versions}, on {machine['system']} {machine['architecture']} with "
-            f"{machine['cores']} cores. results.csv has every trial, and manifest.json every config."
+            f"{machine['cores']} cores. results.csv has every trial, and manifest.json every "
+            "config."
         ),
     ]

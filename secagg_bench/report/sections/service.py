@@ -24,7 +24,7 @@ COST = ("uplink_bytes", "channel_uses", "channel_uses_shared", "energy", "snr_db
 LISTENERS = ("none", "eavesdropper", "eavesdropper_array", "curious_server", "collusion")
 
 
-def workload_text(frame: pd.DataFrame) -> str:
+def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
     """Such as "20 clients of 4 images, d = 7,850"."""
     frame = frame.dropna(subset="clients") if frame["clients"].notna().any() else frame
 
@@ -32,19 +32,18 @@ def workload_text(frame: pd.DataFrame) -> str:
         values = frame[column].dropna() if column in frame else ()
         return METRICS["contributors"].span(list(map(float, values))) if len(values) else ""
 
-    clients, samples, size = span("workload.clients"), span("workload.samples"), span("dimension")
-    text = f"{clients or span('clients') or 'the'} clients" + (
-        f" of {samples} images" if samples else ""
-    )
-    return text + (f", d = {size}" if size else "")
+    text = f"{span('workload.clients') or span('clients') or 'the'} clients"
+    if samples := span("workload.samples"):
+        text += f" of {samples} images"
+    return f"{text}, d = {span('dimension')}" if size and span("dimension") else text
 
 
 def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
-    """For each scheme, one attack's rows: trials are paired, so another's would count them twice."""
+    """For each scheme, one attack's rows. Trials are paired, so more would count them twice."""
     frame = where(frame, measure="leakage").dropna(subset="mean_nmse_db")
     listening = frame[frame["attack"].isin(LISTENERS)]
     frame = listening if len(listening) else frame
-    keys = [key for key in frame if key.startswith("attack.") or key == "attack"]
+    keys = [key for key in frame.columns if key.startswith("attack.") or key == "attack"]
     first = frame.groupby("scheme")[keys].transform("first")
     return frame[(frame[keys].astype(str).fillna("") == first.astype(str).fillna("")).all(axis=1)]
 
@@ -76,7 +75,7 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
         yield (
             f"The server decodes {listed(pd.concat(lossy)['scheme'])} to "
             + listed(
-                f"{span_of(rows, 'decode_nmse_db')} with {workload_text(rows).partition(',')[0]} "
+                f"{span_of(rows, 'decode_nmse_db')} with {workload_text(rows, size=False)} "
                 f"(union support {span_of(rows, 'union_support')})"
                 for rows in lossy
             )
@@ -90,7 +89,6 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
                 f"with a quantisation step of {number(rows['quantisation_step'].max(), 2)}."
             )
             hers = where(frame, scheme=scheme)
-            # Below the quantisation's floor both have the update, and the gap means nothing.
             gain = (hers["client_nmse_ideal_db"] - hers["client_nmse_db"]).max()
             if pd.notna(gain):
                 sentence += (
@@ -100,32 +98,29 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
             yield sentence
 
 
-def training(results: Results, frame: pd.DataFrame, name: str, setting: str = "") -> list[Block]:
+def training_curves(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
     frame = frame.dropna(subset="accuracy")
-    if frame.empty:
-        return []
-    schemes = named(frame, "scheme", varying(results, frame))
     by_round, by_uses = [], []
-    for scheme, rows in groups(frame, schemes):
+    for scheme, rows in groups(frame, named(frame, "scheme", varying(results, frame))):
         points = results.series(rows, "training")
         if len(points):
             points["uses"] = points.groupby("round")["channel_uses"].transform("mean")
             by_round.append(curve(scheme, points, "round", "accuracy"))
             by_uses.append(curve(scheme, points, "uses", "accuracy"))
-    axis = METRICS["accuracy"].axis
-    plots = [
-        Plot(
-            f"{name}-rounds",
-            "Accuracy against rounds, with 95% intervals.",
-            "Round",
-            axis,
-            by_round,
-        ),
+    if not by_round:
+        return []
+    axis, caption = METRICS["accuracy"].axis, "Accuracy against rounds, with 95% intervals."
+    return [
+        Plot(f"{name}-rounds", caption, "Round", axis, by_round),
         Plot(f"{name}-uses", "The same against cost.", "Channel uses so far", axis, by_uses, True),
     ]
+
+
+def training_table(
+    results: Results, frame: pd.DataFrame, name: str, setting: str = ""
+) -> list[Block]:
+    frame = frame.dropna(subset="accuracy")
+    schemes = named(frame, "scheme", varying(results, frame))
     caption = f"Training with {workload_text(frame)}{setting}. Costs are per round."
     columns = ("accuracy", "aborted_rounds", *COST)
-    return [
-        *plots * bool(by_round),
-        *score_table(name, caption, frame, {"Scheme": schemes}, columns),
-    ]
+    return [*score_table(name, caption, frame, {"Scheme": schemes}, columns)]

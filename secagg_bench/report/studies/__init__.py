@@ -4,8 +4,11 @@ from collections.abc import Callable
 
 from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Section
-from secagg_bench.report.studies import comparison
+from secagg_bench.report.studies import comparison, leakage, protocol, tradeoff
 
 LAYOUTS: dict[str, Callable[[Results], list[Section]]] = {
     "comparison": comparison.sections,
+    "leakage": leakage.sections,
+    "protocol": protocol.sections,
+    "tradeoff": tradeoff.sections,
 }

@@ -18,9 +18,8 @@ def sections(results: Results) -> list[Section]:
     plain = where(frame, scheme="plain").dropna(subset="images_identified")
     if len(plain):
         rows = plain[plain["attack"] == plain["attack"].iloc[0]]
-        found.append(
-            f"With no protection, {mean_of(rows, 'images_identified')} of the images are identified."
-        )
+        share = mean_of(rows, "images_identified")
+        found.append(f"With no protection, {share} of the images are identified.")
     for name, rows in groups(frame, "part"):
         caption = (
             f"What each adversary exposed, with {service.workload_text(service.undisturbed(rows))}."
@@ -31,7 +30,7 @@ def sections(results: Results) -> list[Section]:
         images += exposure.galleries(results, rows, f"{name}-images")
         costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
         scores += exposure.details(results, rows, name)
-    found += service.findings(frame)
+    found += [*service.findings(frame), *limits.audit_findings(frame)]
     return [
         Section("What leaks, and to whom", [*answer, *[Bullets(found)] * bool(found)]),
         Section("Sweeps", swept),
@@ -46,6 +45,12 @@ def sections(results: Results) -> list[Section]:
             ],
         ),
         Section("Accuracy and cost", [*costs, *service.accuracy_plot(results, frame)]),
-        Section("Training", service.training(results, frame, "training")),
+        Section(
+            "Training",
+            [
+                *service.training_curves(results, frame, "training"),
+                *service.training_table(results, frame, "training"),
+            ],
+        ),
         Section("All scores", scores),
     ]

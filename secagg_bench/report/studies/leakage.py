@@ -1,0 +1,188 @@
+"""The report of `experiment=leakage`."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Block, Bullets, Cell, Plot, Section, Series, Table
+from secagg_bench.report.frames import (
+    curve,
+    groups,
+    line_plot,
+    mean_of,
+    part,
+    score_table,
+    value_text,
+    where,
+)
+from secagg_bench.report.metrics import METRICS, number
+from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections.service import workload_text
+
+COUNTERMEASURES = {
+    "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
+    "against imprint": ("federation.inspect_model", "clients check the model's layers"),
+    "against disaggregation": ("federation.group_size", "clients take part in fixed groups"),
+}
+WORKLOADS = ("local steps", "skewed labels", "trained model", "larger batches")
+IMAGES = ("images_identified", "images_identified_ideal", "images_identified_chance", "psnr_db")
+IMAGES_AXIS = METRICS["images_identified"].axis
+
+
+def sections(results: Results) -> list[Section]:
+    schemes = part(results, "schemes", "dead models")
+    audits = part(results, "audit")
+    caption = (
+        f"What each adversary exposed, with {workload_text(part(results, 'schemes'), size=False)}. "
+        "The model is linear, but for model_inconsistency, which needs an MLP and aims at one "
+        "client."
+    )
+    findings = [
+        *_imprint_finding(where(schemes, scheme="secagg", attack="imprint")),
+        *_decibel_finding(part(results, "decibels")),
+        *limits.audit_findings(audits),
+        *exposure.findings(results, schemes),
+    ]
+    return [
+        Section(
+            "What leaks, and to whom",
+            [*exposure.matrix(results, schemes, "verdicts", caption), Bullets(findings)],
+        ),
+        Section("Images out of a correct secure sum", _imprint(results)),
+        Section("Decibels are not privacy", _decibels(results)),
+        Section("Disaggregation", _disaggregation(part(results, "rounds"))),
+        Section("Countermeasures", [_countermeasures(results)]),
+        Section("Audited privacy", limits.audit(results, audits)),
+        Section("Deeper networks", _networks(results)),
+        Section("Other workloads", _workloads(results)),
+        Section("What each adversary sees", exposure.galleries(results, schemes, "images")),
+        Section("All scores", exposure.details(results, schemes, "schemes")),
+    ]
+
+
+def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
+    yield (
+        f"An imprinting server takes {mean_of(rows, 'images_exact')} of the images exactly out of "
+        f"secagg's sum, and identifies {mean_of(rows, 'images_identified')}. The protocol ran as "
+        f"written: its mean was off by at most {number(rows['mean_max_error'].max(), 2)}, with a "
+        f"quantisation step of {number(rows['quantisation_step'].max(), 2)}."
+    )
+
+
+def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
+    means = frame.groupby("scheme.sigma")["images_identified"].mean()
+    if (means >= 0.5).any():
+        sigma = means[means >= 0.5].index.max()
+        rows = where(frame, scheme__sigma=sigma)
+        yield (
+            f"On ota_perturbed at σ = {sigma:g}, an array's error on a client is "
+            f"{mean_of(rows, 'client_sent_nmse_db')}, yet she identifies "
+            f"{mean_of(rows, 'images_identified')} of the images."
+        )
+
+
+def _imprint(results: Results) -> list[Block]:
+    frame = part(results, "bins")
+    images = int(frame["workload.clients"].iloc[0] * frame["workload.samples"].iloc[0])
+    bins = frame["attack.bins"].unique()
+    series = [
+        curve("identified", frame, "attack.bins", "images_identified"),
+        curve("exact", frame, "attack.bins", "images_exact", group="exact"),
+        Series(
+            "alone in a bin",
+            *(bins, 100 * (1 - 1 / bins) ** (images - 1)),
+            style="reference",
+            group="exact",
+        ),
+    ]
+    caption = (
+        f"Images out of secagg's sum of n = {images}, against the bins k that the server adds. An "
+        "image is alone in its bin with probability (1 − 1/k)^(n − 1)."
+    )
+    return [
+        *exposure.gallery(results, frame, "imprint", "Imprint on secagg", "attack.bins"),
+        Plot("imprint-bins", caption, "Bins", "Images (%)", series, x_log=True),
+    ]
+
+
+def _decibels(results: Results) -> list[Block]:
+    frame, x = part(results, "decibels"), "scheme.sigma"
+    errors = [
+        curve("her error on a client", frame, x, "client_sent_nmse_db"),
+        curve("the server's on the mean", frame, x, "decode_nmse_db"),
+    ]
+    images = [
+        curve("by her", frame, x, "images_identified"),
+        curve("from an honest mean", frame, x, "images_identified_honest", "reference"),
+        curve("by chance", frame, x, "images_identified_chance", "reference"),
+    ]
+    about = "ota_perturbed against an eavesdropper's array"
+    return [
+        Plot("sigma-error", f"Errors on {about}.", "σ", "NMSE (dB)", errors, x_log=True),
+        Plot("sigma-images", f"Images on {about}.", "σ", IMAGES_AXIS, images, x_log=True),
+        *exposure.gallery(results, frame, "sigma", about, x),
+    ]
+
+
+def _disaggregation(frame: pd.DataFrame) -> list[Block]:
+    rates = frame["federation.learning_rate"]
+    names = ("training at rate " + rates.map(value_text)).mask(rates == 0, "static updates")
+    caption = (
+        "A server that keeps secagg's sums over changing participants. During training, she is "
+        "scored against each client's mean update."
+    )
+    x = "attack.rounds"
+    return [
+        *line_plot("rounds-error", caption, frame, names, x, "client_sent_nmse_db", "Rounds"),
+        *line_plot(
+            "rounds-images", "The same, in images.", frame, names, x, "images_identified", "Rounds"
+        ),
+    ]
+
+
+def _countermeasures(results: Results) -> Table:
+    rows: list[list[Cell | str]] = []
+    for name, (key, words) in COUNTERMEASURES.items():
+        (_, without), (setting, under) = groups(part(results, name), key)
+        rows.append(
+            [
+                without["attack"].iloc[0],
+                Cell(words, note=f"{key}={value_text(setting)}"),
+                *map(exposure.verdict_cell, (without, under)),
+                Cell(" → ".join(mean_of(one, "attacker_rank") for one in (without, under))),
+            ]
+        )
+    caption = (
+        "Each attack on secagg, without and with its countermeasure. Fixed groups hide a client in "
+        "its group and no further, so the images of a group's sum still leak."
+    )
+    header = ["Attack", "Countermeasure", "Without", "With", "Her rank"]
+    return Table("countermeasures", caption, header, rows)
+
+
+def _networks(results: Results) -> list[Block]:
+    frame = part(results, "networks")
+    caption = (
+        f"An eavesdropper with {frame['attack.antennas'].iloc[0]:.0f} antennas, against "
+        f"{workload_text(frame, size=False)}. On secagg she inverts the sum."
+    )
+    by = {"Model": "workload.model", "Scheme": "scheme", "Recovery": "attack.recovery"}
+    frame = frame.sort_values("dimension", kind="stable")
+    columns = (*IMAGES, "psnr_baseline_db", "label_overlap", "label_overlap_baseline")
+    blocks: list[Block] = [*score_table("networks", caption, frame, {**by}, columns)]
+    for model, rows in groups(frame, "workload.model"):
+        blocks += exposure.gallery(results, rows, model, model, "scheme", "attack.recovery")
+    return blocks
+
+
+def _workloads(results: Results) -> list[Block]:
+    frame = part(results, *WORKLOADS)
+    caption = (
+        "An eavesdropper's array, with one change to the workload at a time: "
+        f"{frame['workload.local_steps'].max():.0f} local steps, a Dirichlet split of "
+        f"{frame['workload.dirichlet'].max():g}, {frame['workload.epochs'].max():.0f} epochs of "
+        f"training, or {frame['workload.samples'].max():.0f} images a client."
+    )
+    by = {"Workload": "part", "Scheme": "scheme"}
+    return [*score_table("workloads", caption, frame, {**by}, ("client_sent_nmse_db", *IMAGES))]

@@ -1,0 +1,180 @@
+"""The report of `experiment=protocol`."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from scipy.stats import binom
+
+from secagg_bench.attacks.wire.split_view import split_view_colluders
+from secagg_bench.experiment.results import Results
+from secagg_bench.protocol import default_threshold
+from secagg_bench.report.document import Block, Bullets, Paragraph, Plot, Section, Series, Table
+from secagg_bench.report.frames import (
+    curve,
+    groups,
+    line_plot,
+    mean_of,
+    named,
+    part,
+    score_table,
+    span_of,
+    where,
+)
+from secagg_bench.report.metrics import METRICS, number
+from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections.service import workload_text
+from secagg_bench.scoring.intervals import rate_interval
+from secagg_bench.scoring.verdicts import verdict
+
+COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")
+
+
+def sections(results: Results) -> list[Section]:
+    variants = part(results, "variants", "variants, signed")
+    searches = part(results, "thresholds", "thresholds, signed")
+    caption = (
+        f"What each server exposed, with {workload_text(variants)}. collusion has half of the "
+        "clients on its side. The three lying servers have none, and aim at one client."
+    )
+    return [
+        Section(
+            "Which server breaks which variant",
+            [
+                *exposure.matrix(results, variants, "verdicts", caption),
+                Bullets([*_late_client(variants), *_fake_keys(variants), *_thresholds(searches)]),
+                *limits.breaking_points(results, searches),
+                _against_theory(searches),
+            ],
+        ),
+        Section("Leakage against colluders", _colluders(part(results, "colluders"))),
+        Section("Success against dropouts", [_dropouts(part(results, "dropouts"))]),
+        Section("Time and bytes", _costs(results)),
+        Section("All scores", exposure.details(results, variants, "variants")),
+    ]
+
+
+def _secagg(frame: pd.DataFrame, attack: str, active: bool) -> pd.DataFrame:
+    return where(frame, scheme="secagg", attack=attack, scheme__active=active)
+
+
+def _late_client(frame: pd.DataFrame) -> Iterator[str]:
+    single = where(frame, scheme="secagg_single_mask", attack="late_client")
+    double = _secagg(frame, "late_client", active=False)
+    yield (
+        f"late_client's error on its target is {mean_of(single, 'client_nmse_db')} under a single "
+        f"mask ({verdict(single)}), and {mean_of(double, 'client_nmse_db')} under secagg's two "
+        f"({verdict(double)})."
+    )
+
+
+def _fake_keys(frame: pd.DataFrame) -> Iterator[str]:
+    unsigned, signed = (_secagg(frame, "fake_keys", active) for active in (False, True))
+    yield (
+        f"fake_keys has an error of {mean_of(unsigned, 'client_nmse_db')} on unsigned secagg "
+        f"({verdict(unsigned)}). With signatures, a client refused to go on in "
+        f"{(signed['refusals'] > 0).sum()} of {len(signed)} trials, and the error is "
+        f"{mean_of(signed, 'client_nmse_db')} ({verdict(signed)})."
+    )
+
+
+def _thresholds(frame: pd.DataFrame) -> Iterator[str]:
+    def needs(attack: str, active: bool) -> str:
+        return span_of(_secagg(frame, attack, active), "breaking_point")
+
+    clients = int(frame["workload.clients"].iloc[0])
+    yield (
+        f"With {clients} clients and t = {default_threshold(clients)}, a server that follows the "
+        f"protocol breaks secagg with {needs('collusion', False)} colluders. One that splits the "
+        f"view needs {needs('split_view', False)}, or {needs('split_view', True)} if messages are "
+        "signed."
+    )
+    sparse = where(frame, scheme="secagg_plus", attack="collusion")
+    yield (
+        f"secagg_plus is sized here for {sparse['scheme.corrupt'].iloc[0]:.0%} of corrupt clients. "
+        f"A server that follows the protocol broke it with {mean_of(sparse, 'breaking_point')} "
+        "colluders on average."
+    )
+
+
+def _against_theory(frame: pd.DataFrame) -> Table:
+    clients = int(frame["workload.clients"].iloc[0])
+    threshold = default_threshold(clients)
+    rows = []
+    for active in (False, True):
+        counted = {
+            "collusion": threshold,
+            "split_view": split_view_colluders(clients, threshold, active),
+        }
+        for attack, expected in counted.items():
+            trials = _secagg(frame, attack, active)
+            agreeing = f"{(trials['breaking_point'] == expected).sum()} of {len(trials)}"
+            found = mean_of(trials, "breaking_point")
+            rows.append([attack, "yes" if active else "no", str(expected), found, agreeing])
+    header = ["Server", "Signed", "By counting shares", "Found", "Trials that agree"]
+    return Table("theory", "The colluders that break secagg, against theory.", header, rows)
+
+
+def _colluders(frame: pd.DataFrame) -> list[Block]:
+    names = frame["attack"] + frame["scheme.active"].map({True: ", signed", False: ""})
+    curious = _secagg(frame, "collusion", active=False)
+    x = "attack.colluders"
+    images = [
+        curve("secagg", curious, x, "images_identified"),
+        curve("ideal aggregator", curious, x, "images_identified_ideal", "reference"),
+    ]
+    return [
+        *line_plot(
+            "colluders-error",
+            "Her error on secagg's worst-off client. It falls to the quantisation's at a threshold.",
+            *(frame, names, x, "client_sent_nmse_worst_db", "Colluders"),
+        ),
+        Plot(
+            "colluders-images",
+            "Images of honest clients that a curious server identifies. Each colluder leaves fewer "
+            "of them in the sum, which no aggregator can prevent.",
+            *("Colluders", METRICS["images_identified"].axis, images),
+        ),
+    ]
+
+
+def _dropouts(frame: pd.DataFrame) -> Plot:
+    series = []
+    for scheme, rows in groups(frame, "scheme"):
+        found = {
+            100 * rate: rate_interval(int((trials["status"] == "ok").sum()), len(trials))
+            for rate, trials in groups(rows, "dropout.rate")
+        }
+        value, low, high = (
+            [100 * getattr(one, name) for one in found.values()]
+            for name in ("value", "low", "high")
+        )
+        series.append(Series(scheme, list(found), value, low, high, group=scheme))
+    clients = int(frame["workload.clients"].iloc[0])
+    rates = frame["dropout.rate"].unique()
+    chance = binom.sf(default_threshold(clients) - 1, clients, 1 - rates)
+    series.append(
+        Series("P[t or more stay]", 100 * rates, 100 * chance, style="reference", group="secagg")
+    )
+    caption = (
+        f"Rounds of {clients} clients that gave a mean when clients fall silent before uploading, "
+        "with Wilson's 95% intervals."
+    )
+    return Plot("dropouts", caption, "Dropout rate (%)", METRICS["finished"].axis, series)
+
+
+def _costs(results: Results) -> list[Block]:
+    by_clients, by_size = part(results, "clients", "clients, sparse"), part(results, "dimension")
+    blocks: list[Block] = [
+        Paragraph("Every simulated party does its own work, and the time is that of all together.")
+    ]
+    for frame, x, axis in ((by_clients, "clients", "Clients"), (by_size, "dimension", "Entries d")):
+        names = named(frame, "scheme", ["scheme.active"])
+        for y in ("seconds", "uplink_bytes"):
+            caption = f"{METRICS[y].name} in one round, with {workload_text(frame)}."
+            blocks += line_plot(f"{y}-by-{x}", caption, frame, names, x, y, axis)
+
+    signed = _secagg(by_clients, "none", active=True)
+    largest = signed[signed["clients"] == signed["clients"].max()]
+    stages = results.series(largest, "stages")
+    caption = f"Signed secagg, stage by stage, with {number(largest['clients'].max())} clients."
+    return blocks + [*score_table("stages", caption, stages, {"Stage": "stage"}, COSTS)]

@@ -1,0 +1,198 @@
+"""The report of `experiment=tradeoff`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report import choice
+from secagg_bench.report.document import Block, Bullets, Cell, Plot, Section, Series, Table
+from secagg_bench.report.frames import groups, listed, mean_of, named, part, span_of, where
+from secagg_bench.report.metrics import METRICS, NOTHING, number
+from secagg_bench.report.sections import defences, exposure, limits, service
+from secagg_bench.scoring.verdicts import EXPOSED, Verdict, verdict
+
+# Each adversary's attacks. She falls back on the first where no other exposes a client.
+ADVERSARIES = {
+    "Outsider, one antenna": ("eavesdropper",),
+    "Outsider, array": ("eavesdropper_array",),
+    "Curious server": ("curious_server",),
+    "Server with half the clients": ("collusion",),
+    "Server that lies": ("curious_server", "late_client", "split_view", "fake_keys"),
+    "Server that picks participants": ("curious_server", "disaggregation"),
+    "Server that picks the model": ("curious_server", "imprint"),
+}
+VARIANTS = ("scheme.active", "scheme.epsilon")
+ACCURACY, IMAGES, USES = (METRICS[one] for one in ("accuracy", "images_identified", "channel_uses"))
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Every scheme against one adversary."""
+
+    trials: Mapping[str, pd.DataFrame]  # by scheme, of her best attack on it
+    options: list[choice.Option]
+
+    @property
+    def unbeaten(self) -> list[str]:
+        return [one.scheme for one in choice.unbeaten(self.options)]
+
+
+def sections(results: Results) -> list[Section]:
+    training, attacks = _both(results, "training"), _both(results, "attacks")
+    trained = dict(groups(training, named(training, "scheme", VARIANTS)))
+    standings = {name: _standing(trained, attacks, hers) for name, hers in ADVERSARIES.items()}
+    searches = _both(results, "antennas", "colluders", "rounds")
+    every = "What each attack exposed. The lying servers have no colluders, and aim at one client."
+    return [
+        Section(
+            "The answer",
+            [_advice(standings, trained), Bullets(list(_findings(standings, trained, attacks)))],
+        ),
+        Section("Accuracy, leakage and cost", _overview(standings, trained)),
+        Section("Breaking points", limits.breaking_points(results, searches)),
+        Section("Training", defences.training(results, training, trained)),
+        Section("An eavesdropper who keeps listening", defences.patience(results)),
+        Section("Masks in the air", defences.masks(results)),
+        Section("Differential privacy", defences.privacy(results, attacks)),
+        Section(
+            "Every attack",
+            [
+                *exposure.matrix(results, attacks, "verdicts", every),
+                *exposure.details(results, attacks, "attacks"),
+            ],
+        ),
+    ]
+
+
+def _both(results: Results, *names: str) -> pd.DataFrame:
+    """These parts and their signed twins, with the variants of a scheme side by side."""
+    frame = part(results, *names, *(f"{name}, signed" for name in names))
+    order = {scheme: at for at, scheme in enumerate(frame["scheme"].unique())}
+    return frame.sort_values("scheme", key=lambda schemes: schemes.map(order), kind="stable")
+
+
+def _standing(
+    trained: Mapping[str, pd.DataFrame], attacks: pd.DataFrame, hers: tuple[str, ...]
+) -> Standing:
+    trials, options = {}, []
+    for scheme, rows in groups(attacks, named(attacks, "scheme", VARIANTS)):
+        first, *others = (where(rows, attack=attack) for attack in hers)
+        exposing = [one for one in others if verdict(one) in EXPOSED]
+        best = max([first, *exposing], key=lambda one: one["images_identified"].mean())
+        if hers[-1] == "imprint" and verdict(others[-1]) is Verdict.NOT_APPLICABLE:
+            continue  # her model is too large for the scheme, which is no evidence that it held
+        trials[scheme] = best
+        options.append(
+            choice.Option(
+                scheme,
+                trained[scheme]["accuracy"].mean(),
+                best["images_identified"].mean(),
+                trained[scheme]["channel_uses"].mean(),
+                held=verdict(best) in (Verdict.MEAN, Verdict.NOTHING),
+            )
+        )
+    return Standing(trials, options)
+
+
+def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]) -> Table:
+    plain = trained["plain"]
+    rows: list[list[Cell | str]] = []
+    for adversary, standing in standings.items():
+        if (best := choice.recommend(standing.options)) is None:
+            rows.append([adversary, Cell("none held", tone="severe"), *[NOTHING] * 3])
+            continue
+        loss = plain["accuracy"].mean() - best.accuracy
+        cost = best.cost / plain["channel_uses"].mean()
+        rows.append(
+            [
+                adversary,
+                Cell(best.scheme, tone="calm" if loss <= choice.USEFUL_LOSS else "warning"),
+                Cell(ACCURACY.text(best.accuracy), best.accuracy, f"{_points(-loss)} points"),
+                IMAGES.cell(standing.trials[best.scheme]["images_identified"]),
+                Cell(USES.text(best.cost), best.cost, f"{number(cost, 2)} of plain's"),
+            ]
+        )
+    caption = (
+        "The cheapest of the most accurate schemes on which her attacks exposed no client. That is "
+        f"no proof of privacy. With no protection, training reaches {mean_of(plain, 'accuracy')}."
+    )
+    header = ["Against", "Use", ACCURACY.name, IMAGES.name, "Channel uses a round"]
+    return Table("advice", caption, header, rows)
+
+
+def _points(difference: float) -> str:
+    return f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
+
+
+def _findings(
+    standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame], attacks: pd.DataFrame
+) -> Iterator[str]:
+    plain, curious = trained["plain"]["accuracy"].mean(), where(attacks, attack="curious_server")
+    yield (
+        f"The exact mean of {service.workload_text(curious, size=False)} identifies "
+        f"{mean_of(curious, 'images_identified_honest')} of them by itself, so a scheme that holds "
+        "may still leak that much."
+    )
+    costly = {
+        scheme: rows
+        for scheme, rows in trained.items()
+        if rows["accuracy"].mean() < plain - choice.USEFUL_LOSS
+    }
+    if costly:
+        rows = pd.concat(costly.values())
+        yield (
+            f"{listed(rows['scheme'])} lose accuracy at this size: they train to "
+            f"{span_of(rows, 'accuracy')}."
+        )
+    ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
+    if losers := [scheme for scheme in trained if scheme not in ever and scheme != "plain"]:
+        yield f"Against every adversary here, another scheme beats each of: {'; '.join(losers)}."
+
+
+def _overview(
+    standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]
+) -> list[Block]:
+    def leakage(standing: Standing, scheme: str) -> Cell:
+        if scheme not in standing.trials:
+            return Cell("not run", tone="muted")
+        rows = standing.trials[scheme]
+        shown = IMAGES.cell(rows["images_identified"])
+        star = " ★" * (scheme in standing.unbeaten)
+        judged = exposure.verdict_cell(rows)
+        return replace(shown, text=shown.text + star, note=judged.text, tone=judged.tone)
+
+    rows: list[list[Cell | str]] = [
+        [
+            scheme,
+            ACCURACY.cell(own["accuracy"]),
+            USES.cell(own["channel_uses"]),
+            *(leakage(standing, scheme) for standing in standings.values()),
+        ]
+        for scheme, own in trained.items()
+    ]
+    caption = (
+        "Accuracy after training, cost per round, and the images that each adversary identifies. A "
+        f"star marks the schemes that no other beats against her. {choice.RULE}"
+    )
+    blocks: list[Block] = [
+        Table("overview", caption, ["Scheme", "Accuracy", USES.name, *standings], rows)
+    ]
+    for adversary in ("Outsider, array", "Server that lies"):
+        blocks.append(_frontier(adversary, standings[adversary]))
+    return blocks
+
+
+def _frontier(adversary: str, standing: Standing) -> Plot:
+    def points(label: str, options: list[choice.Option], ringed: bool) -> Series:
+        costs, leaks = [one.cost for one in options], [100 * one.leakage for one in options]
+        return Series(label, costs, leaks, style="points", emphasis=[ringed] * len(options))
+
+    front = choice.unbeaten(standing.options)
+    series = [points(f"{one.scheme} ({one.accuracy:.0%})", [one], True) for one in front]
+    series.append(points("beaten", [one for one in standing.options if one not in front], False))
+    caption = (
+        f"{adversary}: leakage against cost. Unbeaten schemes are ringed, with their accuracy."
+    )
+    return Plot(f"frontier-{adversary}", caption, USES.axis, IMAGES.axis, series, x_log=True)
