@@ -10,11 +10,11 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "aggregators": ["load_scheme"],
-    "aggregators.base": ["Aggregator", "Outcome", "Result", "Round"],
+    "aggregators.base": ["Aggregator", "Disclosure", "Outcome", "Result", "Round"],
     "aggregators.over_the_air": ["OverTheAir"],
     "aggregators.transcripts": ["ClearUploads"],
     "attacks": ["load_attack"],
-    "attacks.base": ["Attack", "Plan"],
+    "attacks.base": ["Attack", "Evidence", "Inference", "Plan"],
     "attacks.views": ["Insider", "Outsider"],
     "errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
     "experiment.notebook": ["evaluate", "write_report"],
@@ -25,11 +25,11 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from secagg_bench.aggregators import load_scheme
-    from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
+    from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Result, Round
     from secagg_bench.aggregators.over_the_air import OverTheAir
     from secagg_bench.aggregators.transcripts import ClearUploads
     from secagg_bench.attacks import load_attack
-    from secagg_bench.attacks.base import Attack, Plan
+    from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan
     from secagg_bench.attacks.views import Insider, Outsider
     from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.experiment.notebook import evaluate, write_report
@@ -42,6 +42,9 @@ __all__ = [
     "Attack",
     "BenchError",
     "ClearUploads",
+    "Disclosure",
+    "Evidence",
+    "Inference",
     "InputError",
     "Insider",
     "NotApplicable",

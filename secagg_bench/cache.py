@@ -10,6 +10,7 @@ import hashlib
 import inspect
 import os
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec
@@ -24,12 +25,15 @@ Arrays = dict[str, NDArray[Any]]
 P = ParamSpec("P")
 
 # What reading a missing, cut-off or altered archive can raise.
-UNREADABLE = (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile)
+UNREADABLE = OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error
+# An archive's last member. No checksum covers the directory, where damage can hide later members.
+END = "__end__"
 
 
 def cache_folder() -> Path:
     """`$SECAGG_BENCH_CACHE`, or the user's cache folder."""
-    return Path(os.environ.get("SECAGG_BENCH_CACHE") or platformdirs.user_cache_dir("secagg-bench"))
+    chosen = os.environ.get("SECAGG_BENCH_CACHE") or platformdirs.user_cache_dir("secagg-bench")
+    return Path(chosen).expanduser()
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -38,7 +42,15 @@ def read_arrays(path: Path) -> Arrays:
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
     with np.load(path, allow_pickle=False) as arrays:
-        return dict(arrays)
+        found = dict(arrays)
+    del found[END]
+    return found
+
+
+def write_arrays(path: Path, arrays: Arrays, compress: bool = False) -> None:
+    save = np.savez_compressed if compress else np.savez
+    with replacing(path) as file:
+        save(file, allow_pickle=False, **arrays, **{END: np.zeros(0)})
 
 
 def on_disk(build: Callable[P, Arrays]) -> Callable[P, Arrays]:
@@ -55,8 +67,8 @@ def on_disk(build: Callable[P, Arrays]) -> Callable[P, Arrays]:
             return read_arrays(path)
         arrays = build(*args, **kwargs)
         # A full or read-only cache costs time, not the result.
-        with contextlib.suppress(OSError), replacing(path) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        with contextlib.suppress(OSError):
+            write_arrays(path, arrays)
         return arrays
 
     return cached

@@ -1,14 +1,19 @@
 """Range checks for options, with messages that name the option and what it accepts."""
 
+import contextlib
 import difflib
 import math
 import numbers
 import operator
 from collections.abc import Iterable
+from pathlib import Path
 
 import psutil
 
 from secagg_bench.errors import InputError
+
+# Where a container finds its own limit, under versions 2 and 1 of control groups.
+MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_number(
@@ -60,17 +65,21 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"Unknown {name} {value!r}. {suggest(str(value), known)}")
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice nearest to `word`, or lists them all."""
+def suggest(word: str, choices: Iterable[str], listed: Iterable[str] = ()) -> str:
+    """A sentence that offers the choice nearest to `word`, or else `listed`, or else them all."""
     known = list(choices)
     if nearest := difflib.get_close_matches(word, known, n=1):
         return f"Did you mean {nearest[0]!r}?"
+    known = list(listed) or known
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
 
 
 def check_memory(job: str, needed_bytes: float, fix: str) -> None:
     """Refuse a job that cannot fit in this machine's memory, before it allocates anything."""
     total = psutil.virtual_memory().total
+    for file in MEMORY_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+            total = min(total, int(Path(file).read_text()))
     if needed_bytes > total:
         raise InputError(
             f"{job} needs about {needed_bytes / 1e9:,.1f} GB of memory and this machine has "

@@ -1,6 +1,7 @@
 """The `secagg-bench` command. Heavy imports wait until the arguments have been read."""
 
 import argparse
+import io
 import shlex
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ examples:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 if all went well, 1 if a cell or check failed, 2 for bad input."""
+    """Exit status: 0 if all went well, 1 if a cell, check or write failed, 2 for bad input."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="secagg-bench",
@@ -45,11 +46,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=__version__)
     options = parser.parse_intermixed_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding may lack ε, or a name's letters
+        sys.stdout.reconfigure(errors="replace")
     try:
         return _dispatch(options, shlex.join([parser.prog, *argv]))
-    except (BenchError, OSError) as error:
+    except BenchError as error:
         print("secagg-bench: error:", *str(error).split("\n"), file=sys.stderr)
         return 2
+    except OSError as error:
+        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+        print(f"secagg-bench: error: {cause}. Finished cells are kept.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("secagg-bench: interrupted. Run the same command to go on.", file=sys.stderr)
         return 130
@@ -59,6 +66,8 @@ def _dispatch(options: argparse.Namespace, command: str) -> int:
     from secagg_bench.checks import suggest
     from secagg_bench.experiment import commands
 
+    if options.config_dir:
+        options.config_dir = options.config_dir.expanduser()
     match options.words:
         case ["list", *names]:
             return commands.list_options(names, options.config_dir)

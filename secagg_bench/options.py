@@ -2,11 +2,12 @@
 
 import dataclasses
 import inspect
+import math
 import os
 import types
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -25,12 +26,16 @@ _KINDS: dict[object, str] = {
 
 
 def options_of(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    """The keyword options of a class or function, with their annotations evaluated."""
+    """The keyword options of a class or function, with annotations and defaults evaluated."""
     hints = _hints(factory)
+    fields = dataclasses.fields(factory) if dataclasses.is_dataclass(factory) else ()
+    made = {one.name: one.default_factory() for one in fields if callable(one.default_factory)}
     return {
-        name: parameter.replace(annotation=hints.get(name, Any))
-        for name, parameter in inspect.signature(factory).parameters.items()
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        name: option.replace(
+            annotation=hints.get(name, Any), default=made.get(name, option.default)
+        )
+        for name, option in inspect.signature(factory).parameters.items()
+        if option.kind in (option.POSITIONAL_OR_KEYWORD, option.KEYWORD_ONLY)
     }
 
 
@@ -47,27 +52,34 @@ def option_paths(factory: Callable[..., object]) -> list[str]:
 def defaults_of(factory: Callable[..., object]) -> dict[str, Any]:
     """Each option's default, with a group of options as a dict. `???` marks a required one."""
     return {
-        name: defaults_of(option.annotation)
-        if _is_group(option.annotation)
-        else ("???" if option.default is option.empty else option.default)
+        name: "???" if option.default is option.empty else _opened(option.default)
         for name, option in options_of(factory).items()
     }
+
+
+def settings_of(built: object) -> dict[str, Any]:
+    """The options that an object was built with, as far as it keeps them."""
+    kept = [name for name in options_of(type(built)) if hasattr(built, name)]
+    return {name: _opened(getattr(built, name)) for name in kept}
 
 
 def configure(factory: Callable[..., T], options: Mapping[str, Any], owner: str) -> T:
     """Call `factory` with `options`; `owner` names it in messages."""
     known = options_of(factory)
     for name in options:
+        if name in inspect.get_annotations(factory) and name not in known:
+            raise InputError(
+                f"{owner} has no option {name!r}, because its class lacks the line "
+                "@dataclass(frozen=True, kw_only=True)."
+            )
         if name not in known:
             raise InputError(f"{owner} has no option {name!r}. {suggest(str(name), known)}")
     for name, option in known.items():
         if option.default is option.empty and name not in options:
             raise InputError(f"{owner} needs the option {name!r}.")
     try:
-        return factory(
-            **{name: _convert(name, options[name], known[name].annotation) for name in options}
-        )
-    except InputError as error:
+        return factory(**{name: _convert(options[name], known[name]) for name in options})
+    except ValueError as error:  # an InputError, or a plug-in's own range check
         raise InputError(f"{owner}: {error}") from None
 
 
@@ -77,8 +89,8 @@ def load(kind: str, registry: Mapping[str, type[T]], name: str, options: Mapping
     return configure(registry[name], options, name)
 
 
-def _hints(factory: Callable[..., object]) -> dict[str, Any]:
-    plain_class = isinstance(factory, type) and not dataclasses.is_dataclass(factory)
+def _hints(factory: Any) -> dict[str, Any]:
+    plain_class = inspect.isclass(factory) and not dataclasses.is_dataclass(factory)
     try:
         return typing.get_type_hints(factory.__init__ if plain_class else factory)  # type: ignore[misc]
     except NameError:  # a hint names a type that is imported only for type checking
@@ -89,11 +101,22 @@ def _is_group(hint: object) -> bool:
     return isinstance(hint, type) and dataclasses.is_dataclass(hint)
 
 
-def _convert(name: str, value: Any, hint: Any) -> Any:
+def _opened(value: Any) -> Any:
+    return settings_of(value) if _is_group(type(value)) else value
+
+
+def _convert(value: Any, option: inspect.Parameter) -> Any:
+    name, hint = option.name, option.annotation
     if _is_group(hint) and not isinstance(value, hint):
         if not isinstance(value, Mapping):
             raise InputError(f"{name} is a group of options: set {name}.OPTION, not {value!r}.")
-        return configure(hint, value, name)
+        # The rest of the group keeps this owner's defaults: an eavesdropper's channel still fades.
+        kept = _opened(option.default) if isinstance(option.default, hint) else {}
+        return configure(hint, {**kept, **value}, name)
+    if isinstance(value, float) and math.isnan(value):
+        raise InputError(f"{name} must not be nan.")
+    if typing.get_origin(hint) is Literal and value not in typing.get_args(hint):
+        check_choice(name, value, map(str, typing.get_args(hint)))
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     kinds = typing.get_args(hint) if is_union else (hint,)
     if not all(kind in _KINDS for kind in kinds):

@@ -2,10 +2,11 @@
 
 import inspect
 import json
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from omegaconf import OmegaConf
 from rich.console import Console
@@ -14,15 +15,17 @@ from rich.table import Table
 from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
-from secagg_bench.experiment.configs import Configs
+from secagg_bench.experiment.configs import Configs, quote
 from secagg_bench.experiment.contract import run_contract
 from secagg_bench.experiment.grid import plan
 from secagg_bench.experiment.keys import digest
 from secagg_bench.experiment.launch import launch
-from secagg_bench.experiment.results import Results, flatten
+from secagg_bench.experiment.merge import merge
+from secagg_bench.experiment.results import Results, leaves
 from secagg_bench.experiment.store import Manifest, Store
 from secagg_bench.options import defaults_of
 from secagg_bench.report.publish import publish
+from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.report.terminal import summary_table
 
@@ -40,39 +43,39 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     check_choice("study.layout", study.layout, LAYOUTS)
     distinct = {job.entry.key: job for job in grid.jobs}
     pending = [job for key, job in distinct.items() if not store.is_done(key)]
-    console.print(
-        f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}", soft_wrap=True
-    )
+    opening = f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}"
     if dry_run:
-        for job in pending:
-            console.print(" ".join(one.lstrip("+") for one in job.overrides), soft_wrap=True)
+        for line in (opening, *(shlex.join(job.overrides) for job in pending)):
+            console.print(line, soft_wrap=True)
         return 0
     entries = [job.entry for job in grid.jobs]
-    store.save_manifest(Manifest(str(study.title), study.layout, [command], entries))
-    breakdown = launch(configs, grid, pending, console) if pending else None
-    results = Results.load([store])
-    status = _publish(results, store, console)
-    if breakdown or results.missing:
-        print(
-            f"secagg-bench: error: {len(results.missing)} cells did not finish. {breakdown or ''} "
-            "Run the same command to go on.",
-            file=sys.stderr,
-        )
-        return 1
-    return status
+    with store.holding(Manifest(str(study.title), study.layout, [command], entries)):
+        console.print(opening, soft_wrap=True)
+        breakdown = launch(configs, grid, pending, console) if pending else None
+        if breakdown:
+            _complain(f"secagg-bench: error: {breakdown} Run the same command to go on.")
+        results = Results.load(store)
+        if not results.trials:
+            return 1
+        return _publish(results, store, console) or int(bool(breakdown or results.missing))
 
 
 def report(words: Sequence[str]) -> int:
-    outs = [Path(word.removeprefix("out=")) for word in words if word.startswith("out=")]
-    stores = [Store(Path(word).expanduser()) for word in words if not word.startswith("out=")]
-    if not stores:
+    outs = [word.removeprefix("out=") for word in words if word.startswith("out=")]
+    names = [word for word in words if not word.startswith("out=")]
+    if not names:
         raise InputError("report needs the folder of a run, as in report runs/default.")
-    results = Results.load(stores)
-    combined = Path("runs", f"combined-{digest([str(store.folder) for store in stores])[:8]}")
-    target = (
-        Store(outs[-1].expanduser()) if outs else stores[0] if not stores[1:] else Store(combined)
-    )
-    if stores[1:] or target.folder.resolve() != stores[0].folder.resolve():
+    runs = {name: Results.load(Store(Path(name).expanduser())) for name in names}
+    for name, results in runs.items():
+        if not results.trials:
+            raise InputError(
+                f"{name} holds no finished cell to report on. To compute them, run: "
+                + "; ".join(results.manifest.commands)
+            )
+    results = merge(runs) if len(runs) > 1 else runs[names[0]]
+    own = f"runs/combined-{digest(names)[:8]}" if len(runs) > 1 else names[0]
+    target = Store(Path(outs[-1] if outs else own).expanduser())
+    if len(runs) > 1 or target.folder.resolve() != Path(own).expanduser().resolve():
         results.save(target)
     return _publish(results, target, _console())
 
@@ -82,11 +85,15 @@ def _publish(results: Results, store: Store, console: Console) -> int:
     console.print(summary_table(results))
     failed = results.full[results.full["status"] == "failed"]
     for row in failed.drop_duplicates(["scheme", "attack", "reason"]).itertuples():
-        print(f"failed: {row.scheme!s} against {row.attack!s}: {row.reason!s}", file=sys.stderr)
+        _complain(f"failed: {row.scheme!s} against {row.attack!s}: {row.reason!s}")
     if results.missing:
-        console.print(f"{len(results.missing)} planned cells have no results yet.")
+        console.print(f"Planned cells with no results yet: {len(results.missing)}")
     console.print(f"Report: {store.folder / 'report.html'}", soft_wrap=True)
     return int(len(failed) > 0)
+
+
+def _complain(text: str) -> None:
+    print(one_line(text), file=sys.stderr)
 
 
 def list_options(names: Sequence[str], config_dir: Path | None) -> int:
@@ -105,39 +112,45 @@ def list_options(names: Sequence[str], config_dir: Path | None) -> int:
     if not names:
         config = configs.compose([])
         keys = ("trials", "seed", "out", "device", "threads", "dropout", "federation")
-        console.print(
-            "Other keys:",
-            _settings(OmegaConf.to_container(OmegaConf.masked_copy(config, list(keys)))),
-        )
+        others = OmegaConf.to_container(OmegaConf.masked_copy(config, list(keys)))
+        console.print("Other keys:", _settings(leaves(cast(dict[str, Any], others))))
     return 0
 
 
 def _describe(configs: Configs, group: str, name: str) -> tuple[str, str]:
-    if group == "experiment":
-        return str(configs.compose([f"experiment={name}"]).study.title), ""
-    config = configs.group(group, name)
-    kind = locate(group, config)
-    options = defaults_of(kind) | {key: config[key] for key in config if key != "_target_"}
-    return " ".join((inspect.getdoc(kind) or "").split("\n\n")[0].split()), _settings(options)
+    try:
+        if group == "experiment":
+            return str(configs.compose([f"experiment={quote(name)}"]).study.title), ""
+        config = configs.group(group, name)
+        kind = locate(group, config)
+    except InputError as error:  # one broken plug-in should not hide the rest
+        return f"Cannot be used: {error}", ""
+    options = leaves(defaults_of(kind), ".") | leaves(config, ".")
+    summary = one_line((inspect.getdoc(kind) or "").split("\n\n")[0])
+    return summary, _settings({key[1:]: options[key] for key in options if key != "._target_"})
 
 
-def _settings(options: Any) -> str:
-    flat = flatten(options)
-    leaves = [key for key in flat if not any(other.startswith(f"{key}.") for other in flat)]
-    return " ".join(f"{key}={json.dumps(flat[key], default=str).strip(chr(34))}" for key in leaves)
+def _settings(options: Mapping[str, Any]) -> str:
+    return " ".join(
+        f"{key}={value if isinstance(value, str) else json.dumps(value, default=repr)}"
+        for key, value in options.items()
+    )
 
 
 def check_scheme(name: str, overrides: Sequence[str], config_dir: Path | None) -> int:
     console = _console()
+    for override in overrides:
+        if not override.lstrip("+").startswith("scheme."):
+            raise InputError(f"check-scheme takes only scheme.KEY=VALUE, not {override!r}.")
     grid = plan(Configs(config_dir), [f"scheme={name}", "attack=none", *overrides])
-    failures = 0
+    failed = False
     for job in grid.jobs:
-        config = job.entry.config["scheme"]
-        console.print(config["name"], style="bold")
-        for check in run_contract(build("scheme", config)):
-            failures += check.failure is not None
-            line = f"  {'ok    ' if check.failure is None else 'FAILED'}  {check.claim}"
-            console.print(line, style="red" if check.failure else None, soft_wrap=True)
-            if check.failure:
-                console.print(f"          {check.failure}", soft_wrap=True)
-    return int(failures > 0)
+        own = [override for override in job.overrides if override.startswith("scheme")]
+        console.print(" ".join(own), style="bold", soft_wrap=True)
+        for check in run_contract(build("scheme", job.entry.config["scheme"])):
+            style = "red" if check.status == "FAILED" else None
+            failed |= check.status == "FAILED"
+            console.print(f"  {check.status:8} {check.claim}", style=style, soft_wrap=True)
+            if check.why:
+                console.print(f"{'':11}{check.why}", soft_wrap=True)
+    return int(failed)

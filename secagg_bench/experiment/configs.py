@@ -1,32 +1,36 @@
 """Hydra's side of a run: the search path, composing a config, and plain words for its errors."""
 
 import contextlib
-import functools
+import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
-from hydra.errors import HydraException
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from secagg_bench import conf
 from secagg_bench.checks import check_choice, suggest
 from secagg_bench.errors import InputError
-from secagg_bench.experiment.cell import GROUPS
+from secagg_bench.experiment.cell import GROUPS, locate
+from secagg_bench.experiment.folder import UserFolder, check_folder
+from secagg_bench.options import defaults_of
 
-BUILT_IN = Path(conf.__file__).parent
 # What a cell's results depend on, and what only steers the run.
 CELL_KEYS = (*GROUPS, "dropout", "federation", "device", "seed", "trials")
 RUN_KEYS = ("experiment", "study", "out", "threads")
+# The extra that brings each of Hydra's launchers.
+EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm"}
 
 
 class Configs:
@@ -34,31 +38,56 @@ class Configs:
 
     def __init__(self, folder: Path | None) -> None:
         search_path = create_config_search_path("pkg://secagg_bench.conf")
+        self._folder = folder
         self.import_paths = [str(Path.cwd())]
         if folder is not None:
-            _check_folder(folder)
-            search_path.append("command-line", f"file://{folder.resolve()}")
-            self.import_paths.append(str(folder.resolve()))
+            check_folder(folder)
+            SourcesRegistry.instance().register(UserFolder)
+            search_path.append("command-line", f"{UserFolder.scheme()}://{folder.resolve()}")
+            self.import_paths.insert(0, str(folder.resolve()))
         make_importable(self.import_paths)
         setbase("1.3")
         GlobalHydra.instance().clear()
-        self._hydra = Hydra.create_main_hydra2("secagg-bench", search_path)
-        self.loader = self._hydra.config_loader
+        self.loader = Hydra.create_main_hydra2("secagg-bench", search_path).config_loader
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def choices(self, group: str) -> list[str]:
         return sorted(self.loader.get_group_options(group, ObjectType.CONFIG))
 
-    def compose(self, overrides: Sequence[str]) -> DictConfig:
-        with plain_errors():
-            return self.loader.load_configuration("config", list(overrides), RunMode.RUN)
+    def check_choice(self, group: str, name: str) -> None:
+        if name in self.choices(group):
+            return
+        if group == "hydra/launcher" and name in EXTRAS:
+            raise _missing_extra(name)
+        for folder in filter(None, (self._folder, Path())):
+            for file in (f"{name}.yaml", f"{group}/{name}.yaml", f"{group}s/{name}.yaml"):
+                if os.path.isfile(folder / file):  # noqa: PTH113  Path raises on long names
+                    raise InputError(
+                        f"Unknown {group} {name!r}. To use {folder / file}, give --config-dir DIR "
+                        f"and keep it as DIR/{group}/{name}.yaml."
+                    )
+        check_choice(group, name, self.choices(group))
 
-    @functools.cache  # noqa: B019  a process has one instance
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        """Composing is slow, so the result is shared: copy it before changing it."""
+        if (key := tuple(overrides)) not in self._composed:
+            with plain_errors():
+                self._composed[key] = self.loader.load_configuration("config", [*key], RunMode.RUN)
+        return self._composed[key]
+
     def group(self, group: str, name: str) -> dict[str, Any]:
         """One option of a config group, unresolved."""
-        check_choice(group, name, self.choices(group))
-        return cast(
-            dict[str, Any], OmegaConf.to_container(self.compose([f"{group}={name}"])[group])
+        self.check_choice(group, name)
+        config = cast(
+            dict[str, Any], OmegaConf.to_container(self.compose([f"{group}={quote(name)}"]))
         )
+        return cast(dict[str, Any], config.get(group) or {})
+
+
+def quote(text: str) -> str:
+    """`text` as a literal in Hydra's override grammar, free of interpolation."""
+    escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    return QuotedString(escaped, Quote.single).with_quotes()
 
 
 def make_importable(paths: Sequence[str]) -> None:
@@ -66,24 +95,39 @@ def make_importable(paths: Sequence[str]) -> None:
     sys.path.extend(path for path in paths if path not in sys.path)
 
 
-def cell_config(config: DictConfig) -> dict[str, Any]:
-    """What a cell's results depend on, as plain values, each group with its name."""
-    for key in config:
+def cell_config(composed: DictConfig, options: Mapping[str, Any]) -> dict[str, Any]:
+    """What a cell's results depend on, as plain values, with these dotted `options` set."""
+    for key in composed:
         if key not in (*CELL_KEYS, *RUN_KEYS, "hydra"):
             raise InputError(f"Unknown key {key!r}. {suggest(str(key), CELL_KEYS + RUN_KEYS)}")
     with plain_errors():
-        picked = OmegaConf.masked_copy(config, list(CELL_KEYS))
-        plain = OmegaConf.to_container(picked, resolve=True, throw_on_missing=True)
-    cell = cast(dict[str, Any], plain)
+        unresolved = cast(dict[str, Any], OmegaConf.to_container(composed))
+        config = OmegaConf.create({key: unresolved[key] for key in unresolved if key != "hydra"})
+        for key, value in options.items():
+            OmegaConf.update(config, key, value, force_add=True)
+        plain = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    cell: dict[str, Any] = {key: cast(dict[str, Any], plain).get(key) for key in CELL_KEYS}
     for key in (*GROUPS, "dropout", "federation"):
-        if not isinstance(cell.get(key), dict):
+        if not isinstance(cell[key], dict):
             raise InputError(f"{key} is a group of options. Set {key}.OPTION=VALUE.")
     for group in GROUPS:
-        cell[group]["name"] = str(cell[group].get("name") or config.hydra.runtime.choices[group])
-    for key in ("seed", "trials"):
-        if isinstance(cell[key], float) and cell[key].is_integer():
-            cell[key] = int(cell[key])
-    return cell
+        _fill(cell[group], defaults_of(locate(group, cell[group])))
+        cell[group]["name"] = str(cell[group].get("name") or composed.hydra.runtime.choices[group])
+    return cell | {key: whole(cell[key]) for key in ("seed", "trials")}
+
+
+def whole(value: Any) -> Any:
+    """People type 1e3."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _fill(options: dict[str, Any], defaults: Mapping[str, Any]) -> None:
+    """A plug-in's config need not list every option, but the record of the run should."""
+    for key, default in defaults.items():
+        if isinstance(default, dict) and isinstance(options.setdefault(key, {}), dict):
+            _fill(options[key], default)
+        elif isinstance(default, bool | int | float | str | None) and default != "???":
+            options.setdefault(key, default)
 
 
 @contextlib.contextmanager
@@ -93,37 +137,15 @@ def plain_errors() -> Iterator[None]:
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} must be given. Add {error.full_key}=VALUE.") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
-        lines = str(error).strip().split("\n\n")[0].splitlines()
-        raise InputError(" ".join(map(str.strip, lines)) or repr(error.__cause__)) from None
+        missing = error.missing_cfg_file if isinstance(error, MissingConfigException) else None
+        if (name := str(missing).removeprefix("hydra/launcher/")) in EXTRAS:
+            raise _missing_extra(name) from None
+        said = re.split(r"\n\n|\nTo append|\n +reference_type|\n +object_type", str(error).strip())
+        cause = str(error.__cause__ or "").partition("\n")[0]
+        raise InputError(" ".join(f"{said[0]} {cause}".split())) from None
 
 
-def _check_folder(folder: Path) -> None:
-    """Name the file that Hydra would fail on with a traceback, or misread without a word."""
-    if not folder.is_dir():
-        raise InputError(f"--config-dir {folder} is not a folder.")
-    for group in (*GROUPS, "experiment", "hydra/launcher"):
-        for file in sorted((folder / group).glob("*.y*ml")):
-            if file.suffix == ".yml":
-                raise InputError(f"Hydra does not read {file}. Rename it to end in .yaml.")
-            if (BUILT_IN / group / file.name).exists():
-                raise InputError(
-                    f"{file} is hidden by the built-in config of that name. Rename it."
-                )
-            _check_file(file)
-
-
-def _check_file(file: Path) -> None:
-    try:
-        text = file.read_text(encoding="utf-8")
-        content = yaml.safe_load(text)
-    except (UnicodeDecodeError, yaml.reader.ReaderError):
-        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
-    if text.startswith("\ufeff") and "@package" in text:
-        raise InputError(
-            f"{file} starts with a byte-order mark, which hides its `# @package` line from Hydra. "
-            "Save it as UTF-8 without one."
-        )
-    if not isinstance(content, dict):
-        raise InputError(f"{file} must hold lines of the form `key: value`.")
+def _missing_extra(launcher: str) -> InputError:
+    return InputError(
+        f"That launcher needs an extra: pip install 'secagg-bench[{EXTRAS[launcher]}]'"
+    )

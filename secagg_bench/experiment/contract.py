@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -19,24 +20,37 @@ from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.workloads.file import ArrayWorkload
 
 CLIENTS, DIMENSION, SUPPORT = 20, 400, 16
+USEFUL_DB = -1  # an error below this beats a guess of zero
+# The attacker's decoder may trail the server's own by this much, or reach this level.
+TRAILING_DB, ENOUGH_DB = 3, -25
+GAIN_ERROR, MOST_ROUNDS = 0.2, 50
 
 
 @dataclass(frozen=True)
 class Check:
     claim: str
-    failure: str | None
+    status: Literal["ok", "FAILED", "skipped"]
+    why: str = ""
 
 
 def run_contract(scheme: Aggregator) -> Iterator[Check]:
     """Each check returns what is wrong and how to mend it, or None."""
     for check in CHECKS:
+        claim = check.__doc__ or check.__name__
         try:
             failure = check(scheme)
+        except NotApplicable as error:
+            if check is not _shapes:
+                yield Check(claim, "skipped", str(error))
+                continue
+            failure = f"It cannot run at all: {error}"
         except BenchError as error:
             failure = f"It raised {type(error).__name__}: {error}"
         except Exception as error:  # noqa: BLE001  a plug-in can raise anything
             failure = f"It raised {describe(error)}"
-        yield Check(check.__doc__ or check.__name__, failure)
+        yield Check(claim, "FAILED", failure) if failure else Check(claim, "ok")
+        if failure and check is _shapes:  # the rest would only repeat it
+            return
 
 
 def _updates(seed: int = 0) -> Floats:
@@ -48,20 +62,39 @@ def _updates(seed: int = 0) -> Floats:
     return updates
 
 
-def _is_private(scheme: Aggregator) -> bool:
-    return scheme.epsilon_for(1.0, CLIENTS, DIMENSION) is not None
+def _lopsided() -> tuple[Floats, Floats]:
+    """Updates whose weighted mean points against their plain mean, and those weights."""
+    updates, weights = _updates(), np.ones(CLIENTS)
+    updates[:5], weights[:5] = -updates[:5], 30
+    return updates, weights
 
 
-def _misses(scheme: Aggregator, result: Result, weights: Floats) -> bool:
-    """Whether the estimate is no better than zero. Noise for privacy excuses that."""
+def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats) -> float:
     members = list(result.contributors)
-    mean = np.average(result.sent[members], axis=0, weights=weights[members])
-    return not _is_private(scheme) and not nmse_db(result.mean, mean) < -1
+    return nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members]))
+
+
+def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
+    result = scheme.aggregate(updates, weights, seed=0)
+    mean = result.mean
+    if scheme.epsilon_for(1.0, CLIENTS, DIMENSION) is not None:
+        # Noise for privacy can drown one round. Average rounds, along the true direction alone.
+        truth = weights @ updates / weights.sum()
+        means = [mean, scheme.aggregate(updates, weights, seed=1).mean]
+        variance = np.var(means[0] - means[1]) / 2 / (truth @ truth)  # of one round's gain
+        if (rounds := int(variance / GAIN_ERROR**2)) > MOST_ROUNDS:
+            raise NotApplicable("Its noise for privacy hides the mean of so few clients.")
+        means += [scheme.aggregate(updates, weights, seed=seed).mean for seed in range(2, rounds)]
+        mean = np.mean(means, axis=0) @ truth / (truth @ truth) * truth
+    return _error_db(mean, updates, result, weights) < USEFUL_DB
 
 
 def _shapes(scheme: Aggregator) -> str | None:
     """Returns a finite mean of shape (d,) and a transcript of a known kind."""
-    outcome = scheme.run_round(Round(updates=_updates(), weights=np.ones(CLIENTS), seed=0))
+    scheme.check(CLIENTS, DIMENSION)
+    scheme.prepare(CLIENTS, DIMENSION)
+    round = Round(updates=_updates(), weights=np.ones(CLIENTS), identities=range(CLIENTS), seed=0)
+    outcome = scheme.run_round(round)
     if not isinstance(outcome, Outcome):
         return f"run_round returned a {type(outcome).__name__}. Return an sb.Outcome."
     if np.shape(outcome.mean) != (DIMENSION,) or not np.isfinite(outcome.mean).all():
@@ -92,29 +125,23 @@ def _reproducible(scheme: Aggregator) -> str | None:
 
 
 def _accurate(scheme: Aggregator) -> str | None:
-    """Estimates the mean of what was sent better than a guess of zero."""
-    if _misses(scheme, scheme.aggregate(_updates(), seed=0), np.ones(CLIENTS)):
-        return "The estimate misses the mean. Check its scale: it is a mean, not a sum."
-    return None
+    """Estimates the mean better than a guess of zero."""
+    if _beats_zero(scheme, _updates(), np.ones(CLIENTS)):
+        return None
+    return "The estimate misses the mean. Check its scale: it is a mean, not a sum."
 
 
 def _weighted(scheme: Aggregator) -> str | None:
     """Weighs clients by their sample counts, or says that it cannot."""
-    updates, weights = _updates(), np.ones(CLIENTS)
-    updates[:5], weights[:5] = -updates[:5], 30
-    try:
-        result = scheme.aggregate(updates, weights, seed=0)
-    except NotApplicable:
+    if _beats_zero(scheme, *_lopsided()):
         return None
-    if _misses(scheme, result, weights):
-        return "The estimate misses the weighted mean. Use round.mean_of(vectors, senders)."
-    return None
+    return "The estimate misses the weighted mean. Use round.mean_of(vectors, senders)."
 
 
 def _dropouts(scheme: Aggregator) -> str | None:
     """Leaves a dropout out of the mean and the transcript, or aborts."""
     other = _updates()
-    other[3] = 0
+    other[3] *= -1
     try:
         results = [scheme.aggregate(x, None, {3: "masked_input"}, 0) for x in (_updates(), other)]
     except RoundAborted:
@@ -124,28 +151,39 @@ def _dropouts(scheme: Aggregator) -> str | None:
     return None
 
 
-def _state_dicts(scheme: Aggregator) -> str | None:
-    """Returns a state dict for state dicts."""
-    dicts = [{"weight": row[:-1].reshape(3, -1), "bias": row[-1:]} for row in _updates()]
-    mean = scheme.aggregate(dicts, seed=0).mean
-    flat = scheme.aggregate(_updates(), seed=0).mean
+def _discloses(scheme: Aggregator) -> str | None:
+    """Tells attackers if it drops entries."""
+    dense = np.random.default_rng(0).normal(0, 0.03, (CLIENTS, DIMENSION))
+    dropped = np.mean(scheme.aggregate(dense, seed=0).sent == 0)
+    if dropped < 0.5 or scheme.disclosure.sparsifies:
+        return None
     return (
-        None if np.allclose(np.append(mean["weight"], mean["bias"]), flat) else "The means differ."
+        f"It drops {dropped:.0%} of the entries unannounced, which would weaken image recovery. "
+        "Add a `disclosure` property that returns sb.Disclosure(keep=...)."
     )
 
 
 def _faithful(scheme: Aggregator) -> str | None:
     """Puts in the transcript what the server's estimate came from."""
-    result = scheme.aggregate(_updates(), seed=0)
+    updates, weights = _lopsided()  # unequal weights also expose uploads in the wrong order
+    try:
+        result = scheme.aggregate(updates, weights, seed=0)
+    except NotApplicable:
+        weights = np.ones(CLIENTS)
+        result = scheme.aggregate(_updates(), seed=0)
     heard = cut_view(result.transcript, Insider(), frozenset(), np.random.default_rng(0))
-    seen = observe(View(tuple(range(CLIENTS)), np.ones(CLIENTS), DIMENSION, heard, {}), CLIENTS)
-    if seen is not None:
-        shares = np.isin(np.arange(CLIENTS), result.contributors) / len(result.contributors)
-        if not _misses(scheme, replace(result, mean=decode_mean(seen, shares)), np.ones(CLIENTS)):
-            return None
+    seen = observe(View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}), CLIENTS)
+    shares = weights * np.isin(np.arange(CLIENTS), result.contributors)
+    hers = np.zeros(DIMENSION) if seen is None else decode_mean(seen, shares / shares.sum())
+    attacker, server = (
+        _error_db(mean, result.sent, result, weights) for mean in (hers, result.mean)
+    )
+    if attacker <= max(server + TRAILING_DB, ENOUGH_DB):
+        return None
     return (
-        "An attacker cannot get the mean from the transcript, although the server did, so the "
-        "scheme would look private. Record the uploads decoded into the update's units."
+        f"The server gets the mean to {server:.0f} dB but an attacker with its transcript only to "
+        f"{attacker:.0f} dB, so the scheme would look private. Record the uploads in the update's "
+        "units, in the order of their senders."
     )
 
 
@@ -160,5 +198,5 @@ def _attackable(scheme: Aggregator) -> str | None:
 
 CHECKS: tuple[Callable[[Aggregator], str | None], ...] = (
     *(_shapes, _leaves_inputs, _reproducible, _accurate, _weighted),
-    *(_dropouts, _state_dicts, _faithful, _attackable),
+    *(_dropouts, _discloses, _faithful, _attackable),
 )

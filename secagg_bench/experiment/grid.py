@@ -2,39 +2,41 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, ListConfig
 
 from secagg_bench.checks import check_choice, check_count, suggest
-from secagg_bench.errors import InputError
+from secagg_bench.errors import BenchError, InputError
 from secagg_bench.experiment.cell import GROUPS, Cell, locate
-from secagg_bench.experiment.configs import CELL_KEYS, RUN_KEYS, Configs, cell_config
-from secagg_bench.experiment.keys import cell_key, digest
+from secagg_bench.experiment.configs import (
+    CELL_KEYS,
+    RUN_KEYS,
+    Configs,
+    cell_config,
+    plain_errors,
+    quote,
+    whole,
+)
+from secagg_bench.experiment.keys import digest, inputs_digest
+from secagg_bench.experiment.overrides import MAX_CELLS, Sweep, parse, value_of
 from secagg_bench.experiment.store import Entry
+from secagg_bench.experiment.trial import describe
 from secagg_bench.options import option_paths
 from secagg_bench.workloads.base import Size
 
-MAX_CELLS = 5000
-PATH_KEYS = ("out", "workload.path", "workload.counts")
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
 INCIDENTAL = ("trials", "seed", "out", "device", "threads")
-
-Sweep = dict[str, list[str]]  # each key's values, in Hydra's syntax
+STUDY_KEYS = ("title", "layout", "parts")
 
 
 @dataclass(frozen=True)
 class Job:
     entry: Entry
-    overrides: tuple[str, ...]
-    fingerprint: str  # of the workload's files when the run was planned
+    overrides: tuple[str, ...]  # that set it apart
 
 
 @dataclass(frozen=True)
@@ -42,90 +44,67 @@ class Grid:
     jobs: Sequence[Job]
     config: DictConfig  # of the run as a whole, with the launcher's
     out: Path
+    threads: int
 
 
 def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     given = parse(configs, arguments)
-    grid_given = any(key not in INCIDENTAL and not _is_hydras(key) for key in given)
+    grid_given = any(key not in INCIDENTAL and not _steers(key) for key in given)
     given.setdefault("experiment", ["grid" if grid_given else "default"])
-    steering = {
-        key: given.pop(key)
-        for key in list(given)
-        if _is_hydras(key) or key.partition(".")[0] in RUN_KEYS
-    }
-    for key, values in steering.items():
-        if len(values) > 1:
-            raise InputError(f"{key} cannot be swept. Give one value.")
-    for group in ("experiment", "hydra/launcher"):
-        if group in steering:
-            check_choice(group, steering[group][0], configs.choices(group))
-    shared = [_override(key, values[0]) for key, values in steering.items()]
+    steering = {key: given.pop(key) for key in list(given) if _steers(key)}
+    added = {argument[1:].partition("=")[0] for argument in arguments if argument.startswith("+")}
+    shared = [_steer(configs, key, values, key in added) for key, values in steering.items()]
     config = configs.compose(shared)
-    check_count("threads", config.threads)
+    with plain_errors():
+        threads, out = whole(config.threads), config.out
+        parts = {name: parse(configs, part) for name, part in _parts(config).items()}
+    check_count("threads", threads)
+    for name, part in parts.items():
+        if steered := [key for key in part if _steers(key)]:
+            raise InputError(
+                f"The part {name!r} cannot set {steered[0]}, which is the whole run's."
+            )
+        parts[name] = part | given
+        if len(parts[name].get("trials", ())) > 1:
+            raise InputError("trials cannot be swept: more trials repeat the first ones.")
+    if sum(math.prod(map(len, sweep.values())) for sweep in parts.values()) > MAX_CELLS:
+        raise InputError(f"The grid has more than {MAX_CELLS:,} cells. Split it.")
 
-    experiment = steering["experiment"][0]
-    out = config.out or f"runs/{experiment}" + (f"-{digest(given)[:8]}" if given else "")
+    experiment = config.hydra.runtime.choices.experiment
+    out = out or f"runs/{experiment}" + (f"-{digest(given)[:8]}" if given else "")
+    for_cells = [one for one in shared if not one.lstrip("+").startswith("hydra")]
+    jobs = _Planner(configs, config, for_cells).jobs(parts, given)
+    return Grid(jobs, config, Path(str(out)).expanduser(), threads)
+
+
+def _steers(key: str) -> bool:
+    return key.startswith(("hydra/", "hydra.")) or key.partition(".")[0] in RUN_KEYS
+
+
+def _steer(configs: Configs, key: str, values: list[str], added: bool) -> str:
+    """The override for a key that concerns the run as a whole."""
+    if len(values) > 1:
+        raise InputError(f"{key} cannot be swept. Give one value.")
+    if key.startswith(("hydra.run", "hydra.sweep.", "hydra/sweeper", "hydra.job.chdir")):
+        raise InputError(f"{key} is not supported. Commas sweep a key, and out= names the folder.")
+    if key in ("experiment", "hydra/launcher"):
+        configs.check_choice(key, str(value_of(values[0])))
+    elif not key.startswith(("hydra", "study.parts.")):
+        check_choice("key", key, ("out", "threads", *(f"study.{one}" for one in STUDY_KEYS)))
+    is_new = key.startswith("study.") or (added and key.startswith("hydra."))
+    return f"{'++' if is_new else ''}{key}={values[0]}"
+
+
+def _parts(config: DictConfig) -> dict[str, list[str]]:
+    for key in config.study:
+        check_choice("key", f"study.{key}", (f"study.{one}" for one in STUDY_KEYS))
+    parts = config.study.parts or DictConfig({"grid": []})
+    if not (
+        isinstance(parts, DictConfig) and all(isinstance(one, ListConfig) for one in parts.values())
+    ):
+        raise InputError("study.parts must give each part's name a list of KEY=VALUE lines.")
     own = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
-    parts = {
-        str(name): parse(configs, [*own, *part]) | given
-        for name, part in (config.study.parts or {"grid": []}).items()
-    }
-    if (count := sum(math.prod(map(len, sweep.values())) for sweep in parts.values())) > MAX_CELLS:
-        raise InputError(f"The grid has {count:,} cells and the limit is {MAX_CELLS:,}. Split it.")
-    for_jobs = [override for override in shared if not _is_hydras(override.lstrip("+"))]
-    jobs = list(_Planner(configs, config, for_jobs).jobs(parts, given))
-    return Grid(jobs, config, Path(str(out)).expanduser())
-
-
-def parse(configs: Configs, arguments: Sequence[str]) -> Sweep:
-    sweep = {}
-    for argument in arguments:
-        override = _parse_one(OverridesParser.create(configs.loader), str(argument))
-        key = override.key_or_group
-        if override.is_delete() or override.is_interval_sweep():
-            raise InputError(f"{argument} is not supported. Use KEY=VALUE or KEY=A,B,C.")
-        if override.is_sweep_override():
-            values = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
-        else:
-            values = [override.get_value_element_as_str()]
-        if not values:
-            raise InputError(f"{argument} gives no values.")
-        sweep[key] = list(dict.fromkeys(values))
-    return sweep
-
-
-def _parse_one(parser: OverridesParser, argument: str) -> Override:
-    key, equals, value = argument.partition("=")
-    if not equals:
-        raise InputError(f"{argument!r} is not of the form KEY=VALUE. Quote values with spaces.")
-    whole = key == "out" or key.endswith(".name") or _exists(value)
-    quoted = f"{key}=" + ",".join(map(quote, [value] if whole else value.split(",")))
-    is_path = key.lstrip("+") in PATH_KEYS and value != "null" and value[:1] not in "'\"["
-    for spelling in (quoted,) if is_path else (argument, quoted):
-        try:
-            return parser.parse_overrides([spelling])[0]
-        except HydraException:
-            continue
-    raise InputError(f"Cannot read {argument!r}. Use KEY=VALUE or KEY=A,B,C.")
-
-
-def _exists(text: str) -> bool:
-    return os.path.lexists(os.path.expanduser(text))  # noqa: PTH111  Path raises on long names
-
-
-def quote(text: str) -> str:
-    """`text` as a literal in Hydra's override grammar, free of interpolation."""
-    return QuotedString(text.replace("${", "\\${"), Quote.single).with_quotes()
-
-
-def _is_hydras(key: str) -> bool:
-    return key.startswith(("hydra/", "hydra."))
-
-
-def _override(key: str, value: str) -> str:
-    """A plug-in's config need not list every option, so options are added if absent."""
-    is_option = "." in key and key.partition(".")[0] in GROUPS
-    return f"{'++' if is_option else ''}{key}={value}"
+    return {str(name): [*own, *part] for name, part in parts.items()}
 
 
 class _Planner:
@@ -133,10 +112,13 @@ class _Planner:
 
     def __init__(self, configs: Configs, config: DictConfig, shared: list[str]) -> None:
         self._configs, self._config, self._shared = configs, config, shared
-        self._inputs: dict[str, tuple[Size, str]] = {}
+        self._workloads: dict[str, tuple[Size, str]] = {}
+        self._owners: dict[tuple[str, str, str], str] = {}
+        self._known: dict[tuple[str, str | None], list[str]] = {}
 
-    def jobs(self, parts: Mapping[str, Sweep], given: Sweep) -> Iterator[Job]:
+    def jobs(self, parts: Mapping[str, Sweep], given: Sweep) -> list[Job]:
         self._check_keys(parts, given)
+        jobs: dict[tuple[str, str], Job] = {}
         for part, sweep in parts.items():
             settings = dict.fromkeys(
                 tuple(self._applicable(dict(zip(sweep, values, strict=True))))
@@ -144,28 +126,51 @@ class _Planner:
             )
             swept = [key for key, values in sweep.items() if len(values) > 1]
             for setting in settings:
-                yield self._job(part, dict(setting), swept)
+                job = self._job(part, dict(setting), swept)
+                jobs.setdefault((part, job.entry.key), job)
+        return list(jobs.values())
 
     def _job(self, part: str, setting: dict[str, str], swept: list[str]) -> Job:
-        overrides = (*self._shared, *itertools.starmap(_override, setting.items()))
-        config = cell_config(self._configs.compose(overrides))
-        cell = Cell.from_config(config)
-        workload = cell.template.workload
-        if (name := digest(config["workload"])) not in self._inputs:
-            self._inputs[name] = workload.size(), workload.fingerprint()
-        size, fingerprint = self._inputs[name]
-        try:
-            cell.check(size)
-        except InputError as error:
-            names = f"{config['scheme']['name']} against {config['attack']['name']}"
-            raise InputError(f"{names}: {error}") from None
-        entry = Entry(cell_key(config, fingerprint), part, config, list(setting), swept)
-        return Job(entry, overrides, fingerprint)
+        options = {key: value_of(text) for key, text in setting.items()}
+        chosen = [f"{key}={quote(str(options.pop(key)))}" for key in GROUPS if key in options]
+        composed = self._configs.compose([*self._shared, *chosen])
+        config = cell_config(composed, options)
+        for group in GROUPS:
+            name, choice = config[group]["name"], composed.hydra.runtime.choices[group]
+            if (owner := self._owners.setdefault((part, group, name), choice)) != choice:
+                raise InputError(
+                    f"The {group}s {owner} and {choice} are both named {name!r}, so their results "
+                    "would be pooled. Give each its own name."
+                )
+        inputs = inputs_digest(config, self._checked(config))
+        entry = Entry(digest(config, inputs), part, config, list(setting), swept, inputs)
+        return Job(entry, tuple(f"{key}={text}" for key, text in setting.items()))
 
-    def _options(self, group: str, name: str | None) -> list[str]:
-        name = name or self._config.hydra.runtime.choices[group]
-        paths = option_paths(locate(group, self._configs.group(group, name)))
-        return [f"{group}.{path}" for path in (*paths, "name")]
+    def _checked(self, config: Mapping[str, Any]) -> str:
+        """Build and check the cell, and return the fingerprint of its workload."""
+        names = f"{config['scheme']['name']} against {config['attack']['name']}"
+        try:
+            cell = Cell.from_config(config)
+            workload = cell.template.workload
+            if (name := digest(config["workload"])) not in self._workloads:
+                self._workloads[name] = workload.size(), workload.fingerprint()
+            size, fingerprint = self._workloads[name]
+            try:
+                cell.check(size)
+            except ValueError as error:
+                raise InputError(f"{names}: {error}") from None
+        except BenchError:
+            raise
+        except Exception as error:  # noqa: BLE001  a plug-in can raise anything
+            raise InputError(f"{names} cannot be set up: {describe(error)}") from None
+        return fingerprint
+
+    def _options(self, group: str, text: str | None) -> list[str]:
+        if (group, text) not in self._known:
+            name = str(value_of(text)) if text else self._config.hydra.runtime.choices[group]
+            paths = option_paths(locate(group, self._configs.group(group, name)))
+            self._known[group, text] = [f"{group}.{path}" for path in (*paths, "name")]
+        return self._known[group, text]
 
     def _applicable(self, setting: dict[str, str]) -> Iterator[tuple[str, str]]:
         for key, value in setting.items():
@@ -185,18 +190,26 @@ class _Planner:
             for group in GROUPS:
                 names: Sequence[str | None] = sweep.get(group) or [None]
                 known[part] += [key for name in names for key in self._options(group, name)]
-        anywhere: list[Any] = list(dict.fromkeys(itertools.chain(*known.values())))
+        anywhere = list(dict.fromkeys(itertools.chain(*known.values())))
         for part, sweep in parts.items():
             for key in sweep:
-                if not _among(key, anywhere if key in given else known[part]):
-                    group = key.partition(".")[0]
-                    near = [one for one in anywhere if one.startswith(f"{group}.")] or anywhere
-                    tail = {one.removeprefix(f"{group}."): one for one in near}
-                    hint = suggest(key.removeprefix(f"{group}."), tail)
-                    whose = (
-                        f"No chosen {group} has the option" if group in GROUPS else "Unknown key"
-                    )
-                    raise InputError(f"{whose} {key!r}. {hint}")
+                group, _, option = key.partition(".")
+                # A study's options lapse where the command line swaps their owner for another.
+                lapses = group in given and key not in given
+                if lapses or _among(key, anywhere if key in given else known[part]):
+                    continue
+                own = [one.partition(".")[2] for one in anywhere if one.startswith(f"{group}.")]
+                if own:
+                    owner = f"No chosen {group} has the" if group in GROUPS else f"{group} has no"
+                    raise InputError(f"{owner} option {option!r}. {suggest(option, own)}")
+                # People leave out the group, as in clients=50.
+                full = [one for one in anywhere if one.endswith(f".{key}")]
+                hint = (
+                    f"Did you mean {full[0]!r}?"
+                    if full
+                    else suggest(key, anywhere, CELL_KEYS + RUN_KEYS)
+                )
+                raise InputError(f"Unknown key {key!r}. {hint}")
 
 
 def _among(key: str, known: Sequence[str]) -> bool:

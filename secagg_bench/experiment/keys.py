@@ -6,9 +6,12 @@ import hashlib
 import importlib.util
 import inspect
 import json
-import sys
+import os
+import platform
+import site
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,28 +20,42 @@ import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
 from secagg_bench.workloads.options import locate_model
+from secagg_bench.workloads.readers import digest_files
 
-INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+PACKAGES = "numpy", "scipy", "scikit-learn", "torch", "cryptography", "dp-accounting", "hydra-core"
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def cell_key(config: Mapping[str, Any], fingerprint: str) -> str:
-    """Of the config, the inputs' contents, the source of plug-ins and the toolkit's own."""
-    parts: list[object] = [locate(group, config[group]) for group in GROUPS]
+def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
+    """Of all but the config: the workload's files, plug-ins, the toolkit and its libraries."""
+    parts: list[tuple[object, Mapping[str, Any]]] = [
+        (locate(group, config[group]), config[group]) for group in GROUPS
+    ]
     if isinstance(model := config["workload"].get("model"), Mapping):
-        parts.append(locate_model(model))
-    plug_ins = [_plug_in_digest(inspect.getmodule(part)) for part in parts]
-    return digest(config, fingerprint, plug_ins, _toolkit_digest())
+        parts.append((locate_model(model), model))
+    plug_ins = [
+        (_source_digest(module), digest_files(_named_files(options)))
+        for part, options in parts
+        if (module := inspect.getmodule(part)) and _top(module.__name__) != secagg_bench.__name__
+    ]
+    return digest(fingerprint, plug_ins, _toolkit_digest(), versions())
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    own = {"secagg-bench": secagg_bench.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in PACKAGES}
 
 
 @functools.cache
 def _toolkit_digest() -> str:
     """Of all code that can change a result, which the report's cannot."""
     folders = [Path(secagg_bench.__file__).parent, Path(inspect.getfile(Attack)).parent]
-    return _files_digest(
+    return digest_files(
         file
         for folder in folders
         for file in sorted(folder.rglob("*.py"))
@@ -46,30 +63,64 @@ def _toolkit_digest() -> str:
     )
 
 
-def _plug_in_digest(module: ModuleType | None) -> str:
-    """Of a user's module, and of all that it imports from outside the installed packages."""
-    found: dict[str, Path] = {}
-    waiting = [module]
+def _named_files(options: Mapping[str, Any]) -> Iterator[Path]:
+    """The files that a plug-in's options name, such as a codebook."""
+    for key, value in sorted(options.items()):
+        if isinstance(value, Mapping):
+            yield from _named_files(value)
+        elif key != "name" and isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113
+            yield Path(value)
+
+
+@functools.cache
+def _source_digest(module: ModuleType) -> str:
+    """Of a user's module and the user's modules that it imports, even inside a function.
+
+    It is taken once, so it stands for the code that this process has loaded.
+    """
+    home = _top(module.__name__)
+    waiting, found = [Path(module.__file__ or ""), *_modules(module.__name__, home)], []
     while waiting:
-        one = waiting.pop()
-        file = Path(getattr(one, "__file__", None) or "")
-        if one is None or one.__name__ in found or file.suffix != ".py":
-            continue
-        installed = any(file.is_relative_to(folder) for folder in INSTALLED)
-        if not one.__name__.startswith("secagg_bench") and (one is module or not installed):
-            found[one.__name__] = file
-            waiting += map(sys.modules.get, _imports(file, one.__package__))
-    return _files_digest(found[name] for name in sorted(found))
+        if (file := waiting.pop()) not in found and file.suffix == ".py" and file.is_file():
+            found.append(file)
+            waiting += _imports(file, home)
+    return digest_files(found)
 
 
-def _imports(file: Path, package: str | None) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            home = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (home, *(f"{home}.{alias.name}" for alias in node.names))
+def _imports(file: Path, home: str) -> Iterator[Path]:
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except SyntaxError:  # the cell that imports it fails, and says so
+        return
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = node.module if isinstance(node, ast.ImportFrom) else None
+            for alias in node.names:
+                name = f"{start}.{alias.name}" if start else alias.name
+                if level := getattr(node, "level", 0):
+                    yield from _below(list(file.parents)[level - 1 : level], name.split("."))
+                else:
+                    yield from _modules(name, home)
 
 
-def _files_digest(files: Iterable[Path]) -> str:
-    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
+def _modules(name: str, home: str) -> Iterator[Path]:
+    """The files that importing `name` could run, if they are the user's. Imports nothing."""
+    top, *rest = name.split(".")
+    spec = None if top in ("__main__", secagg_bench.__name__) else importlib.util.find_spec(top)
+    if spec is not None:
+        folders = map(Path, spec.submodule_search_locations or ())
+        for file in (Path(spec.origin or ""), *_below(folders, rest)):
+            if top == home or not any(map(file.is_relative_to, INSTALLED)):
+                yield file
+
+
+def _below(folders: Iterable[Path], parts: Sequence[str]) -> Iterator[Path]:
+    for folder in folders:
+        yield folder / "__init__.py"
+        for part in parts:
+            yield from (folder / f"{part}.py", folder / part / "__init__.py")
+            folder /= part
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]

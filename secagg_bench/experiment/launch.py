@@ -1,11 +1,11 @@
 """Runs the missing cells as the jobs of a Hydra multirun, under the launcher that it names."""
 
 import contextlib
-import sys
+import copy
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+import joblib
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -15,76 +15,60 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from secagg_bench.errors import BenchError
-from secagg_bench.experiment.cell import Cell
-from secagg_bench.experiment.configs import Configs, make_importable
-from secagg_bench.experiment.grid import Grid, Job, quote
-from secagg_bench.experiment.keys import digest
+from secagg_bench.experiment.configs import Configs, quote
+from secagg_bench.experiment.grid import Grid, Job
 from secagg_bench.experiment.store import Store
-from secagg_bench.experiment.trial import Measured, describe
+from secagg_bench.experiment.trial import describe
+from secagg_bench.experiment.worker import Worker
 
-SETTING = ("workload", "dropout", "federation", "device", "seed")
-
-
-@dataclass(frozen=True)
-class Worker:
-    """Hydra's task function. It is sent to other processes and machines."""
-
-    store: Store
-    jobs: Sequence[Job]
-    import_paths: Sequence[str]
-
-    def __call__(self, config: DictConfig) -> None:
-        make_importable(self.import_paths)
-        job = self.jobs[int(HydraConfig.get().job.num)]
-        # The planned config is the one that the key stands for, even if a file has changed since.
-        cell = Cell.from_config(job.entry.config)
-        setting = digest([job.entry.config[key] for key in SETTING], job.fingerprint)
-        trials = cell.run(setting, config.threads)
-        if cell.template.workload.fingerprint() != job.fingerprint:
-            reason = "The input files changed during the run. Run it again."
-            trials = [Measured({"status": "failed", "reason": reason})] * len(trials)
-        try:
-            self.store.save_cell(job.entry.key, trials)
-        except OSError as error:
-            # Hydra would catch an Exception and go on to cells that cannot be stored either.
-            sys.exit(
-                f"secagg-bench: error: cannot write to {self.store.folder}: {error.strerror}. "
-                "Finished cells are kept. Run the same command to go on."
-            )
+LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 
 
 def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) -> str | None:
     """Run `jobs`. If the launcher itself broke down, say how: the report is still worth writing."""
     store = Store(grid.out.resolve())
     logs = store.folder / "jobs"
-    config = configs.compose(
-        [
-            *grid.config.hydra.overrides.hydra,
-            *grid.config.hydra.overrides.task,
-            f"hydra.sweep.dir={quote(str(logs))}",
-        ]
-    )
+    had_logs, given = logs.exists(), grid.config.hydra.overrides
+    config = configs.compose([*given.hydra, *given.task, f"hydra.sweep.dir={quote(str(logs))}"])
+    config = copy.deepcopy(config)
     with open_dict(config):
         config.hydra.mode = RunMode.MULTIRUN
+    batch = _fit_to_machine(config.hydra.launcher, grid.threads) or len(jobs)
     HydraConfig.instance().set_config(config)
-    callbacks = Callbacks(config)
-    launcher = Plugins.instance().instantiate_launcher(
-        hydra_context=HydraContext(configs.loader, callbacks),
-        task_function=Worker(store, jobs, configs.import_paths),
-        config=config,
-    )
-    callbacks.on_multirun_start(config=config, config_name="config")
+    # A job names its cell in the manifest, so a config that is edited meanwhile cannot change it.
+    overrides = [[*given.task, f"+cell={quote(job.entry.key)}"] for job in jobs]
     try:
+        callbacks = Callbacks(config)
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=HydraContext(configs.loader, callbacks),
+            task_function=Worker(store, configs.import_paths, grid.threads),
+            config=config,
+        )
+        callbacks.on_multirun_start(config=config, config_name="config")
         with _progress(store, jobs, console):
-            for finished in launcher.launch([list(job.overrides) for job in jobs], 0):
-                finished.return_value  # noqa: B018  raises what the job raised
+            for start in range(0, len(jobs), batch):
+                for finished in launcher.launch(overrides[start : start + batch], start):
+                    finished.return_value  # noqa: B018  raises what the job raised
+        callbacks.on_multirun_end(config=config, config_name="config")
+    except (BenchError, SystemExit) as error:
+        return str(error)
     except Exception as error:  # noqa: BLE001  a killed worker, a refused Slurm job
-        return str(error) if isinstance(error, BenchError) else describe(error)
+        return describe(error)
     finally:
-        with contextlib.suppress(OSError):
-            logs.rmdir()  # only if the launcher left nothing there
-    callbacks.on_multirun_end(config=config, config_name="config")
+        if not had_logs:
+            with contextlib.suppress(OSError):
+                logs.rmdir()  # only if the launcher left nothing there
     return None
+
+
+def _fit_to_machine(launcher: DictConfig, threads: int) -> int | None:
+    """Keep cells times threads within the cores. Returns how many jobs to launch at a time."""
+    at_once = max(1, int(joblib.cpu_count()) // threads)
+    if launcher.get("n_jobs") == -1:
+        launcher.n_jobs = at_once
+    # submitit_local starts all that it is given at the same time.
+    kind = launcher._target_.rpartition(".")[2]
+    return {"LocalLauncher": at_once, "SlurmLauncher": LONGEST_ARRAY}.get(kind)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,9 @@
 """The grid from Python. It leaves the working directory, logging and Hydra alone."""
 
-import dataclasses
 import itertools
 import os
 import uuid
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,12 @@ from secagg_bench.experiment.cell import GROUPS, Cell
 from secagg_bench.experiment.columns import LABELS, SCORES
 from secagg_bench.experiment.keys import digest
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.results import NAMED, Results, flatten
+from secagg_bench.experiment.results import NAMED, TITLE, Results, leaves
 from secagg_bench.experiment.store import Entry, Manifest, Store
 from secagg_bench.experiment.trial import Measured, Trial
-from secagg_bench.options import configure, load
+from secagg_bench.options import configure, load, settings_of
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
-
-TITLE = "Aggregation schemes under attack"
 
 
 def evaluate(
@@ -48,10 +46,11 @@ def evaluate(
         raise InputError("Give either updates, with any weights, or workload options.")
     if updates is None:
         source: Any = configure(ImageWorkload, workload or {}, "workload")
-        described = {"name": source.dataset, **dataclasses.asdict(source)}
+        described = {"name": source.dataset, **settings_of(source)}
     else:
         source, described = ArrayWorkload(updates, weights), {"name": "updates"}
-    size, entries, cells = source.size(), [], []
+    size, cells = source.size(), []
+    entries: list[Entry] = []
     named = _named("scheme", schemes, SCHEMES), _named("attack", attacks, ATTACKS)
     varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
     for (scheme_config, scheme), (attack_config, attack) in itertools.product(*named):
@@ -62,7 +61,10 @@ def evaluate(
         entries.append(Entry(str(len(entries)), "grid", config, varied, varied))
     setting = uuid.uuid4().hex
     done = {entry.key: cell.run(setting) for entry, cell in zip(entries, cells, strict=True)}
-    return Results(Manifest(TITLE, "comparison", [], entries), done).table
+    table = Results(Manifest(TITLE, "comparison", [], entries), done).table
+    for row in table[table["status"] == "failed"].drop_duplicates("reason").itertuples():
+        warnings.warn(f"{row.scheme!s} against {row.attack!s} failed: {row.reason!s}", stacklevel=2)
+    return table
 
 
 def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = TITLE) -> Path:
@@ -77,6 +79,13 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
             f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
         )
     keys = [str(column) for column in table if column not in (*LABELS, *SCORES)]
+    if table.empty:
+        raise InputError("The table has no rows.")
+    if table.duplicated([*NAMED, "part", "trial", *keys]).any():
+        raise InputError(
+            "The table holds the same cell and trial twice, so they would be pooled. Add a column "
+            "that tells them apart, as in table.assign(seed=1)."
+        )
     cells: dict[str, tuple[Entry, list[Measured]]] = {}
     for record in table.to_dict("records"):
         row = {str(column): value for column, value in record.items() if not pd.isna(value)}
@@ -88,7 +97,7 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
         cells.setdefault(entry.key, (entry, []))[1].append(measured)
     manifest = Manifest(title, "comparison", [], [entry for entry, _ in cells.values()])
     results = Results(manifest, {key: trials for key, (_, trials) in cells.items()})
-    store = Store(Path(out))
+    store = Store(Path(out).expanduser())
     results.save(store)
     publish(results, store)
     return store.folder / "report.html"
@@ -108,7 +117,7 @@ def _named(
             raise InputError(
                 f"Each {group} must be a name or an {GROUPS[group].__name__}: {item!r}."
             )
-        options = dataclasses.asdict(built) if dataclasses.is_dataclass(built) else {}
+        options = settings_of(built)
         name = name or built_in.get(type(built), type(built).__name__)
         named.append(({**options, "name": str(name)}, built))
     if not named:
@@ -124,7 +133,7 @@ def _varied(group: str, named: Sequence[tuple[dict[str, Any], Any]]) -> list[str
         key
         for (one, _), (other, _) in itertools.combinations(named, 2)
         if one["name"] == other["name"]
-        for key, value in flatten(one, f"{group}.").items()
-        if flatten(other, f"{group}.").get(key) != value and key != f"{group}.channel"
+        for key, value in leaves(one, f"{group}.").items()
+        if repr(leaves(other, f"{group}.").get(key)) != repr(value)
     ]
     return list(dict.fromkeys(keys))

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from secagg_bench.experiment.columns import LABELS, SCORES
 from secagg_bench.experiment.store import Entry, Manifest, Store
 from secagg_bench.experiment.trial import Measured
 
+TITLE = "Aggregation schemes under attack"
 NAMED = ("scheme", "attack", "workload", "measure")
 
 
@@ -21,25 +22,15 @@ class Results:
     trials: Mapping[str, Sequence[Measured]]  # by key; a cell that has not run is absent
 
     @classmethod
-    def load(cls, stores: Sequence[Store]) -> "Results":
-        """One run, or several as one. A cell that two runs share counts once."""
-        manifests = [store.load_manifest() for store in stores]
-        trials, cells = {}, {}
-        for store, manifest in zip(stores, manifests, strict=True):
-            for entry in manifest.cells:
-                cells[entry.part, entry.key] = entry
-                if (stored := store.load_cell(entry.key)) is not None:
-                    trials[entry.key] = stored
-        commands = list(dict.fromkeys(line for one in manifests for line in one.commands))
-        merged = replace(manifests[0], commands=commands, cells=list(cells.values()))
-        if len({manifest.layout for manifest in manifests}) > 1:
-            merged = replace(merged, title="Aggregation schemes under attack", layout="comparison")
-        return cls(merged, trials)
+    def load(cls, store: Store) -> "Results":
+        manifest = store.load_manifest()
+        stored = {entry.key: store.load_cell(entry.key) for entry in manifest.cells}
+        return cls(manifest, {key: trials for key, trials in stored.items() if trials is not None})
 
     def save(self, store: Store) -> None:
-        store.save_manifest(self.manifest)
-        for key, trials in self.trials.items():
-            store.save_cell(key, trials)
+        with store.holding(self.manifest):
+            for key, trials in self.trials.items():
+                store.save_cell(key, trials)
 
     @property
     def missing(self) -> list[Entry]:
@@ -76,8 +67,10 @@ class Results:
 
     @property
     def table(self) -> pd.DataFrame:
-        """results.csv: one row per cell and trial."""
-        return self.full[[*LABELS, *self.swept, *SCORES]].copy()
+        """results.csv: one row per cell and trial. A measure's own columns come last."""
+        rows = (measured.row for trials in self.trials.values() for measured in trials)
+        own = sorted({column for row in rows for column in row} - {*LABELS, *SCORES})
+        return self.full[[*LABELS, *self.swept, *SCORES, *own]].copy()
 
     def series(self, rows: pd.DataFrame, name: str) -> pd.DataFrame:
         """A series, such as a training curve, of each of these rows of `full`."""
@@ -88,6 +81,13 @@ class Results:
         )
 
 
+def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`flatten`, without the groups that hold other values."""
+    flat = flatten(config, prefix)
+    groups = {key.rpartition(".")[0] for key in flat}
+    return {key: value for key, value in flat.items() if key not in groups}
+
+
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Every value under its dotted key. A list, or a user's model, is also given as JSON."""
     flat: dict[str, Any] = {}
@@ -96,5 +96,6 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{key}.")
         if prefix or not isinstance(value, Mapping):
-            flat[key] = json.dumps(value) if isinstance(value, Mapping | list) else value
+            nested = isinstance(value, Mapping | list | tuple)
+            flat[key] = json.dumps(value, default=repr) if nested else value
     return flat

@@ -5,33 +5,24 @@ import hashlib
 import json
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import psutil
 
-from secagg_bench import __version__
 from secagg_bench.atomic import replacing
-from secagg_bench.cache import UNREADABLE, read_arrays
+from secagg_bench.cache import UNREADABLE, read_arrays, write_arrays
 from secagg_bench.errors import InputError
+from secagg_bench.experiment.keys import versions
 from secagg_bench.experiment.trial import Measured
 
 FORMAT_VERSION = 1
 MANIFEST, LEDGER = "manifest.json", ".written.json"
 ALWAYS_WRITTEN = (MANIFEST, "results.csv", "report.html", "report.md")
-PACKAGES = (
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "torch",
-    "cryptography",
-    "dp-accounting",
-    "hydra-core",
-)
 
 
 @dataclass(frozen=True)
@@ -43,6 +34,7 @@ class Entry:
     config: dict[str, Any]  # resolved
     overridden: list[str]  # the dotted keys that the command line or the experiment set
     swept: list[str]  # those of them that took several values
+    inputs: str = ""  # a digest of the files and code behind it
 
 
 @dataclass(frozen=True)
@@ -51,7 +43,7 @@ class Manifest:
     layout: str  # which report to write
     commands: list[str]  # that reproduce the run
     cells: list[Entry]
-    packages: dict[str, str] = field(default_factory=lambda: _packages())
+    packages: dict[str, str] = field(default_factory=versions)
     machine: dict[str, Any] = field(default_factory=lambda: _machine())
     format_version: int = FORMAT_VERSION
 
@@ -72,8 +64,7 @@ class Store:
             default=np.generic.item,
         )
         arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **trials[0].images}
-        with replacing(self.cell_path(key)) as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
+        write_arrays(self.cell_path(key), arrays, compress=True)
 
     def load_cell(self, key: str) -> list[Measured] | None:
         """None if the cell is missing or damaged. Only the first trial has images."""
@@ -89,11 +80,35 @@ class Store:
 
     def is_done(self, key: str) -> bool:
         trials = self.load_cell(key)
-        return trials is not None and all(one.row["status"] != "failed" for one in trials)
+        return trials is not None and not has_failed(trials)
 
-    def save_manifest(self, manifest: Manifest) -> None:
-        self._refuse_foreign(ALWAYS_WRITTEN)
-        self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
+    @contextlib.contextmanager
+    def holding(self, manifest: Manifest) -> Iterator[None]:
+        """Make this the folder of the run in `manifest`, and keep other runs out meanwhile."""
+        self._refuse_foreign(dict.fromkeys(ALWAYS_WRITTEN))
+        self._refuse_only_copy(manifest)
+        (self.folder / "cells").mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(filelock.FileLock(self.folder / "cells/.lock", timeout=0))
+            except filelock.Timeout:
+                raise InputError(
+                    f"Another run is writing to {self.folder}. Wait for it, or choose another out=."
+                ) from None
+            except NotImplementedError:  # some clusters' file systems have no locks
+                pass
+            self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
+            yield
+
+    def _refuse_only_copy(self, manifest: Manifest) -> None:
+        """A report that was committed or passed on without its cells cannot be rebuilt."""
+        if not (self.folder / "report.html").exists() or any(self.folder.glob("cells/*.npz")):
+            return
+        if (commands := self.load_manifest().commands) != manifest.commands:
+            raise InputError(
+                f"{self.folder} holds the only copy of the report of `{'; '.join(commands)}`. "
+                "Choose another out=, or delete that folder first."
+            )
 
     def load_manifest(self) -> Manifest:
         path = self.folder / MANIFEST
@@ -114,7 +129,7 @@ class Store:
 
     def write(self, files: Mapping[str, bytes], prune: Sequence[str] = ()) -> None:
         """Write files by relative path, and drop our own stale ones from the folders in `prune`."""
-        self._refuse_foreign(list(files))
+        self._refuse_foreign(files)
         ledger = self._ledger()
         fresh = {name: [_sha256(content)] for name, content in files.items()}
         # Old and new contents are both ours until the writing is over, whenever it is cut short.
@@ -128,16 +143,22 @@ class Store:
                 del ledger[name]
         self._save_ledger(ledger | fresh)
 
-    def _refuse_foreign(self, names: Sequence[str]) -> None:
+    def _refuse_foreign(self, files: Mapping[str, bytes | None]) -> None:
+        """Nothing is lost by writing a file over its equal, whoever wrote that."""
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file. Give out= a folder.")
         ledger = self._ledger()
-        for name in names:
-            if os.path.lexists(self.folder / name) and not self._is_ours(name, ledger):
-                raise InputError(
-                    f"{self.folder / name} is not as secagg-bench wrote it, so it will not be "
-                    "overwritten. Move it away, or choose another out=."
-                )
+        ledger |= {
+            name: [*ledger.get(name, []), _sha256(content)]
+            for name, content in files.items()
+            if content is not None
+        }
+        present = [name for name in files if os.path.lexists(self.folder / name)]
+        if foreign := [name for name in present if not self._is_ours(name, ledger)]:
+            raise InputError(
+                f"{self.folder} holds files that secagg-bench did not write, or that were edited "
+                f"since: {', '.join(foreign)}. Move them away, or choose another out=."
+            )
 
     def _is_ours(self, name: str, ledger: Mapping[str, list[str]]) -> bool:
         path = self.folder / name
@@ -145,7 +166,7 @@ class Store:
 
     def _ledger(self) -> dict[str, list[str]]:
         """The digests of the files that we wrote."""
-        with contextlib.suppress(FileNotFoundError, ValueError):
+        with contextlib.suppress(FileNotFoundError, TypeError, ValueError):
             return dict(json.loads((self.folder / LEDGER).read_bytes()))
         return {}
 
@@ -154,13 +175,12 @@ class Store:
             file.write(json.dumps(ledger, indent=1, sort_keys=True).encode())
 
 
+def has_failed(trials: Sequence[Measured]) -> bool:
+    return any(one.row["status"] == "failed" for one in trials)
+
+
 def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _packages() -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in PACKAGES}
-    return {"secagg-bench": __version__, "python": platform.python_version(), **versions}
 
 
 def _machine() -> dict[str, Any]:

@@ -1,0 +1,60 @@
+"""Reading KEY=VALUE: Hydra's grammar, but paths and names need no quoting."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+from secagg_bench.errors import InputError
+from secagg_bench.experiment.configs import Configs, quote
+
+MAX_CELLS = 5000
+PATHS = ("workload.path", "workload.counts")
+TEXTS = ("out", "study.title", "scheme.name", "attack.name", "workload.name", "measure.name")
+
+Sweep: TypeAlias = dict[str, list[str]]  # each key's values, in Hydra's syntax
+
+
+def parse(configs: Configs, arguments: Sequence[str]) -> Sweep:
+    parser, sweep = OverridesParser.create(configs.loader), {}
+    for argument in map(str, arguments):
+        override = _parse_one(parser, argument)
+        if override.is_delete() or override.is_interval_sweep() or override.package:
+            raise InputError(f"{argument} is not supported. Use KEY=VALUE or KEY=A,B,C.")
+        if override.is_sweep_override():
+            values = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
+        else:
+            values = [override.get_value_element_as_str()]
+        if not values:
+            raise InputError(f"{argument} gives no values.")
+        sweep[override.key_or_group] = list(dict.fromkeys(values))
+    return sweep
+
+
+def value_of(text: str) -> Any:
+    """One of a sweep's values."""
+    return OverridesParser.create().parse_override(f"key={text}").value()
+
+
+def _parse_one(parser: OverridesParser, argument: str) -> Override:
+    left, equals, value = argument.partition("=")
+    if not equals:
+        raise InputError(f"{argument!r} is not of the form KEY=VALUE. Quote values with spaces.")
+    key = left.lstrip("+")
+    # Commas sweep a path, unless they are part of the name of something that exists.
+    exists = os.path.lexists(os.path.expanduser(value))  # noqa: PTH111  Path raises on long names
+    pieces = [value] if key in TEXTS or exists else value.split(",")
+    quoted = f"{left}={','.join(map(quote, pieces))}"
+    is_list = key == "workload.counts" and value.startswith("[")
+    syntax = is_list or value == "null" or value.startswith(("'", '"'))
+    literal = key in (*PATHS, *TEXTS) and (exists or not syntax)
+    for spelling in (quoted,) if literal else (argument, quoted):
+        try:
+            return parser.parse_overrides([spelling])[0]
+        except HydraException:
+            continue
+    raise InputError(f"Cannot read {argument!r}. Use KEY=VALUE or KEY=A,B,C.")

@@ -1,0 +1,65 @@
+"""What one job of the multirun does, in whichever process the launcher puts it."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from omegaconf import DictConfig
+
+from secagg_bench.experiment.cell import Cell
+from secagg_bench.experiment.configs import make_importable
+from secagg_bench.experiment.keys import digest, inputs_digest
+from secagg_bench.experiment.store import Entry, Store
+from secagg_bench.experiment.trial import Measured
+
+SETTING = ("workload", "dropout", "federation", "device", "seed")
+# Libraries that load during a cell size their pools from these.
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+CHANGED = (
+    "An input file, a plug-in or a library is not what it was when the run began. Run it again."
+)
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Hydra's task function. It is sent to other processes and machines."""
+
+    store: Store
+    import_paths: Sequence[str]
+    threads: int
+
+    def __call__(self, config: DictConfig) -> None:
+        make_importable(self.import_paths)
+        entry = {one.key: one for one in self.store.load_manifest().cells}[config.cell]
+        with _thread_variables(self.threads):
+            trials = self._run(entry)
+        try:
+            self.store.save_cell(entry.key, trials)
+        except OSError as error:
+            # Hydra would catch an Exception and go on to cells that cannot be stored either.
+            sys.exit(f"Cannot write to {self.store.folder}: {error.strerror}.")
+
+    def _run(self, entry: Entry) -> list[Measured]:
+        """The trials, unless they would be stored under a key that does not stand for them."""
+        cell = Cell.from_config(entry.config)
+        workload = cell.template.workload
+        if inputs_digest(entry.config, fingerprint := workload.fingerprint()) == entry.inputs:
+            setting = digest([entry.config[key] for key in SETTING], fingerprint)
+            trials = cell.run(setting, self.threads)
+            if inputs_digest(entry.config, workload.fingerprint()) == entry.inputs:
+                return trials
+        return [Measured({"status": "failed", "reason": CHANGED})] * cell.trials
+
+
+@contextlib.contextmanager
+def _thread_variables(threads: int) -> Iterator[None]:
+    before = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    try:
+        yield
+    finally:
+        for name in THREAD_VARIABLES:
+            del os.environ[name]
+        os.environ.update(before)
