@@ -89,6 +89,11 @@ def load(kind: str, registry: Mapping[str, type[T]], name: str, options: Mapping
     return configure(registry[name], options, name)
 
 
+def whole(value: Any) -> Any:
+    """A float without a fraction as an int, since people type 1e4. Anything else as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _hints(factory: Any) -> dict[str, Any]:
     plain_class = inspect.isclass(factory) and not dataclasses.is_dataclass(factory)
     try:
@@ -129,8 +134,8 @@ def _convert(value: Any, option: inspect.Parameter) -> Any:
         return value
     if type(value) is int and float in kinds:
         return float(value)
-    if type(value) is float and int in kinds and value.is_integer():  # people type 1e4
-        return int(value)
+    if type(whole(value)) in kinds:
+        return whole(value)
     raise InputError(
         f"{name} must be {' or '.join(_KINDS[kind] for kind in kinds)}, not {value!r}."
     )

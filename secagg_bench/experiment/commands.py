@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,7 +44,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     pending = [job for key, job in distinct.items() if not store.is_done(key)]
     opening = f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}"
     if dry_run:
-        for line in (opening, *(shlex.join(job.overrides) for job in pending)):
+        for line in (opening, *(" ".join(job.overrides) for job in pending)):
             console.print(line, soft_wrap=True)
         return 0
     entries = [job.entry for job in grid.jobs]

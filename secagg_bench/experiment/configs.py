@@ -11,6 +11,7 @@ from typing import Any, cast
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -24,7 +25,7 @@ from secagg_bench.checks import check_choice, suggest
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, locate
 from secagg_bench.experiment.folder import UserFolder, check_folder
-from secagg_bench.options import defaults_of
+from secagg_bench.options import defaults_of, whole
 
 # What a cell's results depend on, and what only steers the run.
 CELL_KEYS = (*GROUPS, "dropout", "federation", "device", "seed", "trials")
@@ -43,7 +44,8 @@ class Configs:
         if folder is not None:
             check_folder(folder)
             SourcesRegistry.instance().register(UserFolder)
-            search_path.append("command-line", f"{UserFolder.scheme()}://{folder.resolve()}")
+            url = f"{UserFolder.scheme()}://{folder.resolve()}"
+            search_path.prepend("command-line", url, anchor=SearchPathQuery(provider="schema"))
             self.import_paths.insert(0, str(folder.resolve()))
         make_importable(self.import_paths)
         setbase("1.3")
@@ -114,11 +116,6 @@ def cell_config(composed: DictConfig, options: Mapping[str, Any]) -> dict[str, A
         _fill(cell[group], defaults_of(locate(group, cell[group])))
         cell[group]["name"] = str(cell[group].get("name") or composed.hydra.runtime.choices[group])
     return cell | {key: whole(cell[key]) for key in ("seed", "trials")}
-
-
-def whole(value: Any) -> Any:
-    """People type 1e3."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _fill(options: dict[str, Any], defaults: Mapping[str, Any]) -> None:

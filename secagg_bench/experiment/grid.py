@@ -19,13 +19,12 @@ from secagg_bench.experiment.configs import (
     cell_config,
     plain_errors,
     quote,
-    whole,
 )
 from secagg_bench.experiment.keys import digest, inputs_digest
 from secagg_bench.experiment.overrides import MAX_CELLS, Sweep, parse, value_of
 from secagg_bench.experiment.store import Entry
 from secagg_bench.experiment.trial import describe
-from secagg_bench.options import option_paths
+from secagg_bench.options import option_paths, whole
 from secagg_bench.workloads.base import Size
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
@@ -167,7 +166,11 @@ class _Planner:
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:
-            name = str(value_of(text)) if text else self._config.hydra.runtime.choices[group]
+            name = (
+                str(value_of(text))
+                if text is not None
+                else self._config.hydra.runtime.choices[group]
+            )
             paths = option_paths(locate(group, self._configs.group(group, name)))
             self._known[group, text] = [f"{group}.{path}" for path in (*paths, "name")]
         return self._known[group, text]
@@ -201,7 +204,8 @@ class _Planner:
                 own = [one.partition(".")[2] for one in anywhere if one.startswith(f"{group}.")]
                 if own:
                     owner = f"No chosen {group} has the" if group in GROUPS else f"{group} has no"
-                    raise InputError(f"{owner} option {option!r}. {suggest(option, own)}")
+                    hint = suggest(option, own) if own != ["name"] else "See secagg-bench list."
+                    raise InputError(f"{owner} option {option!r}. {hint}")
                 # People leave out the group, as in clients=50.
                 full = [one for one in anywhere if one.endswith(f".{key}")]
                 hint = (

@@ -19,6 +19,7 @@ from typing import Any
 import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
+from secagg_bench.options import whole
 from secagg_bench.workloads.options import locate_model
 from secagg_bench.workloads.readers import digest_files
 
@@ -27,7 +28,9 @@ PACKAGES = "numpy", "scipy", "scikit-learn", "torch", "cryptography", "dp-accoun
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+    """Of JSON values, among which 2 and 2.0 are the same."""
+    plain = json.loads(json.dumps(parts), parse_float=lambda text: whole(float(text)))
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
