@@ -44,7 +44,7 @@ def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
     listening = frame[frame["attack"].isin(LISTENERS)]
     frame = listening if len(listening) else frame
     keys = [key for key in frame.columns if key.startswith("attack.") or key == "attack"]
-    first = frame.groupby("scheme")[keys].transform("first")
+    first = frame.groupby("scheme")[keys].transform("first", skipna=False)
     return frame[(frame[keys].astype(str).fillna("") == first.astype(str).fillna("")).all(axis=1)]
 
 
