@@ -22,7 +22,7 @@ from secagg_bench.ota.sparsify import sparsify
 from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.images import ImageWorkload
 
-SEEDS = (1001, 1002, 1003)  # the constants were tuned on seeds 0 and 1
+SEEDS = (1001, 1002, 1003)  # no constant was tuned on these
 ITERATIONS = 500
 TIMED_ITERATIONS = 40
 REPEATS = 5
@@ -46,7 +46,7 @@ def gradients_only(task, targets, rng):
     prior = prior_for(task)
     matcher = Matcher(task, prior, ImagePrior(prior, task.device), rng)
     rough = estimate(prior, targets)
-    weight = matcher.rehearse(targets, rough, ITERATIONS // 5) or 1.0
+    weight, _ = matcher.rehearse(targets, rough, ITERATIONS // 5)
     pixels = np.concatenate(matcher.match_gradients(targets, rough, weight, ITERATIONS))
     owners = np.repeat(np.arange(len(rough.labels)), targets.samples)
     return Reconstruction(pixels, rough.labels.ravel(), owners)

@@ -1,19 +1,16 @@
 """A model that copies images into its gradient (Fowl et al.), and reading them out of a sum."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import nn
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.layers import Dense
-from secagg_bench.attacks.recovery.prior import prior_for
+from secagg_bench.attacks.recovery.prior import sharpen
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
-from secagg_bench.workloads.models import build_model
 
 # A bin spans this range of its unit's input, so local steps of SGD cannot move its edges.
 SPAN = 1e6
@@ -78,7 +75,7 @@ def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -
     weights = trust * biases + (1 - trust) * brightness
 
     images = np.clip(pixels[occupied] / weights[:, None], 0, 1).astype(np.float32)
-    sharpened, labels = _sharpened(task, pixels[occupied])
+    sharpened, labels = sharpen(task, pixels[occupied])
     unknown = np.full(len(images), -1)
     return Reconstruction(
         np.concatenate([images, sharpened]).reshape(-1, *task.auxiliary.pixels.shape[1:]),
@@ -86,16 +83,3 @@ def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -
         np.tile(unknown, 2),
         shortlist=np.repeat([False, True], len(images)),
     )
-
-
-def _sharpened(task: Task, sums: Floats) -> tuple[Floats, Integers]:
-    """Each (bins, pixels) sum of images, sharpened around its nearest class mean; that class."""
-    if not len(sums):
-        return sums.astype(np.float32), np.zeros(0, np.int64)
-    on_pixels = build_model("linear", task.auxiliary.pixels.shape[1:], task.classes)
-    prior = prior_for(replace(task, model=on_pixels))
-    means = prior.images.reshape(task.classes, -1)
-    labels = np.argmax(sums @ means.T / (np.linalg.norm(means, axis=1) + 1e-30), axis=1)
-    rest = np.pad(sums - sums @ np.linalg.pinv(means) @ means, ((0, 0), (0, 1)))
-    deviations = prior.rows.sharpen(rest[None], sparse=False)[0]
-    return np.clip(means[labels] + deviations, 0, 1).astype(np.float32), labels

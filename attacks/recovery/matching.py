@@ -4,17 +4,16 @@ Nothing is chosen with the truth. A rehearsal on public images picks the prior's
 that matching would not help; each target's start is picked by its own misfit.
 """
 
-import functools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
-from sklearn.preprocessing import normalize
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.analytic import Inversion, estimate
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.descent import ImagePrior, descend
@@ -28,6 +27,10 @@ PRIOR_WEIGHTS = (1 / 16, 1 / 4, 1.0)  # per image: large batches leave more to t
 START_SPREADS = (0.1, 0.6)  # how much of a public image's deviation each start adds
 TRIAL_SHARE = 0.2  # of the iterations, for a rehearsal or for trying a start
 REHEARSAL_IMAGES = 16
+# Matched images can identify if the rehearsal beats the analytic ones by this much, and if the
+# noise is below this share of the power: more is other clients, whom the rehearsal leaves out.
+CLEAR_GAIN_DB = 1.0
+CLEAN = 0.25
 BATCH_PIXELS = {"cpu": 2**15}  # keeps a batch in the processor's cache
 DEVICE_BATCH_PIXELS = 2**21
 
@@ -39,8 +42,12 @@ def match(
     inversion: Inversion,
     iterations: int,
     rng: np.random.Generator,
-) -> Floats:
-    """The (targets, samples, channels, height, width) images that best explain the targets."""
+) -> tuple[Floats, Flags]:
+    """The (targets, samples, channels, height, width) images that best explain the targets.
+
+    The (targets,) flags say where gradient matching is expected to have told the images apart.
+    """
+    apart = np.zeros(len(targets.updates), bool)
     pixels = prior.decode(inversion.features)
     known, unknown = np.flatnonzero(inversion.exact), np.flatnonzero(~inversion.exact)
     with seeded(int(rng.integers(2**63)), task.device):
@@ -49,9 +56,12 @@ def match(
             pixels[known] = matcher.match_features(inversion.take(known), iterations)
         if len(unknown):
             rest, rough = targets.take(unknown), inversion.take(unknown)
-            if weight := matcher.rehearse(rest, rough, math.ceil(TRIAL_SHARE * iterations)):
+            weight, gain_db = matcher.rehearse(rest, rough, math.ceil(TRIAL_SHARE * iterations))
+            if gain_db > 0:
                 pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
-    return pixels
+            clean = rest.noise < CLEAN * np.mean(rest.updates**2, axis=1)
+            apart[unknown] = clean & (gain_db > CLEAR_GAIN_DB)
+    return pixels, apart
 
 
 @dataclass(frozen=True)
@@ -84,8 +94,10 @@ class Matcher:
         pixels, _ = self.run(targets, inversion, weights[:count], tried[best], iterations - trial)
         return pixels.numpy(force=True)
 
-    def rehearse(self, targets: Targets, inversion: Inversion, iterations: int) -> float | None:
-        """The best prior weight on look-alike targets, or None if their analytic images win."""
+    def rehearse(
+        self, targets: Targets, inversion: Inversion, iterations: int
+    ) -> tuple[float, float]:
+        """The best prior weight on look-alike targets, and its gain in dB over the analytic."""
         count = math.ceil(REHEARSAL_IMAGES / targets.samples)
         clients = max(1, targets.samples // self.task.samples)
         simulation = simulate(self.task, self.prior.spare, targets, count * clients, self.rng)
@@ -103,11 +115,11 @@ class Matcher:
         start = self._start(rough, START_SPREADS[0])[rows]
         pixels, _ = self.run(mock.take(rows), rough.take(rows), weights, start, iterations)
         outcomes = np.split(pixels.numpy(force=True), len(PRIOR_WEIGHTS))
-        margins = [
-            sum(map(functools.partial(_margin, self.prior), outcome, rough.labels, truth))
+        analytic, *matched = [
+            np.mean(list(map(_psnr_db, outcome, truth)))
             for outcome in (self.prior.decode(rough.features), *outcomes)
         ]
-        return (None, *choices)[int(np.argmax(margins))]
+        return choices[int(np.argmax(matched))], float(max(matched) - analytic)
 
     def _start(self, inversion: Inversion, spread: float) -> Tensor:
         """The analytic images, nudged so that those of one class can move apart."""
@@ -133,20 +145,8 @@ class Matcher:
         return torch.cat(results), torch.cat(misfits)
 
 
-def _margin(prior: Prior, pixels: Floats, labels: Integers, truth: Floats) -> float:
-    """By how much one target's images are closer to the truth than to public look-alikes.
-
-    The sum over images of a log ratio of cosine distances, after taking the class mean out.
-    """
-    margins = np.empty((len(labels), len(truth)))
-    for label in np.unique(labels):
-        mean = prior.images[label].ravel()
-        rivals = prior.public.pixels[prior.public.labels == label]
-        found, candidates = (
-            normalize(images.reshape(len(images), -1) - mean)
-            for images in (pixels[labels == label], np.concatenate([truth, rivals]))
-        )
-        distances = np.log(1.001 - found @ candidates.T)
-        nearest_rival = distances[:, len(truth) :].min(axis=1, keepdims=True)
-        margins[labels == label] = nearest_rival - distances[:, : len(truth)]
-    return float(margins[linear_sum_assignment(margins, maximize=True)].sum())
+def _psnr_db(pixels: Floats, truth: Floats) -> float:
+    """The mean over one target's images, matched one to one."""
+    errors = cdist(*(images.reshape(len(images), -1) for images in (pixels, truth)), "sqeuclidean")
+    quality = -10 * np.log10(errors / truth[0].size + 1e-8)
+    return float(quality[linear_sum_assignment(quality, maximize=True)].mean())

@@ -2,19 +2,19 @@
 
 import copy
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy.linalg
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.class_rows import ClassRows
 from secagg_bench.attacks.recovery.labels import LabelModel, class_means
 from secagg_bench.attacks.recovery.layers import Dense, dense_layers
 from secagg_bench.errors import NotApplicable
 from secagg_bench.workloads.base import Images, Task
-from secagg_bench.workloads.models import model_digest
+from secagg_bench.workloads.models import build_model, model_digest
 
 MAX_IMAGES = 2000
 FITTED_SHARE = 0.85
@@ -88,6 +88,22 @@ def prior_for(task: Task) -> Prior:
             del _latest[next(iter(_latest))]
         _latest[key] = _fit(task)
     return _latest[key]
+
+
+def sharpen(task: Task, images: Floats) -> tuple[Floats, Integers]:
+    """Images, or sums of a few, each sharpened around the nearest class mean; and that class."""
+    if not len(images):
+        return images.astype(np.float32), np.zeros(0, np.int64)
+    sums = images.reshape(len(images), -1)
+    on_pixels = build_model("linear", task.auxiliary.pixels.shape[1:], task.classes)
+    prior = prior_for(replace(task, model=on_pixels))
+    means = prior.images.reshape(task.classes, -1)
+    labels = np.argmax(sums @ means.T / (np.linalg.norm(means, axis=1) + 1e-30), axis=1)
+    rest = np.pad(sums - sums @ np.linalg.pinv(means) @ means, ((0, 0), (0, 1)))
+    deviations = prior.rows.sharpen(rest[None], sparse=False)[0]
+    return np.clip(means[labels] + deviations, 0, 1).astype(np.float32).reshape(
+        images.shape
+    ), labels
 
 
 def _with_every_class(auxiliary: Images, count: int, classes: int) -> Images:

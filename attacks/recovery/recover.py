@@ -1,13 +1,21 @@
 """From estimated updates to the images and labels behind them."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
+
+if TYPE_CHECKING:
+    from secagg_bench.attacks.recovery.prior import Prior
 
 METHODS = ("analytic", "matching")
 
@@ -18,15 +26,12 @@ VALUES_PER_GROUP = 20_000_000
 def recover(
     task: Task, targets: Targets, method: str, rng: np.random.Generator, *, iterations: int = 500
 ) -> Reconstruction:
-    """For each target, `targets.samples` inverted images and then one class row for each class.
+    """For each target, `targets.samples` inverted images and, unless exact, sharpened ones.
 
-    Inverted images look best, and class rows identify best where images stay blended or noisy.
-    The shortlist says which she trusts. Equal targets get equal images.
+    Inverted images look best. Sharpened ones identify best where images stay blended or noisy, so
+    they are then the shortlist. Equal targets get equal images.
     """
-    from secagg_bench.attacks.recovery.analytic import invert
-    from secagg_bench.attacks.recovery.matching import match
     from secagg_bench.attacks.recovery.prior import prior_for
-    from secagg_bench.attacks.recovery.simulation import restore_mean
 
     check_choice("recovery method", method, METHODS)
     check_count("iterations", iterations)
@@ -38,27 +43,47 @@ def recover(
     distinct, position = np.unique(twins, return_inverse=True)
     size = targets.updates.shape[1] + targets.samples * prior.features.shape[1]
     step = max(1, VALUES_PER_GROUP // size)
-    pixels, labels, shortlists = [], [], []
-    for group in np.split(distinct, range(step, len(distinct), step)):
-        some = restore_mean(task, prior.spare, targets.take(group), rng)
-        inversion = invert(prior, some)
-        images, trusted = prior.decode(inversion.features), inversion.exact
-        if method == "matching":
-            images = match(task, prior, some, inversion, iterations, rng)
-        rows = prior.class_images(some.updates, targets.sparse)
-        pixels.append(np.concatenate([images, rows], axis=1))
-        labels.append(inversion.labels)
-        shortlists.append(np.stack([trusted] * targets.samples + [~trusted] * task.classes, axis=1))
-
-    inferred = np.concatenate(labels)[position]
-    every_class = np.tile(np.arange(task.classes), (len(position), 1))
+    budget = iterations if method == "matching" else 0
+    found = [
+        one
+        for group in np.split(distinct, range(step, len(distinct), step))
+        for one in _recover_each(task, prior, targets.take(group), budget, rng)
+    ]
+    pixels, labels, shortlists = zip(*(found[at] for at in position), strict=True)
+    counts = [np.bincount(row[: targets.samples], minlength=task.classes) for row in labels]
     return Reconstruction(
-        pixels=np.concatenate(pixels)[position].reshape(-1, *prior.images.shape[1:]),
-        labels=np.hstack([inferred, every_class]).ravel(),
-        owners=np.repeat(np.arange(len(position)), targets.samples + task.classes),
-        label_counts=np.stack([np.bincount(row, minlength=task.classes) for row in inferred]),
-        shortlist=np.concatenate(shortlists)[position].ravel(),
+        pixels=np.concatenate(pixels),
+        labels=np.concatenate(labels),
+        owners=np.repeat(np.arange(len(labels)), [len(row) for row in labels]),
+        label_counts=np.stack(counts),
+        shortlist=np.concatenate(shortlists),
     )
+
+
+def _recover_each(
+    task: Task, prior: Prior, targets: Targets, iterations: int, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Integers, Flags]]:
+    """Each target's pixels, labels and shortlist. With no iterations, nothing is matched."""
+    from secagg_bench.attacks.recovery.analytic import invert
+    from secagg_bench.attacks.recovery.matching import match
+    from secagg_bench.attacks.recovery.prior import sharpen
+    from secagg_bench.attacks.recovery.simulation import restore_mean
+
+    restored = restore_mean(task, prior.spare, targets, rng)
+    inversion = invert(prior, restored)
+    if iterations:
+        images, apart = match(task, prior, restored, inversion, iterations, rng)
+    else:
+        images, apart = prior.decode(inversion.features), np.zeros(len(inversion.labels), bool)
+    rows = prior.class_images(restored.updates, targets.sparse)
+    for at, exact in enumerate(inversion.exact):
+        parts = [(images[at], inversion.labels[at])]
+        if not exact:
+            parts.append((rows[at], np.arange(task.classes)))
+        if apart[at]:
+            parts.append(sharpen(task, images[at]))
+        pixels, labels = map(np.concatenate, zip(*parts, strict=True))
+        yield pixels, labels, exact | (np.arange(len(labels)) >= targets.samples)
 
 
 def _checked(task: Task, targets: Targets) -> Targets:
