@@ -23,6 +23,7 @@ class Quantised(sb.Aggregator):
         largest = np.abs(updates).max(axis=1, keepdims=True)
         step = np.where(largest > 0, largest, 1) / (2 ** (self.bits - 1) - 1)
         uploads = step * np.floor(updates / step + round.rng("rounding").random(updates.shape))
-        # Attacks read the uploads in the update's units; `bits` sets the cost.
-        transcript = sb.ClearUploads(tuple(senders), uploads, bits=self.bits)
+        # Attacks read the uploads in the update's units and allow for the noise; bits set the cost.
+        noise = float(np.mean((uploads - updates) ** 2))
+        transcript = sb.ClearUploads(tuple(senders), uploads, noise_variance=noise, bits=self.bits)
         return sb.Outcome(round.mean_of(uploads, senders), transcript)

@@ -16,6 +16,8 @@ from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial, attempt, describe
 from secagg_bench.ota.estimation import decode_mean
+from secagg_bench.ota.observation import Observation
+from secagg_bench.ota.subcarriers import mix, pair
 from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.workloads.file import ArrayWorkload
 
@@ -72,6 +74,11 @@ def _lopsided() -> tuple[Floats, Floats]:
 def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats) -> float:
     members = list(result.contributors)
     return nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members]))
+
+
+def _at_server(result: Result, weights: Floats) -> Observation | None:
+    heard = cut_view(result.transcript, Insider(), frozenset(), np.random.default_rng(0))
+    return observe(View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}), CLIENTS)
 
 
 def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
@@ -171,8 +178,7 @@ def _faithful(scheme: Aggregator) -> str | None:
     except NotApplicable:
         weights = np.ones(CLIENTS)
         result = scheme.aggregate(_updates(), seed=0)
-    heard = cut_view(result.transcript, Insider(), frozenset(), np.random.default_rng(0))
-    seen = observe(View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}), CLIENTS)
+    seen = _at_server(result, weights)
     shares = weights * np.isin(np.arange(CLIENTS), result.contributors)
     hers = np.zeros(DIMENSION) if seen is None else decode_mean(seen, shares / shares.sum())
     attacker, server = (
@@ -187,6 +193,25 @@ def _faithful(scheme: Aggregator) -> str | None:
     )
 
 
+def _declares_noise(scheme: Aggregator) -> str | None:
+    """Tells attackers how much noise it adds."""
+    result = scheme.aggregate(_updates(), seed=0)
+    if (seen := _at_server(result, np.ones(CLIENTS))) is None:
+        raise NotApplicable("Its transcript gives the server no equation.")
+    symbols = seen.compression.apply(result.sent)
+    signal = mix(seen.gains, pair(symbols) if seen.paired else symbols)
+    parts = 2 if seen.paired else 1  # covariances are per real dimension
+    real, power = (np.mean(np.abs(one) ** 2) / parts for one in (seen.values - signal, signal))
+    declared = np.mean(np.diagonal(seen.disturbance, axis1=1, axis2=2).real)
+    if real <= 4 * declared + 1e-5 * power:
+        return None
+    return (
+        f"What arrives differs from what was sent by a variance of {real:.2g}, and {declared:.2g} "
+        "is declared, which would mislead attacks. Give sb.ClearUploads a noise_variance, or "
+        "return the variances from modulate."
+    )
+
+
 def _attackable(scheme: Aggregator) -> str | None:
     """Runs against the eavesdropper, the curious server and colluders."""
     for name in ("eavesdropper_array", "curious_server", "collusion"):
@@ -198,5 +223,5 @@ def _attackable(scheme: Aggregator) -> str | None:
 
 CHECKS: tuple[Callable[[Aggregator], str | None], ...] = (
     *(_shapes, _leaves_inputs, _reproducible, _accurate, _weighted),
-    *(_dropouts, _discloses, _faithful, _attackable),
+    *(_dropouts, _discloses, _faithful, _declares_noise, _attackable),
 )

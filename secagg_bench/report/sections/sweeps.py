@@ -1,19 +1,33 @@
 """A line plot for each swept key, and heat maps for a pair of them."""
 
 import itertools
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from secagg_bench.experiment.results import Results
-from secagg_bench.report.document import Block, HeatMap
-from secagg_bench.report.frames import groups, labels, line_plot, named, value_text, varying
+from secagg_bench.report.document import Block, HeatMap, Paragraph
+from secagg_bench.report.frames import (
+    groups,
+    is_numeric,
+    labels,
+    line_plot,
+    named,
+    value_text,
+    varying,
+)
 from secagg_bench.report.metrics import METRICS
 from secagg_bench.report.sections.service import undisturbed
 
-SERVERS = ("mean_nmse_db", "channel_uses", "finished")
-OTHERS = ("client_sent_nmse_db", "images_identified", "epsilon_lower")
-OTHERS_TOO = ("accuracy", "breaking_point", "cond_true")
+# The attack has no part in the server's scores.
+SERVERS = ("mean_nmse_db", "channel_uses")
+SCORES = (
+    *("client_sent_nmse_db", "images_identified", "epsilon_lower"),
+    *(*SERVERS, "finished", "accuracy", "breaking_point", "cond_true"),
+)
+UNLESS_CONSTANT = ("channel_uses", "finished")
 MOST_CURVES, MOST_MAPS = 8, 12
 
 
@@ -23,10 +37,14 @@ def sweeps(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
     blocks: list[Block] = []
     for key in keys:
         blocks += _lines(frame, key, [other for other in keys if other != key], name)
-    maps = (
-        one for pair in itertools.combinations(keys, 2) for one in _maps(frame, pair, keys, name)
-    )
-    return [*blocks, *itertools.islice(maps, MOST_MAPS)]
+    for pair in itertools.combinations(keys, 2):
+        maps = list(_maps(frame, pair, [other for other in keys if other not in pair], name))
+        most = max(1, MOST_MAPS // math.comb(len(keys), 2))
+        blocks += maps[:most]
+        if left := len(maps[most:]):
+            text = f"{left} more heat maps of {pair[0]} and {pair[1]} are left out."
+            blocks.append(Paragraph(f"{text} results.csv has their data."))
+    return blocks
 
 
 def _measured(frame: pd.DataFrame, keys: tuple[str, ...]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -35,50 +53,71 @@ def _measured(frame: pd.DataFrame, keys: tuple[str, ...]) -> Iterator[tuple[str,
         frame = frame[
             frame.groupby(["scheme", "attack"])[key].transform("nunique", dropna=False) > 1
         ]
-    for column in (*SERVERS, *OTHERS, *OTHERS_TOO):
+    for column in SCORES:
         rows = frame.dropna(subset=column)
-        if column in SERVERS and any(key.startswith("attack.") for key in keys):
-            continue
-        if column in SERVERS[1:] and rows[column].nunique() < 2:
-            continue
-        if len(rows):
-            yield column, undisturbed(rows) if column in SERVERS[:2] else rows
+        if column in SERVERS and len(rows):
+            if any(key.startswith("attack.") for key in keys):
+                continue
+            rows = undisturbed(rows)
+        if len(rows) and not (column in UNLESS_CONSTANT and rows[column].nunique() < 2):
+            yield column, rows
 
 
 def _names(rows: pd.DataFrame, column: str, keys: list[str]) -> "pd.Series[str]":
-    if column in SERVERS[:2] or rows["attack"].nunique() == 1:
+    if column in SERVERS or rows["attack"].nunique() == 1:
         return named(rows, "scheme", keys)
     schemes, attacks = labels(rows, keys)
     return schemes + " / " + attacks
 
 
+def _subject(rows: pd.DataFrame, column: str) -> str:
+    """The score, and the attack if the curves' names do not give it."""
+    alone = column not in SERVERS and set(rows["attack"]) != {"none"}
+    alone &= rows["attack"].nunique() == 1
+    return METRICS[column].name + (f" (attack: {rows['attack'].iloc[0]})" if alone else "")
+
+
 def _lines(frame: pd.DataFrame, key: str, others: list[str], name: str) -> Iterator[Block]:
     for column, rows in _measured(frame, (key,)):
         names = _names(rows, column, others)
-        caption = f"{METRICS[column].name} against {key}, with 95% intervals over trials."
-        for start in range(0, names.nunique(), MOST_CURVES):
-            some = names.isin(names.unique()[start : start + MOST_CURVES])
+        caption = f"{_subject(rows, column)} against {key}, with 95% intervals over trials."
+        for some in _pages(rows["scheme"], names):
+            shown = names.isin(some)
             yield from line_plot(
-                f"{name}-{column}-by-{key}", caption, rows[some], names[some], key, column
+                f"{name}-{column}-by-{key}", caption, rows[shown], names[shown], key, column
             )
+
+
+def _pages(schemes: "pd.Series[str]", names: "pd.Series[str]") -> list[list[str]]:
+    """The curves of each plot. A scheme's curves stay together if they fit."""
+    pages: list[list[str]] = []
+    for _, own in names.groupby(schemes, sort=False):
+        curves = list(own.unique())
+        if pages and len(pages[-1]) + len(curves) <= MOST_CURVES:
+            pages[-1] += curves
+        else:
+            pages += [curves[at : at + MOST_CURVES] for at in range(0, len(curves), MOST_CURVES)]
+    return pages
 
 
 def _maps(
-    frame: pd.DataFrame, pair: tuple[str, str], keys: list[str], name: str
+    frame: pd.DataFrame, pair: tuple[str, str], others: list[str], name: str
 ) -> Iterator[HeatMap]:
-    others = [key for key in keys if key not in pair]
     for column, rows in _measured(frame, pair):
         metric = METRICS[column]
         for label, own in groups(rows, _names(rows, column, others)):
-            x, y = (own[key].map(value_text) for key in pair)
-            means = own.groupby([y, x])[column].mean().unstack()
-            means = means.reindex(index=y.unique(), columns=x.unique()) * metric.scale
+            x, y = (_ticks(own[key]) for key in pair)
+            means = own.groupby([own[key].map(value_text) for key in pair[::-1]])[column].mean()
             yield HeatMap(
-                f"{name}-{column}-{label}",
-                f"{metric.name} for {label}: the mean over trials.",
+                f"{name}-{column}-map-{label}",
+                f"{_subject(rows, column)} for {label}: the mean over trials.",
                 *pair,
                 metric.axis,
-                list(means.columns),
-                list(means.index),
-                means.to_numpy(),
+                x,
+                y,
+                means.unstack().reindex(index=y, columns=x).to_numpy() * metric.scale,
             )
+
+
+def _ticks(values: "pd.Series[Any]") -> list[str]:
+    return list((values.sort_values() if is_numeric(values) else values).map(value_text).unique())
