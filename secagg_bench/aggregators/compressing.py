@@ -53,7 +53,7 @@ class Compressing(Aggregator):
         if self.matrix != "harmonic" and rows * dimension > MAX_DENSE_ENTRIES:
             raise NotApplicable(
                 f"A {self.matrix} matrix of {rows:,} × {dimension:,} is too large to store. "
-                "The harmonic matrix works at any size."
+                "Use matrix=harmonic, as the scheme ota_optimized does: it works at any size."
             )
         return build_matrix(
             self.matrix, rows, dimension, power=self.matrix_power, seed=self.matrix_seed
