@@ -5,6 +5,7 @@ views -> observe -> estimate -> invert
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -13,7 +14,8 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.grouping import estimate_groups, recover_by_group
+from secagg_bench.attacks.grouping import estimate_groups, joined, pooled, recover_by_group
+from secagg_bench.attacks.profile import power_profile
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.recover import METHODS, recover
 from secagg_bench.attacks.views import Insider, Outsider, View, observe
@@ -67,6 +69,7 @@ class Evidence:
     plans: Sequence[Plan]
     views: Sequence[View]  # one per plan
     targets: Sequence[int]  # those of its targets that sent an update
+    seek_images: bool = True  # False when only her estimates of updates will be scored
 
 
 @dataclass(frozen=True)
@@ -113,25 +116,33 @@ class Attack:
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
         observation = self.observe(evidence)
         estimates = self.estimate(observation, evidence)
+        held = [(observation, estimates)]
+        if (mean := pooled(observation, estimates)) is not None:
+            held.append((mean, self.estimate(mean, evidence)))
         targets = list(evidence.targets)
         inference = Inference(
             observation=observation,
-            mean=_overall_mean(estimates, observation, evidence),
+            mean=_overall_mean(held[-1][1], observation, evidence),
             clients=estimates.clients[targets],
             information=0.0 if observation is None else float(observation.information().max()),
         )
+        if not evidence.seek_images:
+            return inference
         try:
-            found = recover_by_group(
-                lambda groups: self.invert(groups, evidence, rng),
-                estimates,
-                observation,
-                targets,
-                evidence.public.require_task().samples,
-                evidence.public.disclosure,
-            )
+            found = [
+                recover_by_group(
+                    lambda groups: self.invert(groups, evidence, rng),
+                    estimated,
+                    seen,
+                    targets,
+                    evidence.public.require_task().samples,
+                    evidence.public.disclosure,
+                )
+                for seen, estimated in held
+            ]
         except NotApplicable as error:
             return replace(inference, note=f"No images were sought. {error}")
-        return replace(inference, reconstruction=found)
+        return replace(inference, reconstruction=functools.reduce(joined, found))
 
     def observe(self, evidence: Evidence) -> Observation | None:
         """Every round's equations, stacked."""
@@ -144,7 +155,11 @@ class Attack:
     def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
         """Every client's update. With no equation, her best guess is zero."""
         if observation is not None:
-            return _within(evidence.public.disclosure.clip_norm, estimate_groups(observation))
+            public = evidence.public
+            profile = None
+            if public.task is not None and evidence.views[0].dimension == public.dimension:
+                profile = power_profile(public.task, public.disclosure)
+            return _within(public.disclosure.clip_norm, estimate_groups(observation, profile))
         nothing = np.zeros((evidence.public.clients, evidence.views[0].dimension))
         return Estimates(nothing[0], nothing, np.ones(len(nothing)))
 

@@ -9,10 +9,13 @@ import numpy as np
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.ota.combining import combine_sum
 from secagg_bench.ota.estimation import Estimates, estimate_clients
 from secagg_bench.ota.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
+UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
+CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
 
 
 def inseparable(observation: Observation | None, clients: int) -> list[list[int]]:
@@ -27,11 +30,11 @@ def inseparable(observation: Observation | None, clients: int) -> list[list[int]
     return list(groups.values())
 
 
-def estimate_groups(observation: Observation) -> Estimates:
+def estimate_groups(observation: Observation, profile: Floats | None = None) -> Estimates:
     """Estimate each inseparable group's mean, and give that to all its members."""
     groups = inseparable(observation, observation.clients)
     mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
-    found = estimate_clients(replace(observation, mixing=mixing))
+    found = estimate_clients(replace(observation, mixing=mixing), profile)
     group_of = np.empty(observation.clients, int)
     for at, group in enumerate(groups):
         group_of[group] = at
@@ -40,6 +43,35 @@ def estimate_groups(observation: Observation) -> Estimates:
     if len(set(np.bincount(group_of)[group_of][heard])) > 1:  # groups of unequal size
         mean = clients[heard].mean(axis=0)
     return Estimates(mean, clients, found.noise[group_of])
+
+
+def pooled(observation: Observation | None, estimates: Estimates) -> Observation | None:
+    """The clients' mean as one equation, if she holds it well and can hardly tell them apart.
+
+    Decoding that mean by itself then shows more of the images than the clients' estimates do.
+    """
+    if observation is None or observation.rank() < 2:
+        return None
+    heard = observation.gains.any(axis=(0, 1))
+    resolved = np.var(estimates.clients[heard], axis=0).mean()
+    if resolved > UNRESOLVED * (resolved + estimates.noise[heard].mean()):
+        return None
+    shares = heard / heard.sum()
+    symbols, noise = combine_sum(observation, shares)
+    if noise >= CLEAN_MEAN * np.mean(symbols**2):
+        return None
+    return Observation(symbols[None], shares[None], observation.compression, np.full((1, 1), noise))
+
+
+def joined(first: Reconstruction, second: Reconstruction) -> Reconstruction:
+    """The images of both, with the first's label counts."""
+    return Reconstruction(
+        np.concatenate([first.pixels, second.pixels]),
+        np.concatenate([first.labels, second.labels]),
+        np.concatenate([first.owners, second.owners]),
+        first.label_counts,
+        np.concatenate([first.listed, second.listed]),
+    )
 
 
 def unshrunk(means: Floats, variances: Floats) -> tuple[Floats, Floats]:

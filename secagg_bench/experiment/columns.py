@@ -12,7 +12,7 @@ SCORES = (
     *("client_sent_nmse_db", "client_sent_nmse_worst_db", "client_sent_nmse_from_mean_db"),
     *("images_identified", "images_identified_ideal", "images_identified_plain"),
     *("images_identified_honest", "images_identified_chance"),
-    *("images_attributed", "images_exact", "images_scored"),
+    *("images_attributed", "images_attributed_chance", "images_exact", "images_scored"),
     *("psnr_db", "psnr_ideal_db", "psnr_plain_db", "psnr_baseline_db"),
     *("label_overlap", "label_overlap_baseline"),
     *("epsilon_lower", "epsilon_lower_ideal", "epsilon_lower_plain"),

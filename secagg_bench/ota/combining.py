@@ -1,5 +1,6 @@
 """Linear MMSE combining of a receiver's rows, under a prior fitted to what it received."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,17 +22,15 @@ class ClientPrior:
 
     def times(self, matrices: Numbers) -> Numbers:
         """Multiply (..., M) by the covariance without forming it."""
-        return self.own * matrices + self.shared * matrices.sum(axis=-1, keepdims=True)
+        return np.asarray(self.own * matrices + self.shared * matrices.sum(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
 class Combined:
-    """symbols_m = gain_m·(client m's symbols) + interference + noise. Variances are per symbol."""
+    """Each client's symbols, estimated. Variances are per symbol."""
 
     symbols: Floats  # (M, s)
-    gain: Floats  # (M,)
-    variance: Floats  # (M,) of interference plus noise
-    noise: Floats  # (M,) the part of `variance` that is no fixed mixture of the clients
+    noise: Floats  # (M,) the variance of the part that is no fixed mixture of the clients
     power: Floats  # (M,) the expected square of `symbols`; a + b less this is their expected error
     prior: ClientPrior
 
@@ -62,13 +61,15 @@ def fit_prior(observation: Observation) -> ClientPrior:
         if factors.min() < 0.1:
             low, high = factors.argsort()
             factors[high] = (target[high] - 0.1 * fisher[high, low]) / (fisher[high, high] or 1)
+        doubt = variances[0] * math.sqrt(2 * count / observation.compression.rows / (fisher[0, 0] or 1))
         updated = np.maximum(variances * factors.clip(0.1, 10), 1e-6 * start)
         updated = np.maximum(updated, 1e-3 * updated.max())
         settled = np.allclose(updated, variances, rtol=0.01, atol=0)
         variances = updated
         if settled:
             break
-    return ClientPrior(float(variances[0]), float(variances[1]))
+    # Differences too faint to measure are not taken for none: she would stop looking for them.
+    return ClientPrior(float(max(variances[0], min(doubt, variances[1]))), float(variances[1]))
 
 
 def sample_covariance(values: Numbers, subcarriers: int) -> Numbers:
@@ -86,24 +87,9 @@ def combine(observation: Observation) -> Combined:
     cross = prior.times(gains)
     weights = hermitian(solve(cross @ hermitian(gains) + observation.disturbance, cross))
     load = loads(observation.values.shape[1], observation.subcarriers)
-
-    def diagonal(left: Numbers, right: Numbers) -> Floats:
-        return np.asarray(load @ np.einsum("bmk,bkm->bm", left, right).real)
-
-    gain, power = diagonal(weights, gains), diagonal(weights, cross)
-    total = prior.own + prior.shared
-    covariance_with_rest = prior.shared * (
-        load @ (weights @ gains.sum(-1)[..., None]).real[..., 0] - gain
-    )
-    variance = power - gain**2 * total - 2 * gain * covariance_with_rest
-    return Combined(
-        symbols=_apply(weights, observation),
-        gain=gain,
-        variance=variance.clip(0),
-        noise=_noise(weights, observation, prior),
-        power=power.clip(0),
-        prior=prior,
-    )
+    power = load @ np.einsum("bmk,bkm->bm", weights, cross).real
+    noise = _noise(weights, observation, prior)
+    return Combined(_apply(weights, observation), noise, power.clip(0), prior)
 
 
 def combine_sum(observation: Observation, shares: Floats) -> tuple[Floats, float]:

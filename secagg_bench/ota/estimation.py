@@ -14,8 +14,6 @@ from secagg_bench.ota.lasso import choose_beta, lasso
 from secagg_bench.ota.message_passing import Recovered, recover_each
 from secagg_bench.ota.observation import Observation
 
-__all__ = ["DECODERS", "Combined", "Estimates", "combine", "decode_mean", "estimate_clients"]
-
 DECODERS = ("message_passing", "lasso", "linear")
 # A client whose error is below this fraction of its power needs no second decoder.
 SOLVED = 1e-5
@@ -55,16 +53,23 @@ def decode_mean(
     return np.asarray(recover_each(symbols[None], np.array([noise]), compression).vectors[0])
 
 
-def estimate_clients(observation: Observation) -> Estimates:
-    """The attacker's estimate of every client's update as it was sent."""
+def estimate_clients(observation: Observation, profile: Floats | None = None) -> Estimates:
+    """The attacker's estimate of every client's update as it was sent.
+
+    `profile` is what public data says of each entry's power; see `recover_each`.
+    """
     heard = observation.gains.any(axis=(0, 1))
     clients = np.zeros((observation.clients, observation.compression.columns))
     if not heard.any():
         return Estimates(clients[0].copy(), clients, np.zeros(observation.clients))
     observation = replace(observation, mixing=observation.mixing[..., heard])
     combined = combine(observation)
-    found = _decode_combined(combined, observation)
+    found = _decode_combined(combined, observation, None)
     unsolved = found.variance > SOLVED * np.mean(found.vectors**2, axis=1)
+    if profile is not None and unsolved.any():
+        # The public data may be unlike the clients', so she keeps the decoder that is surer.
+        informed = _decode_combined(combined, observation, profile)
+        found = informed if informed.variance.sum() < found.variance.sum() else found
     worthwhile = unsolved.any() and coupled(
         observation, found.variance * observation.compression.row_power
     )
@@ -78,12 +83,14 @@ def estimate_clients(observation: Observation) -> Estimates:
     mean = found.vectors.mean(axis=0)
     clients[heard], clients[~heard] = found.vectors, mean
     unheard = combined.prior.own / observation.compression.row_power + found.variance.mean()
-    noise = np.full(len(heard), unheard)
+    noise = np.full(len(clients), unheard)
     noise[heard] = found.variance
     return Estimates(mean, clients, noise)
 
 
-def _decode_combined(combined: Combined, observation: Observation) -> Recovered:
+def _decode_combined(
+    combined: Combined, observation: Observation, profile: Floats | None
+) -> Recovered:
     """Decode the mixture of updates that the combiner made for each client."""
     compression, rank = observation.compression, observation.rank()
     total = combined.prior.own + combined.prior.shared
@@ -101,10 +108,11 @@ def _decode_combined(combined: Combined, observation: Observation) -> Recovered:
         # All rows are multiples of one.
         row = np.vecdot(symbols, symbols).argmax()
         factors = symbols @ symbols[row] / (symbols[row] @ symbols[row])
-        one = recover_each(symbols[[row]], noise[[row]], compression)
+        one = recover_each(symbols[[row]], noise[[row]], compression, profile=profile)
         found = Recovered(factors[:, None] * one.vectors, factors**2 * one.variance)
     else:
-        found = recover_each(symbols, noise, compression, shared=rank == observation.clients)
+        shared = rank == observation.clients
+        found = recover_each(symbols, noise, compression, shared=shared, profile=profile)
     interference = (total - boost * power).clip(0) / compression.row_power
     return Recovered(found.vectors, found.variance + interference)
 

@@ -31,11 +31,17 @@ def stalled(levels: list[float], gain: float) -> bool:
 
 
 def recover_each(
-    symbols: Floats, noise: Floats, compression: Compression, *, shared: bool = False
+    symbols: Floats,
+    noise: Floats,
+    compression: Compression,
+    *,
+    shared: bool = False,
+    profile: Floats | None = None,
 ) -> Recovered:
     """Decode each row of `symbols` (M, s) = X·g + white noise of variance `noise` (M,).
 
     With `shared`, the rows' noises are independent and the prior learns their common support.
+    `profile` (d,) is each entry's expected power, positive and with a mean of 1.
     """
     powers = np.vecdot(symbols, symbols) / compression.rows
     units = np.where(powers > 0, powers, 1.0)
@@ -44,12 +50,15 @@ def recover_each(
         vectors = compression.adjoint(symbols) / compression.row_power
         return Recovered(vectors, noise / compression.row_power)
     values = (symbols / np.sqrt(units)[:, None]).astype(np.float32)
-    found = _iterate(values, np.clip(noise / units, FLOOR, 1 / FLOOR), compression, shared)
+    noise = np.clip(noise / units, FLOOR, 1 / FLOOR)
+    found = _iterate(values, noise, compression, shared, profile)
     scale = powers / compression.row_power
     return Recovered(found.vectors * np.sqrt(scale)[:, None], found.variance * scale)
 
 
-def _iterate(values: Floats, noise: Floats, compression: Compression, shared: bool) -> Recovered:
+def _iterate(
+    values: Floats, noise: Floats, compression: Compression, shared: bool, profile: Floats | None
+) -> Recovered:
     norm, rate = math.sqrt(compression.row_power), compression.rows / compression.columns
     # The signal's power, but no less than what the sampling error of the noise's power could hide.
     powers = np.maximum(1 - noise, 1 / math.sqrt(values.shape[1]))
@@ -63,7 +72,12 @@ def _iterate(values: Floats, noise: Floats, compression: Compression, shared: bo
         noisy += belief
         misfit = np.maximum(np.vecdot(residual, residual) / compression.rows, noise)
         spread = (1 / rate - 1) * misfit + noise if compression.tight else misfit / rate
-        means, errors = prior.denoise(noisy, spread[:, None])
+        if profile is None:
+            means, errors = prior.denoise(noisy, spread[:, None])
+        else:
+            scale = np.sqrt(profile, dtype=np.float32)
+            means, errors = prior.denoise(noisy / scale, spread[:, None] / profile)
+            means, errors = means * scale, errors * scale**2
         error = errors.mean(axis=1, dtype=float)
 
         level = float(np.log(spread).mean())

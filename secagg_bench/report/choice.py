@@ -9,8 +9,8 @@ USEFUL_LOSS = 0.02  # of accuracy, against the best scheme
 
 RULE = (
     "One scheme beats another if it is no worse in accuracy, images identified and channel uses, "
-    f"and better in one. Differences up to {ACCURACY_TIE:.0%} of the test images, {LEAKAGE_TIE:.0%} "
-    f"of the private images and {COST_TIE:.0%} of the cost are ties."
+    f"and better in one. Differences up to {ACCURACY_TIE:.0%} of the test images, "
+    f"{LEAKAGE_TIE:.0%} of the private images and {COST_TIE:.0%} of the cost are ties."
 )
 
 

@@ -60,6 +60,7 @@ def image_scores(
         "images_identified": real.identified,
         "images_identified_chance": chance.identified,
         "images_attributed": real.attributed,
+        "images_attributed_chance": 1 / len(targets),
         "images_exact": real.exact,
         "psnr_db": real.psnr_db,
         "psnr_baseline_db": real.psnr_baseline_db,

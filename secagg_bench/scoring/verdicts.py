@@ -26,14 +26,18 @@ class Verdict(enum.StrEnum):
 EXPOSED = (Verdict.DATA, Verdict.UPDATE)
 
 RULES = (
-    f"{Verdict.DATA}: more images were identified than from the exact mean of an honest round, "
-    "and the two 95% intervals (Wilson's, over all images of all trials) do not meet.",
+    f"{Verdict.DATA}: an image was reproduced exactly; or more were identified than from the exact "
+    "mean of an honest round; or more were tied to their client than by chance; or a client's "
+    "update was exposed and most images were identified. More means that the 95% intervals "
+    "(Wilson's, over all images of all trials) do not meet.",
     f"{Verdict.UPDATE}: her best estimate of what one client sent has an error under "
     f"{EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB under what the mean alone gives, at the "
     "upper end of the 95% interval over trials or in every trial.",
-    f"{Verdict.INCONCLUSIVE}: neither holds, and the same attack did not expose the unprotected "
-    "scheme either; or the trials disagree on whether an update was exposed.",
-    f"{Verdict.MEAN}: neither holds, and her error on the mean averages under {MEAN_DB:g} dB.",
+    f"{Verdict.INCONCLUSIVE}: the same attack on the unprotected scheme exposed no update, or "
+    "identified no more images than chance; or the trials disagree on whether an update was "
+    "exposed.",
+    f"{Verdict.MEAN}: her error on the mean averages under {MEAN_DB:g} dB, or she identified more "
+    "images than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. A stronger attack may yet succeed.",
 )
 
@@ -56,24 +60,32 @@ def verdict(trials: pd.DataFrame) -> Verdict:
         return Verdict.FAILED
     if (trials["status"] == "not_applicable").all():
         return Verdict.NOT_APPLICABLE
-    honest = identified(trials, "images_identified_honest")
-    if identified(trials).low > honest.high:
-        return Verdict.DATA
 
     errors, from_mean = trials["client_sent_nmse_worst_db"], trials["client_sent_nmse_from_mean_db"]
     exposed = [update_exposed(*pair) for pair in zip(errors, from_mean, strict=True)]
-    if all(exposed) or update_exposed(mean_interval(errors).high, from_mean.mean()):
+    update = all(exposed) or update_exposed(mean_interval(errors).high, from_mean.mean())
+    found, chance = _share(trials, "images_identified"), _share(trials, "images_identified_chance")
+    if (
+        trials["images_exact"].sum() > 0
+        or found.low > _share(trials, "images_identified_honest").high
+        or _share(trials, "images_attributed").low > _share(trials, "images_attributed_chance").high
+        or (update and found.value >= MOST_IMAGES)
+    ):
+        return Verdict.DATA
+    if update:
         return Verdict.UPDATE
 
     control_works = trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB
-    if not math.isnan(honest.value):
-        control_works &= identified(trials, "images_identified_plain").low > honest.high
+    if not math.isnan(found.value):
+        control_works &= _share(trials, "images_identified_plain").low > chance.high
     if any(exposed) or not control_works:
         return Verdict.INCONCLUSIVE
-    return Verdict.MEAN if trials["attacker_mean_nmse_db"].mean() < MEAN_DB else Verdict.NOTHING
+    if trials["attacker_mean_nmse_db"].mean() < MEAN_DB or found.low > chance.high:
+        return Verdict.MEAN
+    return Verdict.NOTHING
 
 
-def identified(trials: pd.DataFrame, column: str = "images_identified") -> Interval:
+def _share(trials: pd.DataFrame, column: str) -> Interval:
     """The fraction over all images of all trials."""
     scored = trials.dropna(subset=[column, "images_scored"])
     count = int(scored["images_scored"].sum())

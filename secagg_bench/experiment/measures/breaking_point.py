@@ -20,7 +20,8 @@ LEAST = {"antennas": 1, "rounds": 1, "colluders": 0}
 class BreakingPoint(Measure):
     """Searches one option of the attack for the least value at which she reaches her `goal`.
 
-    The goal is some client's "update", by the verdicts' rule, or most of the "images".
+    The goal is some client's "update", by the verdicts' rule, or most "images" identified and tied
+    to their clients. The mean alone identifies many, but ties none to a client.
     """
 
     resource: str = "antennas"
@@ -51,11 +52,10 @@ class BreakingPoint(Measure):
             encounter = Encounter(replace(trial, attack=attack), cohort)
             evidence = encounter.play()
             attack.check_applies(evidence.views[0])
-            if self.goal == "update":  # so she is spared the search for images
-                evidence = replace(evidence, public=replace(evidence.public, task=None))
+            evidence = replace(evidence, seek_images=self.goal == "images")
             row = score_attack(encounter, evidence).row
-            error, images = row.get("client_sent_nmse_worst_db"), row.get("images_identified")
-            probes.append({"amount": amount, "nmse_db": error, "images_identified": images})
+            error, images = row.get("client_sent_nmse_worst_db"), row.get("images_attributed")
+            probes.append({"amount": amount, "nmse_db": error, "images_attributed": images})
             if self.goal == "images":
                 return images is not None and images >= MOST_IMAGES
             return error is not None and update_exposed(error, row["client_sent_nmse_from_mean_db"])

@@ -48,17 +48,21 @@ def severity(rows: pd.DataFrame) -> float:
 
 def verdict_cell(rows: pd.DataFrame) -> Cell:
     found, note = verdict(rows), ""
-    tone = TONES[found]
-    if found is Verdict.DATA:
-        note = f"{mean_of(rows, 'images_identified')} of images"
-        # More than the mean gives away, but no update and not most of the images.
-        tone = tone if rows["images_identified"].mean() >= MOST_IMAGES else "warning"
-    elif found is Verdict.UPDATE:
+    tone, identified = TONES[found], rows["images_identified"].mean()
+    if found is Verdict.UPDATE:
         note = mean_of(rows, "client_sent_nmse_worst_db")
-    elif (rows["status"] == "aborted").all():
+    elif found is not Verdict.DATA and (rows["status"] == "aborted").all():
         note = "round aborted"
-    elif rows["images_identified"].notna().any():
-        note = f"{mean_of(rows, 'images_identified')} of images"
+    elif pd.notna(identified):
+        note = f"{mean_of(rows, 'images_identified')} identified"
+    if found is Verdict.DATA and rows["images_scored"].notna().any():
+        kinds = rows[["images_attributed", "images_exact"]].mean()
+        if kinds.max() > 0:
+            word = "exact" if kinds.idxmax() == "images_exact" else "tied"
+            note += f", {mean_of(rows, str(kinds.idxmax()))} {word}"
+        # More than the mean gives away, but neither whole images nor most clients' own.
+        if not kinds["images_exact"] and kinds["images_attributed"] < MOST_IMAGES:
+            tone = "warning"
     return Cell(str(found), severity(rows), note, tone)
 
 
@@ -94,7 +98,8 @@ def matrix(results: Results, frame: pd.DataFrame, name: str, caption: str) -> li
         honest = mean_of(widest, "images_identified_honest")
         caption += (
             f" The exact mean of an honest round identifies {honest} of the images by itself, "
-            f"and chance {mean_of(widest, 'images_identified_chance')}."
+            f"and chance {mean_of(widest, 'images_identified_chance')}. Tied images are also "
+            "traced to their client."
         )
     if collapsed:
         caption += " Each entry is the worst over the sweep."
@@ -119,10 +124,15 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
             continue
         rows = pd.concat(hit.values())
         who = "every scheme" if len(hit) == len(hers) > 2 else listed(hit)
-        facts = [f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}"]
+        facts = []
         if rows["images_identified"].notna().any():
-            facts.insert(0, f"she identifies {span_of(rows, 'images_identified')} of the images")
-        sentence = f"{attack} exposes clients of {who}: {listed(facts)}."
+            facts.append(f"she identifies {span_of(rows, 'images_identified')} of the images")
+            if rows["images_attributed"].max() > 0:
+                facts.append(f"ties {span_of(rows, 'images_attributed')} to their clients")
+            elif rows["images_exact"].max() > 0:
+                facts.append(f"copies {span_of(rows, 'images_exact')} exactly")
+        facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
+        sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
         if (rows["client_nmse_db"] - rows["client_nmse_ideal_db"]).mean() > -0.5 and (
             rows["images_identified_ideal"].mean() >= rows["images_identified"].mean() - 0.02
         ):

@@ -98,8 +98,8 @@ def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
         for scheme in schemes.unique()
     ]
     caption = (
-        "The least adversary who exposes some client's update, or where it says so identifies half "
-        "of the images: the mean over trials, with its 95% interval."
+        "The least adversary who exposes some client's update, or where it says so ties half of "
+        "the images to their clients: the mean over trials, with its 95% interval."
     )
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 

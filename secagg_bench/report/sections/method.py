@@ -28,8 +28,9 @@ ASSUMPTIONS = (
     "Errors are 10·log10(‖error‖²/‖truth‖²): 0 dB is as good as guessing zero, and −200 dB is "
     "exact. Her error on a client is the median over clients, against what each one sent.",
     "An image is identified when her reconstruction is closer to it than to each of 99 decoys of "
-    "its class. Each attack also runs on clear uploads, and on an ideal aggregator that reveals "
-    "only the mean.",
+    "its class: she can tell that it was used, though she may be unable to draw it. It is tied "
+    "when she also names its client, and exact at a PSNR of 40 dB.",
+    "Each attack also runs on clear uploads and on an ideal aggregator, which shows only the mean.",
     "Digital bits become channel uses at ½·log₂(1 + SNR) bits per real use, with clients taking "
     "turns, or at the sum capacity of the same channel. Pilots, key exchange and recovery count; "
     "the downlink does not. Energy is in units of the receiver's noise variance.",

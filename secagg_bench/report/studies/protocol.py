@@ -125,7 +125,7 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
     return [
         *line_plot(
             "colluders-error",
-            "Her error on secagg's worst-off client. It falls to the quantisation's at a threshold.",
+            "Her error on secagg's worst-off client. Past a threshold, only rounding is left.",
             *(frame, names, x, "client_sent_nmse_worst_db", "Colluders"),
         ),
         Plot(
@@ -177,4 +177,4 @@ def _costs(results: Results) -> list[Block]:
     largest = signed[signed["clients"] == signed["clients"].max()]
     stages = results.series(largest, "stages")
     caption = f"Signed secagg, stage by stage, with {number(largest['clients'].max())} clients."
-    return blocks + [*score_table("stages", caption, stages, {"Stage": "stage"}, COSTS)]
+    return [*blocks, *score_table("stages", caption, stages, {"Stage": "stage"}, COSTS)]
