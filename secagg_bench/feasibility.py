@@ -10,7 +10,7 @@ from secagg_bench.aggregators.base import Aggregator, Round
 from secagg_bench.aggregators.transcripts import MeanOnly, Transcript, Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count
-from secagg_bench.errors import NotApplicable
+from secagg_bench.errors import InputError, NotApplicable
 from secagg_bench.ota import feasibility
 from secagg_bench.ota.matrices import Compression, Identity
 from secagg_bench.seeds import derive_rng
@@ -79,6 +79,8 @@ def check_feasibility(
     `bound` is F: a number, or a function of `sigma_max`, `sigma_min`, `gains`, `d`, `s` and
     `sigma`. The seed fixes the channel, and so p; the draws are over the perturbations.
     """
+    if not isinstance(scheme, Aggregator):
+        raise InputError(f"scheme must be a scheme, as load_scheme returns, not {scheme!r}.")
     check_count("clients", clients)
     check_count("dimension", dimension)
     model = ForwardModel.of_scheme(scheme, clients, dimension, seed)

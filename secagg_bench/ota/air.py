@@ -81,7 +81,7 @@ class Transmission:
     leave the values through `strip` (M, s), whose rows for known columns are ignored.
     """
 
-    symbols: Floats  # (M, s) before weights and power control
+    symbols: Floats  # (M, s) before power control
     radio: Radio
     link: Link  # to the server
     precoder: Numbers  # (B, M) what each client multiplies its symbols by
@@ -154,12 +154,12 @@ class Transmission:
         # Known symbols are subtracted through the estimate, so its error leaves some of them.
         values = mix(gains - estimate * ~honest, pair(self.symbols) if paired else self.symbols)
         if strip is not None:
-            values -= mix(mixing, pair(strip) if paired else strip)
+            np.subtract(values, mix(mixing, pair(strip) if paired else strip), out=values)
         for row, row_rng in zip(values, streams(rng, len(values)), strict=True):
             parts = row.view(row.real.dtype)
             parts += noise_std * row_rng.standard_normal(len(parts), float_type(parts))
         identity = np.eye(len(values))
-        covariance = noise_std**2 * identity[None]
+        covariance: Numbers = noise_std**2 * identity[None]
         if self.noise is not None:
             covariance = covariance + self.noise.covariance(mixing, honest)
         mismatch = None
@@ -189,26 +189,22 @@ def transmit(
     radio: Radio,
     rng: np.random.Generator,
     *,
-    scales: Floats | None = None,
     noise: ClientNoise | None = None,
 ) -> Transmission:
-    """Send `symbols` (M, s) at once, each row times its public weight in `scales` (M,)."""
+    """Send every row of `symbols` (M, s) at once."""
     if symbols.ndim != 2 or not symbols.size:
         raise InputError(f"symbols must have the shape (clients, symbols), not {symbols.shape}.")
     symbols = symbols.astype(float_type(symbols), copy=False)
     clients, rows = symbols.shape
-    scales = np.ones(clients) if scales is None else np.asarray(scales, float)
-    if scales.shape != (clients,) or (noise and np.shape(noise.variances) != (clients,)):
-        raise InputError(
-            f"scales and noise variances need one entry for each of {clients} clients."
-        )
+    if noise and np.shape(noise.variances) != (clients,):
+        raise InputError(f"The noise needs one variance for each of {clients} clients.")
     link = radio.channel.draw(radio.antennas, clients, rng)
     width = DIMENSIONS[radio.signalling]
-    inversion = _inversion(link.estimate[: -(-rows // width), 0], radio)
-    unit_powers = _energies(symbols, len(inversion), width) * scales**2 / rows
+    precoder = _inversion(link.estimate[: -(-rows // width), 0], radio)
+    unit_powers = _energies(symbols, len(precoder), width) / rows
     if not np.isfinite(unit_powers).all():
         raise InputError("The symbols hold NaN or are too large. Check the clients' updates.")
-    precoder, powers = inversion * scales, np.abs(inversion) ** 2 * unit_powers
+    powers = np.abs(precoder) ** 2 * unit_powers
     if radio.power_budget is not None and (peak := powers.sum(axis=0).max()):
         # One factor for all keeps the sum's weights, so the client that needs most sets it.
         boost = radio.power_budget / peak

@@ -98,4 +98,5 @@ def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
 
 def _circular(rng: np.random.Generator, shape: tuple[int, int, int]) -> Numbers:
     """Unit complex normals, drawn antenna by antenna and returned with the subcarrier first."""
-    return rng.standard_normal((*shape, 2)).view(complex)[..., 0].swapaxes(0, 1) * math.sqrt(0.5)
+    normals: Numbers = rng.standard_normal((*shape, 2)).view(complex)[..., 0] * math.sqrt(0.5)
+    return normals.swapaxes(0, 1)

@@ -61,7 +61,9 @@ def fit_prior(observation: Observation) -> ClientPrior:
         if factors.min() < 0.1:
             low, high = factors.argsort()
             factors[high] = (target[high] - 0.1 * fisher[high, low]) / (fisher[high, high] or 1)
-        doubt = variances[0] * math.sqrt(2 * count / observation.compression.rows / (fisher[0, 0] or 1))
+        doubt = variances[0] * math.sqrt(
+            2 * count / observation.compression.rows / (fisher[0, 0] or 1)
+        )
         updated = np.maximum(variances * factors.clip(0.1, 10), 1e-6 * start)
         updated = np.maximum(updated, 1e-3 * updated.max())
         settled = np.allclose(updated, variances, rtol=0.01, atol=0)

@@ -68,7 +68,8 @@ def _gaussian(rows: int, columns: int, like: Floats, rng: np.random.Generator) -
 
 def _add_square(gram: Floats, weight: float, block: Floats) -> None:
     """Add weight·block·blockᵀ to the upper triangle of `gram`."""
-    linalg.get_blas_funcs("syrk", (gram,))(weight, block, beta=1, c=gram, overwrite_c=True)
+    syrk = linalg.blas.ssyrk if gram.dtype == np.float32 else linalg.blas.dsyrk
+    syrk(weight, block, beta=1, c=gram, overwrite_c=True)
 
 
 def _add_wishart(gram: Floats, weight: float, freedom: int, rng: np.random.Generator) -> None:
@@ -80,7 +81,8 @@ def _add_wishart(gram: Floats, weight: float, freedom: int, rng: np.random.Gener
             factor[:column, column] = rng.standard_normal(column)
         factor[np.diag_indices(rows)] = np.sqrt(rng.chisquare(freedom - np.arange(rows)[::-1]))
         factor *= math.sqrt(weight)
-        gram += linalg.get_lapack_funcs("lauum", (gram,))(factor, overwrite_c=True)[0]
+        lauum = linalg.lapack.slauum if gram.dtype == np.float32 else linalg.lapack.dlauum
+        gram += lauum(factor, overwrite_c=True)[0]
     elif freedom:
         _add_square(gram, weight, _gaussian(rows, freedom, gram, rng))
 
@@ -90,7 +92,7 @@ def _extreme_eigenvalues(gram: Floats, rng: np.random.Generator) -> Floats:
     # Centring keeps single precision for the differences when all eigenvalues are nearly equal.
     centre = float(gram.diagonal().mean())
     gram[np.diag_indices(len(gram))] -= centre
-    product = linalg.get_blas_funcs("symv", (gram,))
+    product = linalg.blas.ssymv
     operator = LinearOperator(gram.shape, matvec=lambda x: product(1, gram, x), dtype=float)
     start = rng.standard_normal(len(gram))
     values = eigsh(operator, 2, which="BE", v0=start, ncv=100, tol=2e-5, return_eigenvectors=False)

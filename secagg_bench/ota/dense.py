@@ -75,7 +75,7 @@ def optimised_matrix(rows: int, columns: int, entry_power: float, seed: int) -> 
 
 def _product(matrix: Floats, vectors: Floats) -> Floats:
     flat = vectors.reshape(-1, vectors.shape[-1]).astype(matrix.dtype, copy=False)
-    images = np.ascontiguousarray(flat @ matrix.T, dtype=float_type(vectors))
+    images: Floats = (flat @ matrix.T).astype(float_type(vectors), order="C", copy=False)
     return images.reshape(*vectors.shape[:-1], len(matrix))
 
 

@@ -15,7 +15,6 @@ class DigitalCost:
     orthogonal_uses: float  # clients take turns
     sum_capacity_uses: float  # clients send at once and the server cancels them one by one
     energy: float  # of all clients, taking turns
-    sum_capacity_energy: float  # of all clients, sending at once
 
 
 def digital_cost(
@@ -37,9 +36,7 @@ def digital_cost(
     groups = np.arange(1, len(bits) + 1)
     at_once = float((bits.cumsum() / _capacity(groups * snr)).max(initial=0))
     power, width = snr * noise_std**2, DIMENSIONS[signalling]
-    return DigitalCost(
-        in_turns / width, at_once / width, in_turns * power, at_once * power * len(bits)
-    )
+    return DigitalCost(in_turns / width, at_once / width, in_turns * power)
 
 
 def _capacity(snr: Floats) -> Floats:

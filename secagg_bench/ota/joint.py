@@ -61,8 +61,9 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
 
     norm, rate = math.sqrt(compression.row_power), compression.rows / compression.columns
     ridge = RIDGE * np.eye(rank)
-    belief, predicted = np.zeros((rank, compression.columns)), np.zeros((rank, compression.rows))
-    error = (sources * powers) @ sources.T
+    belief = np.zeros((rank, compression.columns))
+    predicted: Floats = np.zeros((rank, compression.rows))
+    error: Floats = (sources * powers) @ sources.T
     best, levels = None, list[float]()
     # A run that breaks down numerically leaves the last sound iterate.
     with (

@@ -1,21 +1,28 @@
-"""The paper's decoder (16): minimise ½‖y − X·g‖² + β‖g‖₁."""
+"""The paper's decoder (16): minimise ½‖y − X·g‖² + β‖g‖₁.
+
+Solvers stop on the duality gap. With a small β the objective is so flat that a rule based on its
+progress stops decibels short of the minimiser.
+"""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from secagg_bench.arrays import Flags, Floats
 from secagg_bench.checks import check_number
 from secagg_bench.ota.compression import Compression
 from secagg_bench.ota.dense import DenseMatrix
 
-# β falls by this factor from one warm start to the next, and at most this far below ‖Xᵀy‖∞.
+# β falls by this factor from one try to the next, and at most this far below ‖Xᵀy‖∞.
 STEP, DEPTH = 3.0, 1e-6
 HELD_OUT = 10  # one symbol in this many
-
-# Takes β and whether to solve precisely, and starts from its last solution.
-_Solver = Callable[[float, bool], Floats]
+# Duality gaps relative to the objective: of a solution, and of a try on the way to one.
+PRECISE, ROUGH = 1e-3, 0.05
+ITERATIONS = 5000
+# On a dense matrix, coordinate descent is the faster from this fraction of ‖Xᵀy‖∞ up.
+SPARSE = 0.01
 
 
 def lasso(symbols: Floats, compression: Compression, beta: float) -> Floats:
@@ -24,10 +31,12 @@ def lasso(symbols: Floats, compression: Compression, beta: float) -> Floats:
     level = _largest_beta(symbols, compression)
     if beta >= level:
         return np.zeros(compression.columns)
-    solve = _solver(symbols, compression, np.ones(compression.rows, bool))
-    while (level := level / STEP) > beta:
-        solve(level, False)
-    return solve(beta, True)
+    if isinstance(compression, DenseMatrix) and beta >= SPARSE * level:
+        return level * _coordinate_descent(symbols / level, compression.dense(), beta / level)
+    solver = _Splitting(symbols, compression, np.ones(compression.rows, bool))
+    while (level := level / STEP**4) > STEP * beta:
+        solver.solve(level, ROUGH)
+    return solver.solve(beta, PRECISE)
 
 
 def choose_beta(symbols: Floats, compression: Compression, noise: float) -> float:
@@ -39,10 +48,10 @@ def choose_beta(symbols: Floats, compression: Compression, noise: float) -> floa
         # Held-out symbols say little here, so threshold at the noise's standard deviation.
         return max(math.sqrt(noise * compression.row_power), DEPTH * largest)
     fitted = np.arange(compression.rows) % HELD_OUT > 0
-    solve = _solver(symbols, compression, fitted)
+    solver = _Splitting(symbols, compression, fitted)
     beta, lowest = largest, math.inf
     while beta > DEPTH * largest:
-        residual = symbols - compression.apply(solve(beta / STEP, False))
+        residual = symbols - compression.apply(solver.solve(beta / STEP, ROUGH))
         error = float(np.sum(residual[~fitted] ** 2))
         if error > 0.99 * lowest:
             return beta / STEP if error < lowest else beta
@@ -55,53 +64,65 @@ def _largest_beta(symbols: Floats, compression: Compression) -> float:
     return float(np.abs(compression.adjoint(symbols)).max())
 
 
-def _solver(symbols: Floats, compression: Compression, fitted: Flags) -> _Solver:
-    method = _coordinate_descent if isinstance(compression, DenseMatrix) else _fista
-    return method(symbols, compression, fitted)
-
-
-def _coordinate_descent(symbols: Floats, compression: Compression, fitted: Flags) -> _Solver:
-    """scikit-learn's solver, the faster one when products cost s·d."""
+def _coordinate_descent(symbols: Floats, entries: Floats, beta: float) -> Floats:
     from sklearn.linear_model import Lasso
 
-    entries = compression.dense()
-    if not fitted.all():
-        entries = entries.T.compress(fitted, axis=1).T
-    largest = _largest_beta(symbols, compression)
-    targets = (symbols[fitted] / largest).astype(entries.dtype)
-    model = Lasso(fit_intercept=False, copy_X=False, warm_start=True, max_iter=100_000)
-
-    def solve(beta: float, precise: bool) -> Floats:
-        # Its tolerance is relative to ‖y‖², while the objective shrinks with β.
-        tolerance = max((0.001 if precise else 0.03) * beta / largest, np.finfo(entries.dtype).eps)
-        model.set_params(alpha=beta / largest / len(targets), tol=float(tolerance))
-        return np.asarray(model.fit(entries, targets, check_input=False).coef_, float) * largest
-
-    return solve
+    # Its tolerance is a gap relative to ‖y‖², while the objective shrinks with β.
+    model = Lasso(
+        beta / len(symbols), fit_intercept=False, copy_X=False, tol=PRECISE * beta, max_iter=100_000
+    )
+    model.fit(entries, symbols.astype(entries.dtype), check_input=False)
+    return np.asarray(model.coef_, float)
 
 
-def _fista(symbols: Floats, compression: Compression, fitted: Flags) -> _Solver:
-    """Accelerated proximal gradient with restarts, until ten steps gain little."""
-    step = 1 / compression.singular_range()[0] ** 2
-    estimate: Floats = np.zeros(compression.columns)
+class _Splitting:
+    """Douglas–Rachford splitting on the `fitted` symbols. Each solve starts from the last."""
 
-    def solve(beta: float, precise: bool) -> Floats:
-        nonlocal estimate
-        point, momentum, objective = estimate, 1.0, math.inf
-        for iteration in range(5000):
-            residual = (symbols - compression.apply(point)) * fitted
-            moved = point + step * compression.adjoint(residual)
-            moved -= moved.clip(-step * beta, step * beta)
-            change = moved - estimate
-            if (point - moved) @ change > 0:
-                momentum = 1.0
-            previous, momentum = momentum, (1 + math.sqrt(1 + 4 * momentum**2)) / 2
-            estimate, point = moved, moved + (previous - 1) / momentum * change
-            if iteration % 10 == 0:
-                reached = float(residual @ residual / 2 + beta * np.abs(estimate).sum())
-                if abs(objective - reached) <= (1e-5 if precise else 1e-3) * reached:
+    def __init__(self, symbols: Floats, compression: Compression, fitted: Flags) -> None:
+        self._symbols, self._compression, self._fitted = symbols * fitted, compression, fitted
+        self._largest = _largest_beta(symbols, compression)
+        self._estimate: Floats = np.zeros(compression.columns)
+        self._subgradient: Floats = np.zeros(compression.columns)
+        self._gram = None
+        if not compression.tight:
+            entries = compression.dense()
+            self._gram = (entries @ entries.T)[np.ix_(fitted, fitted)]
+
+    def solve(self, beta: float, gap: float) -> Floats:
+        matrix, symbols = self._compression, self._symbols
+        # This puts the threshold between the sizes of the largest and the smallest entries.
+        ridge = matrix.row_power * math.sqrt(max(beta / self._largest, DEPTH)) / 1.5
+        threshold, inverse = beta / ridge, self._inverse(ridge)
+        state = self._estimate + threshold * self._subgradient
+        for iteration in range(ITERATIONS):
+            clipped = state.clip(-threshold, threshold)
+            estimate = state - clipped
+            scores = inverse(symbols - matrix.apply(estimate - clipped))
+            step = matrix.adjoint(scores)
+            if iteration % 5 == 4:
+                residual = symbols - matrix.apply(estimate) * self._fitted
+                objective = residual @ residual / 2 + beta * np.abs(estimate).sum()
+                dual = scores * beta / max(threshold, float(np.abs(step).max()))
+                if dual @ symbols - dual @ dual / 2 >= (1 - gap) * objective:
                     break
-                objective = reached
+            state += 1.7 * (step - clipped)
+        self._estimate, self._subgradient = estimate, clipped / threshold
         return estimate
 
-    return solve
+    def _inverse(self, ridge: float) -> Callable[[Floats], Floats]:
+        """(XXᵀ + ridge·I)⁻¹ on the fitted symbols, and zero on the others."""
+        fitted = self._fitted
+        if self._gram is None:
+            weights = fitted / (self._compression.row_power + ridge)
+            return lambda residual: weights * residual
+        shifted = self._gram.copy().T
+        shifted[np.diag_indices(len(shifted))] += ridge
+        factor = linalg.cholesky(shifted, overwrite_a=True, check_finite=False)
+
+        def inverse(residual: Floats) -> Floats:
+            scores, part = np.zeros(len(fitted)), residual[fitted].astype(factor.dtype)
+            part = linalg.solve_triangular(factor, part, trans="T", check_finite=False)
+            scores[fitted] = linalg.solve_triangular(factor, part, check_finite=False)
+            return scores
+
+        return inverse

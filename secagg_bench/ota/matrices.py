@@ -8,7 +8,7 @@ from secagg_bench.ota.compression import Compression, Identity, welch_bound
 from secagg_bench.ota.dense import gaussian_matrix, optimised_matrix
 from secagg_bench.ota.harmonic import HarmonicFrame
 
-__all__ = ["KINDS", "POWERS", "Compression", "Identity", "build_matrix", "welch_bound"]
+__all__ = ["Compression", "Identity", "build_matrix", "welch_bound"]
 
 KINDS = ("gaussian", "harmonic", "dense")
 POWERS = ("equal", "paper")

@@ -34,9 +34,10 @@ def mix(matrices: Numbers, values: Numbers) -> Numbers:
     """
     matrices = matrices.astype(values.dtype, copy=False)
     if len(matrices) == 1:
-        return matrices[0] @ values
+        return np.asarray(matrices[0] @ values)
     mixed = matrices @ split(values, len(matrices))
-    return mixed.transpose(1, 2, 0).reshape(matrices.shape[1], -1)[:, : values.shape[1]]
+    rows = np.ascontiguousarray(mixed.transpose(1, 2, 0)).reshape(matrices.shape[1], -1)
+    return rows[:, : values.shape[1]]
 
 
 def loads(uses: int, subcarriers: int) -> Floats:
