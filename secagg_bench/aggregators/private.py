@@ -5,6 +5,7 @@ every round, and it still takes part and adds its noise. The server sees who upl
 clients earns no amplification.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -50,9 +51,7 @@ class Private(Aggregator):
 
     def required_variance(self, clients: int, dimension: int) -> float:
         """The variance per entry and round that must cover a client to meet the target."""
-        import dp_accounting
-
-        multiplier = float(dp_accounting.get_sigma_gaussian(self.epsilon, self.dp_delta))
+        multiplier = _noise_multiplier(self.epsilon, self.dp_delta)
         return self.rounds * (multiplier * self.sensitivity(clients, dimension)) ** 2
 
 
@@ -77,6 +76,13 @@ class SharedNoise(Private):
                 "to add noise. Lower them."
             )
         return left
+
+
+@functools.cache
+def _noise_multiplier(epsilon: float, delta: float) -> float:
+    import dp_accounting
+
+    return float(dp_accounting.get_sigma_gaussian(epsilon, delta))
 
 
 def require_equal_weights(round: Round) -> None:

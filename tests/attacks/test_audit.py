@@ -1,0 +1,45 @@
+import pytest
+
+import secagg_bench as sb
+from tests.helpers import scores, sparse_updates
+
+UPDATES = sparse_updates(10, 100)
+
+
+def audit(scheme, canaries=3000, **options):
+    return scores(scheme, sb.load_attack("audit", canaries=canaries, **options), UPDATES)
+
+
+@pytest.mark.parametrize("scheme", ["plain", "ota_optimized", "ota_perturbed", "secagg_compressed"])
+def test_canaries_survive_a_scheme_without_noise(scheme):
+    row = scores(scheme, sb.load_attack("audit", canaries=240), sparse_updates(8, 2000))
+    assert row["epsilon_lower"] == row["epsilon_ceiling"] > 3.5
+    assert row["tpr_at_1pct_fpr"] == 1
+
+
+def test_a_gaussian_mechanism_of_epsilon_four_is_shown_to_have_over_a_third_of_it():
+    attack = sb.load_attack("audit")
+    bounds = [scores("local_dp", attack, UPDATES, seed)["epsilon_lower"] for seed in range(4)]
+    assert sum(bounds) / 4 >= 0.35 * 4
+
+
+@pytest.mark.parametrize(
+    ("scheme", "colluders"), [("local_dp", 0), ("secagg_dp", 2), ("ota_dp", 0), ("ota_dp", 2)]
+)
+def test_no_audit_beats_the_analytic_epsilon(scheme, colluders):
+    tolerance = {"tolerated_colluders": colluders} if colluders else {}
+    row = audit(sb.load_scheme(scheme, epsilon=3, **tolerance), 1200, colluders=colluders)
+    assert 0.3 < row["epsilon_lower"] <= row["epsilon_analytic"] <= 3.001
+
+
+def test_the_audit_catches_a_scheme_with_too_little_noise():
+    class Careless(type(sb.load_scheme("local_dp"))):
+        def required_variance(self, clients, dimension):
+            return super().required_variance(clients, dimension) / 100
+
+    assert audit(Careless(epsilon=1))["epsilon_lower"] > 2
+
+
+def test_an_array_breaks_the_promise_that_ota_dp_makes_to_the_server():
+    scheme = sb.load_scheme("ota_dp", epsilon=1)
+    assert audit(scheme)["epsilon_lower"] < 1 < audit(scheme, view="eavesdropper")["epsilon_lower"]

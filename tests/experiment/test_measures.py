@@ -1,0 +1,91 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+
+import secagg_bench as sb
+from secagg_bench.experiment.measures.breaking_point import BreakingPoint, least
+from secagg_bench.experiment.measures.training import Training
+from secagg_bench.federation import Dropout
+from secagg_bench.scoring.verdicts import update_exposed
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads.images import ImageWorkload
+from tests.helpers import scores, trial
+
+CLIENTS = ImageWorkload(clients=10, samples=100)
+
+
+def train(scheme, workload=CLIENTS, dropout=None, **options):
+    return Training(**options).run(trial(scheme, "none", workload, dropout=dropout or Dropout()))
+
+
+def test_plain_training_is_full_batch_descent_on_the_pooled_data():
+    cohort = CLIENTS.draw(derive_seed(0, "workload"))
+    model, private, test = cohort.task.model, cohort.truth.private, cohort.truth.test
+    pixels = torch.tensor(np.concatenate([private[one].pixels for one in range(10)]))
+    labels = torch.tensor(np.concatenate([private[one].labels for one in range(10)]))
+    found = train("plain", rounds=5, optimiser="sgd", learning_rate=0.5).row["accuracy"]
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.5)
+    for _ in range(5):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(pixels), labels).backward()
+        optimiser.step()
+    right = model(torch.tensor(test.pixels)).argmax(dim=1).numpy() == test.labels
+    assert found == pytest.approx(right.mean(), abs=0.0011)
+
+
+def test_secagg_and_the_air_with_error_feedback_track_plain():
+    air = sb.load_scheme("ota_optimized", snr_db=20)
+    plain, secagg, ota = (train(scheme).row["accuracy"] for scheme in ("plain", "secagg", air))
+    assert plain > 0.85
+    assert abs(secagg - plain) <= 0.002
+    assert ota >= plain - 0.02
+
+
+def test_an_aborted_round_is_counted_paid_for_and_skipped():
+    measured = train("secagg", dropout=Dropout(0.35), rounds=10, participants=6)
+    curve = measured.series["training"]
+    skipped = sum(a["accuracy"] == b["accuracy"] for a, b in pairwise(curve))
+    assert 0 < measured.row["aborted_rounds"] < 10
+    assert skipped >= measured.row["aborted_rounds"] - 1
+    assert np.all(np.diff([point["channel_uses"] for point in curve]) > 0)
+
+
+@pytest.mark.parametrize("threshold", range(1, 35))
+def test_the_search_is_right_in_few_probes(threshold):
+    probes = []
+    found = least(lambda amount: probes.append(amount) or amount >= threshold, 1, 32)
+    assert found == (threshold if threshold <= 32 else None)
+    assert len(probes) <= 6
+
+
+@pytest.mark.parametrize(
+    ("scheme", "attack", "resource", "amounts"),
+    [
+        ("ota_optimized", "eavesdropper", "antennas", range(1, 9)),
+        ("secagg", "eavesdropper", "antennas", range(1, 4)),
+        ("secagg", "collusion", "colluders", range(8)),
+        ("secagg", "split_view", "colluders", range(8)),
+        ("secagg", "disaggregation", "rounds", range(1, 13)),
+    ],
+)
+def test_the_search_agrees_with_a_full_sweep(scheme, attack, resource, amounts):
+    def exposes(amount):
+        row = scores(scheme, sb.load_attack(attack, **{resource: amount}))
+        return update_exposed(
+            row["client_sent_nmse_worst_db"], row["client_sent_nmse_from_mean_db"]
+        )
+
+    row = BreakingPoint(resource=resource, limit=amounts[-1]).run(trial(scheme, attack)).row
+    assert row["breaking_point"] == next(filter(exposes, amounts), None)
+    assert row["probes"] < len(amounts)
+
+
+def test_images_are_tied_to_clients_before_any_update_is_exposed():
+    noisy = trial(
+        sb.load_scheme("ota_perturbed", sigma=1), "eavesdropper", ImageWorkload(clients=6)
+    )
+    found = [BreakingPoint(limit=8, goal=goal).run(noisy).row for goal in ("images", "update")]
+    assert found[0]["breaking_point"] <= 4
+    assert found[1]["breaking_point"] is None
