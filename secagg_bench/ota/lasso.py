@@ -111,10 +111,9 @@ class _Splitting:
 
     def _inverse(self, ridge: float) -> Callable[[Floats], Floats]:
         """(XXᵀ + ridge·I)⁻¹ on the fitted symbols, and zero on the others."""
-        fitted = self._fitted
+        matrix, fitted = self._compression, self._fitted
         if self._gram is None:
-            weights = fitted / (self._compression.row_power + ridge)
-            return lambda residual: weights * residual
+            return lambda residual: np.where(fitted, residual, 0) / (matrix.row_power + ridge)
         shifted = self._gram.copy().T
         shifted[np.diag_indices(len(shifted))] += ridge
         factor = linalg.cholesky(shifted, overwrite_a=True, check_finite=False)

@@ -1,0 +1,97 @@
+"""The report that checks the paper's claims, and its conjecture about eavesdroppers."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Bullets, Section
+from secagg_bench.report.frames import listed, value_text, where
+from secagg_bench.report.studies import paper_bounds, paper_conjecture, paper_figure, paper_numbers
+
+MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
+
+
+def sections(results: Results) -> list[Section]:
+    frame = where(results.full, status="ok")
+    if "scheme.matrix" not in frame:
+        return []
+    frame = _with_models(frame[frame["scheme.matrix"].notna()])
+    draws = frame.dropna(subset="cond_bound")
+    rounds = where(frame, attack="none").dropna(subset="decode_nmse_db")
+    attacks = frame.dropna(subset=["cond_attacker", "client_sent_nmse_db"])
+    findings = [
+        *paper_numbers.findings(draws),
+        *paper_bounds.findings(draws),
+        *paper_figure.findings(rounds),
+        *paper_conjecture.findings(attacks),
+    ]
+    assumed = list(_assumptions(draws, rounds))
+    return [
+        Section("Findings", [Bullets(findings)] * bool(findings)),
+        Section("The numbers of section IV", paper_numbers.blocks(draws)),
+        Section("Figure 1", paper_figure.blocks(results, rounds)),
+        Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
+        Section(
+            "Does conditioning stop an eavesdropper?", paper_conjecture.blocks(results, attacks)
+        ),
+        Section("What we assumed, and where we differ", [Bullets(assumed)] * bool(assumed)),
+    ]
+
+
+def _with_models(frame: pd.DataFrame) -> pd.DataFrame:
+    """Add each row's `sigma`, its `matrix` with the scaling, and its `model` of the paper's."""
+    sigma = frame.reindex(columns=["scheme.sigma"])["scheme.sigma"].astype(float).fillna(0)
+    boosted = (frame["scheme.matrix_power"] == "paper") & (frame["scheme.matrix"] != "gaussian")
+    matrix = frame["scheme.matrix"].map(MATRICES) + boosted.map({True: " (paper)", False: ""})
+    model = matrix + (frame["scheme"] == "ota_perturbed").map({True: " + G", False: ""})
+    return frame.assign(sigma=sigma, matrix=matrix, model=model)
+
+
+def _setting(rows: pd.DataFrame, key: str) -> str:
+    return listed(rows[key].map(value_text))
+
+
+def _assumptions(draws: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
+    if len(draws):
+        yield (
+            f"The paper does not state σ. We compare its bounds at σ = {paper_numbers.SIGMA}, the "
+            "value that fits them. Our A is not the paper's draw, so its singular values, and all "
+            "that follows from them, differ a little."
+        )
+        yield (
+            "The paper does not give W* or its scaling. Ours is a tight frame optimised for "
+            "coherence. “W* (paper)” has columns of norm 100, chosen to match the paper's singular "
+            "values, so that match is no evidence. “W*” has the power of A."
+        )
+    if rounds.empty:
+        return
+    kept = f"the fraction {_setting(rounds, 'scheme.keep')} of its entries, largest first"
+    if rounds["scheme.delta"].notna().any():
+        kept = f"the entries of at least {_setting(rounds, 'scheme.delta')}"
+    yield (
+        "The paper gives neither δ, nor Figure 1's metric and values of M, so only the figure's "
+        f"trends can be compared. Here each node keeps {kept}. The error is against the mean of "
+        f"the sparsified gradients, (5), with ρ = {_setting(rounds, 'scheme.noise_std')}."
+    )
+    if rounds["scheme.beta"].isna().all():
+        yield (
+            "The paper tunes β per model without saying how. We choose it in every round, on a "
+            "tenth of the symbols held out and without the truth. The lasso is solved to a duality "
+            "gap of 0.1%; scikit-learn's default tolerance stops sooner when β is small."
+        )
+    if "workload.epochs" in rounds:
+        yield (
+            f"The model is trained once, for {_setting(rounds, 'workload.epochs')} epochs of Adam "
+            "at 0.001 on 1,000 public images in batches of 200. Each node then sends one gradient "
+            f"on {_setting(rounds, 'workload.samples')} images of its own. The paper does not say "
+            "which round it shows."
+        )
+        if rounds["workload.overlap"].any():
+            yield (
+                "Nodes draw their images from a common pool, since MNIST is too small for disjoint "
+                "sets. With the packaged images, two nodes of 1,000 have about half in common. "
+                "That makes their gradients more alike, and the mean sparser, than disjoint data "
+                "would, which favours the paper's sparsity assumption."
+            )
+    yield "Message passing, and every experiment on an eavesdropper, are ours and not the paper's."

@@ -1,0 +1,115 @@
+"""The paper's Figure 1: the server's error against the number of nodes."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.report.document import Block, Plot, Table
+from secagg_bench.report.frames import curve, groups, mean_of, named, score_table, where
+from secagg_bench.report.metrics import METRICS
+
+ERROR = "decode_nmse_db"
+DECIBELS = METRICS[ERROR]
+DECODERS = {"lasso": "the lasso", "message_passing": "message passing"}
+# A plot's name, the matrix that it shows beside A, and its words for that.
+SCALINGS = (
+    ("paper-scaling", "W* (paper)", "at the paper's scaling"),
+    ("equal-power", "W*", "at the power of A"),
+)
+INSIGNIFICANT_DB = 1.0
+
+
+def findings(rounds: pd.DataFrame) -> Iterator[str]:
+    if rounds.empty:
+        return
+    plain, perturbed = rounds[rounds["sigma"] == 0], rounds[rounds["sigma"] > 0]
+    if costs := list(_perturbation(plain, perturbed)):
+        yield " ".join(["The paper finds the cost of perturbation insignificant.", *costs])
+    if gains := list(_matrices(rounds)):
+        yield " ".join(gains)
+    last = plain[(plain["clients"] == plain["clients"].max()) & (plain["matrix"] != "A")]
+    lasso, passing = (where(last, scheme__decoder=decoder) for decoder in DECODERS)
+    if len(lasso) and len(passing):
+        better = passing[ERROR].max() < lasso[ERROR].min() - 6
+        yield (
+            "The paper puts W*'s error floor down to the lasso and the noise. At M = "
+            f"{last['clients'].max():,.0f} the lasso reaches {DECIBELS.span(lasso[ERROR])} and "
+            f"message passing {DECIBELS.span(passing[ERROR])} on the same signals"
+            f"{', so the floor is the lasso’s and not the noise’s' * bool(better)}. The mean there "
+            f"has {mean_of(last, 'union_support')} non-zero entries of "
+            f"{last['dimension'].max():,.0f}, and sparsifying alone leaves an error of "
+            f"{mean_of(last, 'sent_nmse_db')}, which Figure 1 does not count."
+        )
+
+
+def _excess(rows: pd.DataFrame, base: pd.DataFrame, *same: str) -> "pd.Series[float]":
+    """The error of `rows` over that of `base` in the same rounds, by M and `same`."""
+    keys = ["clients", *same]
+    first, second = (one.groupby([*keys, "trial"])[ERROR].mean() for one in (rows, base))
+    return (first - second).dropna().groupby(keys).mean()
+
+
+def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[str]:
+    for (decoder, sigma), rows in groups(perturbed, "scheme.decoder", "sigma"):
+        costs = _excess(rows, where(plain, scheme__decoder=decoder), "matrix")
+        if costs.empty:
+            continue
+        sizes = costs.groupby("clients").max()
+        ends = " and ".join(
+            f"{DECIBELS.span(costs.loc[clients])} at M = {clients:,.0f}"
+            for clients in sizes.index[[0, -1]].unique()
+        )
+        small = sizes[sizes[::-1].cummax()[::-1] < INSIGNIFICANT_DB]
+        since = f"; under {INSIGNIFICANT_DB:g} dB from M = {small.index.min():,.0f} on"
+        yield f"With {DECODERS[decoder]}, σ = {sigma:g} costs {ends}{since * bool(len(small))}."
+
+
+def _matrices(rounds: pd.DataFrame) -> Iterator[str]:
+    for decoder, rows in groups(rounds, "scheme.decoder"):
+        gains = [
+            f"{DECIBELS.span(gain)} {words}"
+            for _, matrix, words in SCALINGS
+            if len(gain := _excess(where(rows, matrix="A"), where(rows, matrix=matrix), "sigma"))
+        ]
+        if gains:
+            yield f"With {DECODERS[decoder]}, W* gains over A {', and '.join(gains)}."
+
+
+def blocks(results: Results, rounds: pd.DataFrame) -> list[Block]:
+    if rounds.empty:
+        return []
+    keys = [key for key in results.swept if key not in ("workload.clients", "scheme.decoder")]
+    rounds = rounds.assign(model=named(rounds, "model", keys))
+    shown: list[Block] = []
+    for decoder, own in groups(rounds, "scheme.decoder"):
+        for name, matrix, words in SCALINGS:
+            if not (own["matrix"] == matrix).any():
+                continue
+            rows = own[own["matrix"].isin(["A", matrix])]
+            series = [curve(model, one, "clients", ERROR) for model, one in groups(rows, "model")]
+            caption = (
+                f"The server's error on the mean of the sparsified gradients, by "
+                f"{DECODERS[decoder]}, with W* {words}. “+ G” marks the perturbed model (12)."
+            )
+            title = f"figure-1-{decoder}-{name}"
+            shown.append(Plot(title, caption, "Nodes M", DECIBELS.axis, series, x_log=True))
+    sizes = sorted(rounds["clients"].unique())
+    table = Table(
+        "figure-1",
+        "Figure 1's decoding errors. In a trial, every model meets the same gradients and noise.",
+        ["Model", "Decoder", *(f"M = {size:,.0f}" for size in sizes)],
+        [
+            [model, DECODERS[decoder].removeprefix("the ")]
+            + [DECIBELS.cell(where(rows, clients=size)[ERROR]) for size in sizes]
+            for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
+        ],
+    )
+    sparsity = score_table(
+        "sparsity",
+        "How sparse the mean is, and what sparsifying costs before anything is sent.",
+        rounds.drop_duplicates(["clients", "trial", "union_support"]),
+        {"Nodes M": "clients"},
+        ["union_support", "sent_nmse_db"],
+    )
+    return [*shown, table, *sparsity]

@@ -1,0 +1,105 @@
+"""Every number that section IV of the paper derives, beside ours."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from secagg_bench.ota.feasibility import feasibility_bound
+from secagg_bench.report.document import Block, Cell, Paragraph, Table, Tone
+from secagg_bench.report.frames import listed, where
+from secagg_bench.report.metrics import NOTHING, number
+
+D, S, T = 7850, 3925, 10
+SIGMA = 0.1  # not stated in the paper
+A, W = "A", "W* (paper)"
+TONES: dict[str, Tone] = {"yes": "calm", "within 1%": "mild", "no": "severe", "not run": "muted"}
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    matrix: str
+    column: str
+    relation: Literal["≈", "<", "≥"]
+    stated: str  # with the paper's digits
+    clients: int | None = None
+
+    def ours(self, draws: pd.DataFrame) -> float:
+        rows = where(draws, matrix=self.matrix, dimension=D, symbols=S)
+        if self.clients:
+            rows = where(rows, clients=self.clients, sigma=SIGMA, measure__t=T)
+            rows = rows.dropna(subset="sigma_limit")  # which only unit gains have
+        return float(rows[self.column].mean())
+
+    def verdict(self, ours: float) -> str:
+        """The paper rounds to the nearest digit, or towards the side on which its claim holds."""
+        if math.isnan(ours):
+            return "not run"
+        stated, digit = float(self.stated), 10.0 ** -len(self.stated.partition(".")[2])
+        low = stated - digit * {"≈": 0.5, "<": 1, "≥": 0}[self.relation]
+        if low <= ours < low + digit:
+            return "yes"
+        return "within 1%" if abs(ours / stated - 1) <= 0.01 else "no"
+
+
+CLAIMS = (
+    Claim("σ₁(A)", A, "sigma_max", "≈", "151"),
+    Claim("σₛ(A)", A, "sigma_min", "≈", "26"),
+    Claim("cond(A)", A, "cond_server", "≈", "5.8"),
+    Claim("Remark 3's limit on σ for A", A, "sigma_limit", "≥", "0.28", 1000),
+    Claim("σ₁(W*)", W, "sigma_max", "≈", "141.47"),
+    Claim("σₛ(W*)", W, "sigma_min", "≈", "141.42"),
+    Claim("cond(W*)", W, "cond_server", "≈", "1.00"),
+    Claim("Remark 3's limit on σ for W*", W, "sigma_limit", "≥", "1.55", 1000),
+    Claim("F₁₀ for A at M = 1,000", A, "cond_bound", "<", "9.43", 1000),
+    Claim("F₁₀ for A at M = 10,000", A, "cond_bound", "<", "9.33", 10_000),
+    Claim("F₁₀ for W* at M = 1,000", W, "cond_bound", "<", "1.14", 1000),
+    Claim("F₁₀ for W* at M = 10,000", W, "cond_bound", "<", "1.14", 10_000),
+)
+
+
+def findings(draws: pd.DataFrame) -> Iterator[str]:
+    verdicts = {claim: claim.verdict(claim.ours(draws)) for claim in CLAIMS}
+    if not (checked := sum(verdict != "not run" for verdict in verdicts.values())):
+        return
+    agreeing = list(verdicts.values()).count("yes")
+    text = f"Of {checked} numbers in section IV, {agreeing} agree with ours to the paper's digits."
+    for verdict, words in (("within 1%", "Within 1%"), ("no", "Further off")):
+        if names := [claim.name for claim in CLAIMS if verdicts[claim] == verdict]:
+            text += f" {words}: {listed(names)}."
+    yield text
+
+
+def blocks(draws: pd.DataFrame) -> list[Block]:
+    if draws.empty:
+        return []
+    rows: list[list[Cell | str]] = []
+    for claim in CLAIMS:
+        ours = claim.ours(draws)
+        verdict = claim.verdict(ours)
+        rows.append(
+            [
+                claim.name,
+                f"{claim.relation} {claim.stated}",
+                NOTHING if math.isnan(ours) else Cell(f"{ours:#.5g}", ours),
+                Cell(verdict, tone=TONES[verdict]),
+            ]
+        )
+    caption = (
+        f"At d = {D:,}, s = {S:,}, t = {T}, σ = {SIGMA} and unit gains. “Yes” means to the paper's "
+        "digits, and on the same side of an inequality. Remark 3 is taken at M = 1,000."
+    )
+    from_rounded = (
+        feasibility_bound(sigma_max=151, sigma_min=26, gains=[1] * m, d=D, s=S, sigma=SIGMA, t=T)
+        for m in (1000, 10_000)
+    )
+    return [
+        Table("section-iv", caption, ["Quantity", "Paper", "Ours", "Agrees"], rows),
+        Paragraph(
+            "F₁₀ for A is sensitive to the draw of A. The paper's own rounded singular values, 151 "
+            f"and 26, give {listed(map(number, from_rounded))}."
+        ),
+    ]
