@@ -10,6 +10,7 @@ from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.ota.combining import combine_sum
+from secagg_bench.ota.compression import Identity
 from secagg_bench.ota.estimation import Estimates, estimate_clients
 from secagg_bench.ota.observation import Observation
 
@@ -85,6 +86,27 @@ def unshrunk(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
     return means * boost[:, None], variances * boost
 
 
+def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, float] | None:
+    """A group's mean and its noise variance, if some uncompressed rows hold it and nothing else.
+
+    Under heavy noise a denoiser flattens the faint signal that class rows would still gather.
+    """
+    if observation.paired or observation.subcarriers > 1:
+        return None
+    mixing = observation.gains[0]
+    rows = np.flatnonzero(mixing[:, group[0]])
+    shared = np.delete(mixing[rows], group, axis=1).any()
+    if shared or not len(rows) or not isinstance(observation.compression, Identity):
+        return None
+    gains = mixing[np.ix_(rows, group)].sum(axis=1)
+    covariance = observation.disturbance[0][np.ix_(rows, rows)]
+    weights = np.linalg.pinv(covariance, hermitian=True) @ gains
+    if not np.allclose(covariance @ weights, gains):  # free of noise, so the estimate is exact
+        return None
+    precision = float(weights @ gains)
+    return weights @ observation.values[rows] / precision, 1 / precision
+
+
 def recover_by_group(
     invert: Callable[[Targets], Reconstruction],
     estimates: Estimates,
@@ -106,6 +128,10 @@ def recover_by_group(
     for size, groups in by_size.items():
         firsts = [group[0] for group in groups]
         updates, noise = unshrunk(estimates.clients[firsts], estimates.noise[firsts])
+        if observation is not None and not disclosure.sparsifies:
+            for at, group in enumerate(groups):
+                if (heard := heard_alone(observation, group)) is not None:
+                    updates[at], noise[at] = heard
         found = invert(
             Targets(
                 updates,

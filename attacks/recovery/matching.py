@@ -31,6 +31,7 @@ REHEARSAL_IMAGES = 16
 # noise is below this share of the power: more is other clients, whom the rehearsal leaves out.
 CLEAR_GAIN_DB = 1.0
 CLEAN = 0.25
+LATE_GAIN_DB = 1.0  # clean targets keep improving after the short rehearsal has ended
 BATCH_PIXELS = {"cpu": 2**15}  # keeps a batch in the processor's cache
 DEVICE_BATCH_PIXELS = 2**21
 
@@ -57,9 +58,9 @@ def match(
         if len(unknown):
             rest, rough = targets.take(unknown), inversion.take(unknown)
             weight, gain_db = matcher.rehearse(rest, rough, math.ceil(TRIAL_SHARE * iterations))
-            if gain_db > 0:
-                pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
             clean = rest.noise < CLEAN * np.mean(rest.updates**2, axis=1)
+            if gain_db + LATE_GAIN_DB * clean.mean() > 0:
+                pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
             apart[unknown] = clean & (gain_db > CLEAR_GAIN_DB)
     return pixels, apart
 
