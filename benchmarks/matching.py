@@ -12,12 +12,16 @@ import numpy as np
 import torch
 from torch import nn
 
+from secagg_bench import evaluate
+from secagg_bench.aggregators import SCHEMES
+from secagg_bench.attacks.passive import Eavesdropper
 from secagg_bench.attacks.recovery.analytic import estimate
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.descent import ImagePrior
 from secagg_bench.attacks.recovery.matching import Matcher
 from secagg_bench.attacks.recovery.prior import prior_for
 from secagg_bench.attacks.recovery.recover import recover
+from secagg_bench.options import load
 from secagg_bench.ota.sparsify import sparsify
 from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.images import ImageWorkload
@@ -25,7 +29,18 @@ from secagg_bench.workloads.images import ImageWorkload
 SEEDS = (1001, 1002, 1003)  # no constant was tuned on these
 ITERATIONS = 500
 TIMED_ITERATIONS = 40
-REPEATS = 5
+PLAIN_TARGETS = 3
+REPEATS = 3
+CELLS = (  # scheme, its options, and the eavesdropper's antennas or 0 for the server
+    ("secagg", {}, 0),
+    ("local_dp", {"epsilon": 100.0}, 0),
+    ("ota_masked", {}, 1),
+    ("ota_optimized", {}, 1),
+    ("ota_optimized", {}, 2),
+    ("ota_optimized", {}, 4),
+    ("ota_perturbed", {"sigma": 1.5}, 20),
+    ("ota_perturbed", {"sigma": 3.0}, 20),
+)
 
 
 def draw(model, samples, clients, seed):
@@ -72,6 +87,7 @@ def report(model, samples, clients, method, noisy=False):
         f"{statistics.median(seconds):7.2f} CPU-s",
         flush=True,
     )
+    return statistics.mean(score.psnr_db for score in scores), max(seconds) / (clients * samples)
 
 
 def plain_loop(task, targets, labels, linear_only):
@@ -101,43 +117,69 @@ def speed(model, samples, clients=16):
     matcher = Matcher(task, prior, ImagePrior(prior, "cpu"), np.random.default_rng(0))
     rough = estimate(prior, targets)
     start = torch.tensor(prior.decode(rough.features))
+    few = targets.take(np.arange(PLAIN_TARGETS)), rough.labels[:PLAIN_TARGETS]
     contenders = (
         lambda: matcher.run(targets, rough, torch.ones(clients), start, TIMED_ITERATIONS),
-        lambda: plain_loop(task, targets, rough.labels, linear_only=False),
-        lambda: plain_loop(task, targets, rough.labels, linear_only=True),
+        lambda: plain_loop(task, *few, linear_only=False),
+        lambda: plain_loop(task, *few, linear_only=True),
     )
     seconds = np.empty((REPEATS, len(contenders)))
     for repeat, contender in np.ndindex(seconds.shape):
         begun = time.process_time()
         contenders[contender]()
         seconds[repeat, contender] = time.process_time() - begun
-    batched, plain, same_entries = clients * TIMED_ITERATIONS / np.median(seconds, axis=0)
+    done = TIMED_ITERATIONS * np.array([clients, PLAIN_TARGETS, PLAIN_TARGETS])
+    batched, plain, same_entries = done / np.median(seconds, axis=0)
     print(
         f"{model:12} batch {samples}: {batched:5.0f} target-iterations per CPU-second, "
         f"{batched / plain:.1f} times the plain loop, "
         f"{batched / same_entries:.1f} times that loop on the linear layers alone",
         flush=True,
     )
+    return batched / plain
+
+
+def identification():
+    """Whole cells of the default workload, from the scheme to the score."""
+    for scheme, options, antennas in CELLS:
+        attack = Eavesdropper(antennas=antennas) if antennas else "curious_server"
+        table = evaluate([load("scheme", SCHEMES, scheme, options)], [attack], seed=SEEDS[0])
+        print(
+            f"{scheme:14}{options!s:20}{antennas:3} antennas"
+            f"{table['images_identified'].mean():6.0%} identified"
+            f"{table['images_identified_chance'].mean():6.1%} chance"
+            f"{table['psnr_db'].mean():6.1f} dB",
+            flush=True,
+        )
+
+
+def require(name, value, target):
+    print(f"{name}: {value:.1f}, target {target}: {'met' if value >= target else 'MISSED'}")
+    return value >= target
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=("quality", "speed", "cost"))
+    parser.add_argument("case", choices=("quality", "speed", "cost", "identification"))
     case = parser.parse_args().case
     torch.set_num_threads(1)
+    met = []
     if case == "quality":
-        report("conv", 8, 4, "matching")
+        met.append(require("conv, dB", report("conv", 8, 4, "matching")[0], 35))
         report("conv", 8, 4, "gradients only")
-        report("conv_pooled", 1, 8, "matching")
+        quality, seconds = report("conv_pooled", 1, 8, "matching")
+        met.append(require("conv_pooled, dB", quality, 20))
+        met.append(require("conv_pooled, images per CPU-minute", 60 / seconds, 1))
     elif case == "speed":
-        for model in ("conv", "conv_pooled"):
-            for samples in (1, 4, 8):
-                speed(model, samples)
+        ratios = [speed(model, size) for model in ("conv", "conv_pooled") for size in (1, 4, 8)]
+        met.append(require("least ratio to the plain loop", min(ratios), 2))
+    elif case == "identification":
+        identification()
     else:
         for model in ("linear", "mlp", "conv", "conv_pooled"):
-            report(model, 4, 20, "analytic")
-            report(model, 4, 20, "analytic", noisy=True)
-            report(model, 4, 6, "matching", noisy=True)
+            report(model, 4, 4, "analytic", noisy=True)
+            report(model, 4, 4, "matching", noisy=True)
+    raise SystemExit(not all(met))
 
 
 if __name__ == "__main__":

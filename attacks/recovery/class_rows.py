@@ -1,7 +1,7 @@
 """One image per class from an estimate too noisy or too mixed to invert.
 
 Unmixing the first linear layer's gradient by the classes' mean errors leaves one row per class:
-the sum of that class's inputs. No label count or scale is needed. What the row holds beyond the
+the sum of that class's inputs. The update's scale does not matter. What the row holds beyond the
 class mean is then sharpened, because the directions in which all images vary say little about which
 ones were there. For Gaussian inputs and noise this is the matched filter for a single image.
 """
@@ -11,19 +11,20 @@ from typing import Self
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Integers
 
-ERROR_RANK_TOLERANCE = 0.02  # the classes' errors nearly sum to zero, so one direction is lost
+UNMIXING_RIDGE = 0.1  # the classes' errors nearly sum to zero, so one direction is mostly noise
+COUNT_TRUST = 0.7
 # The candidates for a row's white noise, relative to its mean variance from image to image.
 NOISE_FLOORS = 2.0 ** np.arange(-2, 12)
 SPARSE_NOISE_FLOOR = 1.0  # dropping small entries distorts the quiet directions at least this much
+NOISE_MARGIN = 4.0  # amplified noise is clipped at black, which biases the image
 CONTRAST = 0.02  # of a real image's deviation from its class mean; more would be clipped away
 
 
 @dataclass(frozen=True)
 class ClassRows:
-    unmixing: Floats  # (classes, units)
-    leak: Floats  # (classes, classes) how much of each class's inputs a row holds
+    errors: Floats  # (classes, units)
     means: Floats  # (classes, features)
     axes: Floats  # (features, k) principal axes of the features within a class
     variances: Floats  # (k,) along those axes
@@ -50,16 +51,28 @@ class ClassRows:
             gram = (pixel_deviations @ pixel_deviations.T).astype(np.float64)
             gram += (np.trace(gram) / pixel_deviations.shape[1] + 1e-12) * np.eye(len(gram))
             slopes = np.linalg.solve(gram, deviations @ axes).T @ pixel_deviations
-        unmixing = np.linalg.pinv(errors.T.astype(np.float64), rtol=ERROR_RANK_TOLERANCE)
         length = CONTRAST * float(np.sqrt(np.mean(np.sum(pixel_deviations**2, axis=1))))
-        return cls(unmixing, unmixing @ errors.T, means, axes, variances, slopes, length)
+        return cls(errors, means, axes, variances, slopes, length)
 
-    def deviations(self, gradients: Floats, sparse: bool) -> Floats:
-        """What to add to the class means, (targets, classes, pixels), for a layer's gradients."""
-        rows = self.unmixing @ gradients
-        overlaps = (self.leak.T @ self.leak) * (self.means @ self.means.T)
-        shares = np.sum(self.leak * (rows @ self.means.T), axis=1) @ np.linalg.pinv(overlaps)
-        return self.sharpen(rows - (self.leak * shares[:, None]) @ self.means, sparse)
+    def deviations(self, gradients: Floats, counts: Integers, sparse: bool) -> Floats:
+        """What to add to the class means, (targets, classes, pixels), for a layer's gradients.
+
+        The inferred (targets, classes) `counts` only weigh the unmixing, so wrong ones cost little.
+        """
+        weights = 1 + COUNT_TRUST * (counts / counts.mean(axis=1, keepdims=True) - 1)
+        weighted = weights[..., None] * self.errors
+        ridge = UNMIXING_RIDGE * np.sum(self.errors**2) / len(self.errors) + 1e-30
+        gram = weighted @ self.errors.T + ridge * np.eye(len(self.errors))
+        unmixing = np.linalg.solve(gram, weighted)
+        rows, leak = unmixing @ gradients, unmixing @ self.errors.T
+
+        # Take out the class means, in the amounts that fit best, and then the overall mean: an
+        # image's error differs from its class's, which spills that into every row.
+        overlaps = (leak.mT @ leak) * (self.means @ self.means.T)
+        shares = np.sum(leak * (rows @ self.means.T), axis=1)[:, None] @ np.linalg.pinv(overlaps)
+        rows -= (leak * shares) @ self.means
+        centre = _unit(self.means.mean(axis=0, dtype=np.float64), axes=(0,))
+        return self.sharpen(rows - (rows @ centre)[..., None] * centre, sparse)
 
     def sharpen(self, rows: Floats, sparse: bool) -> Floats:
         """(targets, rows, pixels) for (targets, rows, features) sums of inputs less their means."""
@@ -67,10 +80,13 @@ class ClassRows:
 
         # Each target's own spectrum tells white noise from other images, whatever was believed.
         floors = NOISE_FLOORS.clip(SPARSE_NOISE_FLOOR if sparse else 0)
-        spectra = self.variances + floors[:, None] * self.variances.sum() / len(self.axes)
+        floors = floors * self.variances.sum() / len(self.axes)
+        spectra = self.variances + floors[:, None]
         power = np.mean(coordinates**2, axis=1) + 1e-30
         surprise = np.log(power @ (1 / spectra).T) + np.log(spectra).mean(axis=1)
-        filtered = coordinates / spectra[surprise.argmin(axis=1), None]
+        fitted = floors[surprise.argmin(axis=1)]
+        fitted[fitted > floors[0]] *= NOISE_MARGIN
+        filtered = coordinates / (self.variances + fitted[:, None, None])
         return self.length * _unit(filtered @ self.slopes, axes=(2,))
 
 

@@ -27,6 +27,7 @@ PRIOR_WEIGHTS = (1 / 16, 1 / 4, 1.0)  # per image: large batches leave more to t
 START_SPREADS = (0.1, 0.6)  # how much of a public image's deviation each start adds
 TRIAL_SHARE = 0.2  # of the iterations, for a rehearsal or for trying a start
 REHEARSAL_IMAGES = 16
+REHEARSAL_STEPS = 50  # at least: in fewer, matching has not yet overtaken the analytic images
 # Matched images can identify if the rehearsal beats the analytic ones by this much, and if the
 # noise is below this share of the power: more is other clients, whom the rehearsal leaves out.
 CLEAR_GAIN_DB = 1.0
@@ -57,7 +58,8 @@ def match(
             pixels[known] = matcher.match_features(inversion.take(known), iterations)
         if len(unknown):
             rest, rough = targets.take(unknown), inversion.take(unknown)
-            weight, gain_db = matcher.rehearse(rest, rough, math.ceil(TRIAL_SHARE * iterations))
+            steps = max(math.ceil(TRIAL_SHARE * iterations), min(iterations, REHEARSAL_STEPS))
+            weight, gain_db = matcher.rehearse(rest, rough, steps)
             clean = rest.noise < CLEAN * np.mean(rest.updates**2, axis=1)
             if gain_db + LATE_GAIN_DB * clean.mean() > 0:
                 pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)

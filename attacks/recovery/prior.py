@@ -57,9 +57,10 @@ class Prior:
     decoder: Decoder | None  # None where the features are the pixels
     rows: ClassRows
 
-    def class_images(self, updates: Floats, sparse: bool) -> Floats:
+    def class_images(self, updates: Floats, labels: Integers, sparse: bool) -> Floats:
         """The (targets, classes, channels, height, width) sharpened class rows of the updates."""
-        deviations = self.rows.deviations(self.first.gradient(updates), sparse)
+        counts = np.stack([np.bincount(row, minlength=len(self.images)) for row in labels])
+        deviations = self.rows.deviations(self.first.gradient(updates), counts, sparse)
         pixels = self.images + deviations.reshape(-1, *self.images.shape)
         return np.asarray(np.clip(pixels, 0, 1), np.float32)
 

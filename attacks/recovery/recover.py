@@ -75,7 +75,7 @@ def _recover_each(
         images, apart = match(task, prior, restored, inversion, iterations, rng)
     else:
         images, apart = prior.decode(inversion.features), np.zeros(len(inversion.labels), bool)
-    rows = prior.class_images(restored.updates, targets.sparse)
+    rows = prior.class_images(restored.updates, inversion.labels, targets.sparse)
     for at, exact in enumerate(inversion.exact):
         parts = [(images[at], inversion.labels[at])]
         if not exact:
