@@ -102,7 +102,7 @@ def _controls(trial: Trial, cohort: Cohort, with_images: bool) -> Row:
     federation = replace(trial.federation, group_size=1, inspect_model=False)
 
     def scores(scheme: Aggregator, attack: Attack) -> Row:
-        key = repr((scheme, attack))
+        key = repr((scheme, type(attack), vars(attack)))  # a plug-in's repr may omit options
         if key not in trial.controls:
             control = replace(trial, scheme=scheme, attack=attack, federation=federation)
             encounter = Encounter(control, cohort)
