@@ -118,6 +118,8 @@ def _convert(value: Any, option: inspect.Parameter) -> Any:
         # The rest of the group keeps this owner's defaults: an eavesdropper's channel still fades.
         kept = _opened(option.default) if isinstance(option.default, hint) else {}
         return configure(hint, {**kept, **value}, name)
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, float) and math.isnan(value):
         raise InputError(f"{name} must not be nan.")
     if typing.get_origin(hint) is Literal and value not in typing.get_args(hint):
@@ -126,8 +128,6 @@ def _convert(value: Any, option: inspect.Parameter) -> Any:
     kinds = typing.get_args(hint) if is_union else (hint,)
     if not all(kind in _KINDS for kind in kinds):
         return value
-    if isinstance(value, np.generic):
-        value = value.item()
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if type(value) in kinds:

@@ -52,6 +52,7 @@ class Configs:
         GlobalHydra.instance().clear()
         self.loader = Hydra.create_main_hydra2("secagg-bench", search_path).config_loader
         self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self._plains: dict[tuple[str, ...], dict[str, Any]] = {}
 
     def choices(self, group: str) -> list[str]:
         return sorted(self.loader.get_group_options(group, ObjectType.CONFIG))
@@ -77,13 +78,31 @@ class Configs:
                 self._composed[key] = self.loader.load_configuration("config", [*key], RunMode.RUN)
         return self._composed[key]
 
-    def group(self, group: str, name: str) -> dict[str, Any]:
+    def group(self, group: str, name: str, shared: Sequence[str] = ()) -> dict[str, Any]:
         """One option of a config group, unresolved."""
         self.check_choice(group, name)
-        config = cast(
-            dict[str, Any], OmegaConf.to_container(self.compose([f"{group}={quote(name)}"]))
-        )
-        return cast(dict[str, Any], config.get(group) or {})
+        return cast(dict[str, Any], self.choose(shared, {group: name}).get(group) or {})
+
+    def choose(self, shared: Sequence[str], names: Mapping[str, str]) -> dict[str, Any]:
+        """The unresolved config with these options of its groups, without Hydra's own keys.
+
+        Each option is composed once, not once for each combination, unless it sets keys outside
+        its own group.
+        """
+        base, overrides = self._plain(shared), [f"{one}={quote(names[one])}" for one in names]
+        chosen = dict(base)
+        for group, override in zip(names, overrides, strict=True):
+            alone = self._plain([*shared, override])
+            if alone | {group: None} != base | {group: None}:
+                return self._plain([*shared, *overrides])
+            chosen[group] = alone.get(group)
+        return chosen
+
+    def _plain(self, overrides: Sequence[str]) -> dict[str, Any]:
+        if (key := tuple(overrides)) not in self._plains:
+            config = cast(dict[str, Any], OmegaConf.to_container(self.compose(key)))
+            self._plains[key] = {name: config[name] for name in config if name != "hydra"}
+        return self._plains[key]
 
 
 def quote(text: str) -> str:
@@ -97,14 +116,15 @@ def make_importable(paths: Sequence[str]) -> None:
     sys.path.extend(path for path in paths if path not in sys.path)
 
 
-def cell_config(composed: DictConfig, options: Mapping[str, Any]) -> dict[str, Any]:
+def cell_config(
+    chosen: dict[str, Any], names: Mapping[str, str], options: Mapping[str, Any]
+) -> dict[str, Any]:
     """What a cell's results depend on, as plain values, with these dotted `options` set."""
-    for key in composed:
-        if key not in (*CELL_KEYS, *RUN_KEYS, "hydra"):
+    for key in chosen:
+        if key not in CELL_KEYS + RUN_KEYS:
             raise InputError(f"Unknown key {key!r}. {suggest(str(key), CELL_KEYS + RUN_KEYS)}")
     with plain_errors():
-        unresolved = cast(dict[str, Any], OmegaConf.to_container(composed))
-        config = OmegaConf.create({key: unresolved[key] for key in unresolved if key != "hydra"})
+        config = OmegaConf.create(chosen | {"study": None})
         for key, value in options.items():
             OmegaConf.update(config, key, value, force_add=True)
         plain = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
@@ -114,7 +134,7 @@ def cell_config(composed: DictConfig, options: Mapping[str, Any]) -> dict[str, A
             raise InputError(f"{key} is a group of options. Set {key}.OPTION=VALUE.")
     for group in GROUPS:
         _fill(cell[group], defaults_of(locate(group, cell[group])))
-        cell[group]["name"] = str(cell[group].get("name") or composed.hydra.runtime.choices[group])
+        cell[group]["name"] = str(cell[group].get("name") or names[group])
     return cell | {key: whole(cell[key]) for key in ("seed", "trials")}
 
 

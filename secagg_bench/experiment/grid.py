@@ -18,7 +18,6 @@ from secagg_bench.experiment.configs import (
     Configs,
     cell_config,
     plain_errors,
-    quote,
 )
 from secagg_bench.experiment.keys import digest, inputs_digest
 from secagg_bench.experiment.overrides import MAX_CELLS, Sweep, parse, value_of
@@ -131,11 +130,11 @@ class _Planner:
 
     def _job(self, part: str, setting: dict[str, str], swept: list[str]) -> Job:
         options = {key: value_of(text) for key, text in setting.items()}
-        chosen = [f"{key}={quote(str(options.pop(key)))}" for key in GROUPS if key in options]
-        composed = self._configs.compose([*self._shared, *chosen])
-        config = cell_config(composed, options)
+        chosen = {group: str(options.pop(group)) for group in GROUPS if group in options}
+        names = {group: self._config.hydra.runtime.choices[group] for group in GROUPS} | chosen
+        config = cell_config(self._configs.choose(self._shared, chosen), names, options)
         for group in GROUPS:
-            name, choice = config[group]["name"], composed.hydra.runtime.choices[group]
+            name, choice = config[group]["name"], names[group]
             if (owner := self._owners.setdefault((part, group, name), choice)) != choice:
                 raise InputError(
                     f"The {group}s {owner} and {choice} are both named {name!r}, so their results "
@@ -166,14 +165,14 @@ class _Planner:
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:
-            name = (
-                str(value_of(text))
-                if text is not None
-                else self._config.hydra.runtime.choices[group]
-            )
-            paths = option_paths(locate(group, self._configs.group(group, name)))
+            paths = option_paths(locate(group, self._chosen(group, text)))
             self._known[group, text] = [f"{group}.{path}" for path in (*paths, "name")]
         return self._known[group, text]
+
+    def _chosen(self, group: str, text: str | None) -> dict[str, Any]:
+        if text is None:
+            return dict(self._configs.choose(self._shared, {}).get(group) or {})
+        return self._configs.group(group, str(value_of(text)), self._shared)
 
     def _applicable(self, setting: dict[str, str]) -> Iterator[tuple[str, str]]:
         for key, value in setting.items():

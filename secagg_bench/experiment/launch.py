@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +20,7 @@ from secagg_bench.experiment.configs import Configs, quote
 from secagg_bench.experiment.grid import Grid, Job
 from secagg_bench.experiment.store import Store
 from secagg_bench.experiment.trial import describe
-from secagg_bench.experiment.worker import Worker
+from secagg_bench.experiment.worker import Worker, end_with
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 
@@ -44,6 +45,8 @@ def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) 
             task_function=Worker(store, configs.import_paths, grid.threads),
             config=config,
         )
+        if hasattr(launcher, "joblib"):  # its arguments to joblib.Parallel
+            launcher.joblib |= {"initializer": end_with, "initargs": (os.getpid(),)}
         callbacks.on_multirun_start(config=config, config_name="config")
         with _progress(store, jobs, console):
             for start in range(0, len(jobs), batch):
@@ -53,7 +56,7 @@ def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) 
     except (BenchError, SystemExit) as error:
         return str(error)
     except Exception as error:  # noqa: BLE001  a killed worker, a refused Slurm job
-        return describe(error)
+        return f"The launcher stopped: {describe(error)}."
     finally:
         if not had_logs:
             with contextlib.suppress(OSError):

@@ -1,6 +1,7 @@
 """The grid from Python. It leaves the working directory, logging and Hydra alone."""
 
 import itertools
+import json
 import os
 import uuid
 import warnings
@@ -25,6 +26,8 @@ from secagg_bench.experiment.trial import Measured, Trial
 from secagg_bench.options import configure, load, settings_of
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
+
+MEASURED = ("status", "reason", *SCORES)
 
 
 def evaluate(
@@ -86,17 +89,21 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
             "The table holds the same cell and trial twice, so they would be pooled. Add a column "
             "that tells them apart, as in table.assign(seed=1)."
         )
-    cells: dict[str, tuple[Entry, list[Measured]]] = {}
-    for record in table.to_dict("records"):
-        row = {str(column): value for column, value in record.items() if not pd.isna(value)}
-        config = {group: {"name": str(row[group])} for group in NAMED}
-        config |= {key: row[key] for key in keys if key in row}
-        entry = Entry(digest(config, row["part"]), row["part"], config, keys, keys)
-        scores = {column: row[column] for column in (*SCORES, "status") if column in row}
-        measured = Measured(scores | {"reason": row.get("reason", "")})
-        cells.setdefault(entry.key, (entry, []))[1].append(measured)
-    manifest = Manifest(title, "comparison", [], [entry for entry, _ in cells.values()])
-    results = Results(manifest, {key: trials for key, (_, trials) in cells.items()})
+    entries, trials = [], {}
+    for _, rows in table.groupby([*NAMED, "part", *keys], sort=False, dropna=False):
+        records = json.loads(json.dumps(rows.to_dict("records"), default=str))
+        known = [{key: one[key] for key in one if not pd.isna(one[key])} for one in records]
+        first = known[0]
+        config = {group: {"name": str(first[group])} for group in NAMED}
+        config |= {key: first[key] for key in keys if key in first}
+        # Nothing is known of the inputs but the scores that they gave.
+        inputs = digest(known)
+        entries.append(Entry(digest(config, inputs), first["part"], config, keys, keys, inputs))
+        trials[entries[-1].key] = [
+            Measured({"reason": ""} | {key: one[key] for key in one if key in MEASURED})
+            for one in known
+        ]
+    results = Results(Manifest(title, "comparison", [], entries), trials)
     store = Store(Path(out).expanduser())
     results.save(store)
     publish(results, store)

@@ -1,5 +1,6 @@
 """Reading KEY=VALUE: Hydra's grammar, but paths and names need no quoting."""
 
+import functools
 import itertools
 import os
 from collections.abc import Sequence
@@ -35,6 +36,7 @@ def parse(configs: Configs, arguments: Sequence[str]) -> Sweep:
     return sweep
 
 
+@functools.cache
 def value_of(text: str) -> Any:
     """One of a sweep's values."""
     return OverridesParser.create().parse_override(f"key={text}").value()

@@ -3,9 +3,12 @@
 import contextlib
 import os
 import sys
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import psutil
 from omegaconf import DictConfig
 
 from secagg_bench.experiment.cell import Cell
@@ -51,6 +54,19 @@ class Worker:
             if inputs_digest(entry.config, workload.fingerprint()) == entry.inputs:
                 return trials
         return [Measured({"status": "failed", "reason": CHANGED})] * cell.trials
+
+
+def end_with(parent: int) -> None:
+    """After `kill -9`, joblib's workers would hold their cores and memory for minutes."""
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager

@@ -1,0 +1,100 @@
+"""A run's folder: its format, and what is never overwritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from secagg_bench.errors import InputError
+from secagg_bench.experiment.columns import LABELS, SCORES
+from secagg_bench.experiment.results import Results
+from secagg_bench.experiment.store import FORMAT_VERSION, Manifest, Store
+from tests.experiment.helpers import ROOT, TINY
+
+# Written by the command in its manifest. Never regenerate it: it stands for users' old runs.
+FORMAT_1 = Path(__file__).parent / "format_1"
+MEANS = [-200.0, -200.0, -69.49, -69.77, -105.76, -106.05]
+
+
+def manifest(command="secagg-bench"):
+    return Manifest("Title", "comparison", [command], [])
+
+
+def test_a_run_of_format_1_opens_whole(lab):
+    results = Results.load(Store(FORMAT_1))
+    assert results.manifest.format_version == 1
+    assert not results.missing
+    masked = results.full.query("scheme == 'secagg'")
+    assert list(masked["scheme.bits"]) == [16, 16, 22, 22]
+    assert set(results.series(masked, "stages")["stage"]) >= {"masked_input", "unmasking"}
+    assert results.trials[masked["cell"].iloc[0]][0].images["private"].shape == (3, 1, 28, 28)
+
+    lab.run("report", FORMAT_1, "out=run")
+    assert list(lab.table()["mean_nmse_db"]) == pytest.approx(MEANS, abs=0.01)
+    assert list(Path("run/figures").glob("*images*"))
+
+
+def test_a_newer_or_damaged_manifest_is_named(lab):
+    stored = json.loads((FORMAT_1 / "manifest.json").read_text())
+    lab.write("run/manifest.json", json.dumps({"format_version": FORMAT_VERSION + 1}))
+    assert "Upgrade secagg-bench" in lab.refuse("report", "run")
+    for text in ("", "[]", json.dumps(stored)[:-9], json.dumps(stored | {"cells": [{}]})):
+        lab.write("run/manifest.json", text)
+        assert "is damaged" in lab.refuse("report", "run")
+
+
+def test_a_foreign_file_stops_the_run_before_any_cell(lab):
+    lab.write("run/results.csv", "mine")
+    lab.write("run/report.md", "mine")
+    assert "results.csv, report.md" in lab.refuse(*lab.probe())
+    assert lab.computed() == []
+    assert {file.name: file.read_text() for file in Path("run").iterdir()} == {
+        "results.csv": "mine",
+        "report.md": "mine",
+    }
+    assert "is a file" in lab.refuse(*TINY, "scheme=plain", "out=u.npy")
+
+
+def test_only_our_own_unedited_files_are_replaced_or_pruned(tmp_path):
+    store = Store(tmp_path)
+    store.write({f"figures/{name}": b"old" for name in ("kept", "stale", "edited")})
+    (tmp_path / "figures/edited").write_bytes(b"theirs")
+    (tmp_path / "figures/added").write_bytes(b"theirs")
+    store.write({"figures/kept": b"new"}, prune=["figures"])
+    for name in ("figures/edited", "figures/added"):
+        with pytest.raises(InputError, match=name):
+            store.write({"figures/kept": b"newer", name: b"new"})
+    found = {file.name: file.read_bytes() for file in (tmp_path / "figures").iterdir()}
+    assert found == {"kept": b"new", "edited": b"theirs", "added": b"theirs"}
+
+
+def test_a_copy_without_the_ledger_can_be_written_again_unchanged(tmp_path):
+    (tmp_path / "report.md").write_bytes(b"same")
+    Store(tmp_path).write({"report.md": b"same", "results.csv": b"new"})
+    assert (tmp_path / "results.csv").read_bytes() == b"new"
+
+
+def test_two_runs_cannot_write_to_one_folder_at_once(tmp_path):
+    with Store(tmp_path).holding(manifest("first")):
+        with pytest.raises(InputError, match="Another run"), Store(tmp_path).holding(manifest()):
+            pass
+        assert Store(tmp_path).load_manifest().commands == ["first"]
+
+
+def test_a_committed_report_is_replaced_only_by_its_own_command(lab, no_figures):
+    words = "scheme=plain", *TINY, "out=reports/default"
+    lab.run(*words)
+    shutil.rmtree("reports/default/cells")
+    before = Path("reports/default/results.csv").read_bytes()
+    assert "no finished cell" in lab.refuse("report", "reports/default")
+    assert "only copy" in lab.refuse(*words, "seed=1")
+    assert Path("reports/default/results.csv").read_bytes() == before
+    lab.run(*words)
+
+
+def test_the_manual_explains_exactly_the_columns_that_are_written():
+    text = (ROOT / "docs/results.md").read_text().partition("## Columns")[2].partition("\n## ")[0]
+    rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
+    documented = [name for row in rows for name in row.split("`")[1::2]]
+    assert sorted(documented) == sorted([*LABELS, *SCORES])

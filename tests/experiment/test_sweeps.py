@@ -1,0 +1,71 @@
+"""From a real sweep to the figures and tables of a paper."""
+
+import html
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from secagg_bench.experiment.results import Results
+from secagg_bench.experiment.store import Store
+from secagg_bench.report.document import HeatMap, Plot
+from secagg_bench.report.sections.sweeps import sweeps
+from tests.experiment.helpers import FILE, TINY
+
+NAME = "<b>&_%=1+1"
+HER = "figures/grid-client_sent_nmse_db"
+
+
+def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
+    words = "scheme=ota_optimized", f"scheme.name={NAME}", "scheme.snr_db=20,0", "out=run"
+    ran = lab.run(*FILE, *words, "attack=curious_server,eavesdropper", "attack.antennas=8,2")
+    table, run = lab.table(), Path("run")
+    hers = table.query("attack == 'eavesdropper'")
+    errors = hers.groupby(["attack.antennas", "scheme.snr_db"])["client_sent_nmse_db"]
+
+    (heat,) = run.glob(f"{HER}-map-*.csv")
+    assert list(pd.read_csv(heat).iloc[:, -1]) == pytest.approx(list(errors.mean()))
+    line = pd.read_csv(run / f"{HER}-by-attack-antennas.csv")
+    half = stats.t.ppf(0.975, 2) * errors.sem()
+    assert sorted(line["high"]) == pytest.approx(sorted(errors.mean() + half))
+    assert len(pd.read_csv(run / "figures/grid-mean_nmse_db-by-scheme-snr_db.csv")) == 2
+    for data in run.glob("figures/*.csv"):
+        assert data.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+
+    assert set(table["scheme"]) == {NAME}
+    assert f"{NAME}, snr_db=20" in ran.out
+    assert f"{NAME}, snr_db=20" in set(line.iloc[:, 0])
+    page = (run / "report.html").read_text()
+    assert html.escape(NAME) in page
+    assert "<b>&" not in page + (run / "report.md").read_text()
+
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs pdflatex and pdftotext")
+    lab.write(
+        "paper.tex",
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        rf"\includegraphics{{run/{HER}-by-attack-antennas.pdf}}"
+        r"\input{run/tables/grid-cost.tex}\end{document}",
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+    assert NAME in subprocess.check_output(["pdftotext", "paper.pdf", "-"], text=True)
+
+
+def test_a_name_is_neither_a_formula_nor_terminal_markup(lab, no_figures):
+    ran = lab.run("scheme=plain", "scheme.name==[bold]1:smile:\x1b[2J", *TINY)
+    assert "=[bold]1:smile: [2J" in ran.out
+    assert lab.table()["scheme"][0].startswith("'=[bold]")
+
+
+def test_keys_of_every_kind_become_axes(lab, no_figures):
+    np.save("v.npy", 2 * np.load("u.npy"))
+    lab.run(*lab.probe("1"), "dropout.rate=0,0.3", "workload.path=u.npy,v.npy")
+    results = Results.load(Store(Path("run")))
+    blocks = sweeps(results, results.full, "grid")
+    axes = {block.x_label: list(block.series[0].x) for block in blocks if isinstance(block, Plot)}
+    assert axes == {"dropout.rate": [0, 0.3], "workload.path": ["u.npy", "v.npy"]}
+    assert any(isinstance(block, HeatMap) for block in blocks)

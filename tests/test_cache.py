@@ -1,0 +1,82 @@
+"""The cache of costly set-up."""
+
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from secagg_bench.atomic import replacing
+from secagg_bench.cache import UNREADABLE, on_disk, read_arrays, write_arrays
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SECAGG_BENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def doubler(hook=lambda: None):
+    calls = []
+
+    @on_disk
+    def double(values):
+        calls.append(values)
+        hook()
+        return {"twice": 2 * values}
+
+    return lambda values: list(double(np.array(values))["twice"]), calls
+
+
+def test_an_entry_is_built_once_for_each_content():
+    double, calls = doubler()
+    assert [double([1, 2]), double([1, 2]), double([1, 3])] == [[2, 4], [2, 4], [2, 6]]
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("length", [0, 100, -1])
+def test_a_cut_off_entry_is_rebuilt(cache, length):
+    double, calls = doubler()
+    double([1])
+    (entry,) = cache.iterdir()
+    entry.write_bytes(entry.read_bytes()[:length])
+    assert double([1]) == double([1]) == [2]
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_no_damaged_byte_is_read_as_other_data(tmp_path, compress):
+    path, arrays = tmp_path / "a.npz", {"a": [1, 2, 3], "b": [4]}
+    write_arrays(path, arrays, compress)
+    whole, harmless = path.read_bytes(), 0
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        with contextlib.suppress(*UNREADABLE):
+            assert {name: list(one) for name, one in read_arrays(path).items()} == arrays
+            harmless += 1
+    assert 0 < harmless < len(whole) / 2
+
+
+def test_two_runs_can_build_the_same_entry_at_once(cache):
+    both = threading.Barrier(2, timeout=30)
+    double, calls = doubler(both.wait)
+    values = list(range(100_000))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(double, [values, values])
+    assert first == second == double(values)
+    assert len(calls) == 2
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(cache):
+    cache.write_text("a file, not a folder")
+    assert doubler()[0]([1]) == [2]
+
+
+def test_a_write_that_stops_leaves_the_old_file(tmp_path):
+    (tmp_path / "file").write_bytes(b"old")
+    with contextlib.suppress(KeyboardInterrupt), replacing(tmp_path / "file") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
