@@ -9,12 +9,13 @@ import numpy as np
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.ota.combining import combine_sum
+from secagg_bench.ota.combining import combine, combine_sum
 from secagg_bench.ota.compression import Identity
 from secagg_bench.ota.estimation import Estimates, estimate_clients
 from secagg_bench.ota.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
+DROWNED = 0.5  # the share of noise in her best combination for a group
 UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
 CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
 
@@ -31,11 +32,15 @@ def inseparable(observation: Observation | None, clients: int) -> list[list[int]
     return list(groups.values())
 
 
+def _merged(observation: Observation, groups: list[list[int]]) -> Observation:
+    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
+    return replace(observation, mixing=mixing)
+
+
 def estimate_groups(observation: Observation, profile: Floats | None = None) -> Estimates:
     """Estimate each inseparable group's mean, and give that to all its members."""
     groups = inseparable(observation, observation.clients)
-    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
-    found = estimate_clients(replace(observation, mixing=mixing), profile)
+    found = estimate_clients(_merged(observation, groups), profile)
     group_of = np.empty(observation.clients, int)
     for at, group in enumerate(groups):
         group_of[group] = at
@@ -107,6 +112,23 @@ def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, flo
     return weights @ observation.values[rows] / precision, 1 / precision
 
 
+def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
+    """Linear estimates and noise variances, by first member, of the groups that noise drowns.
+
+    A sparse decoder has the smaller error there, but discards most of what identifies an image.
+    """
+    groups = inseparable(observation, observation.clients)
+    combined, compression = combine(_merged(observation, groups)), observation.compression
+    signal = (combined.prior.own + combined.prior.shared) / compression.row_power
+    drowned = np.flatnonzero((combined.noise > DROWNED * combined.power) & (combined.power > 0))
+    if not len(drowned):
+        return {}
+    scales = signal * compression.columns / (compression.rows * combined.power[drowned])
+    updates = compression.adjoint(combined.symbols[drowned]) * scales[:, None]
+    noise = np.maximum(np.mean(updates**2, axis=1) - signal, DROWNED * signal)
+    return {groups[at][0]: (updates[row], noise[row]) for row, at in enumerate(drowned)}
+
+
 def recover_by_group(
     invert: Callable[[Targets], Reconstruction],
     estimates: Estimates,
@@ -125,13 +147,16 @@ def recover_by_group(
     pixels, labels, owners, shortlists = [], [], [], []
     counts: dict[int, Integers] = {}
     counted = 0
+    linear = {} if observation is None else back_projected(observation)
     for size, groups in by_size.items():
         firsts = [group[0] for group in groups]
         updates, noise = unshrunk(estimates.clients[firsts], estimates.noise[firsts])
-        if observation is not None and not disclosure.sparsifies:
-            for at, group in enumerate(groups):
-                if (heard := heard_alone(observation, group)) is not None:
-                    updates[at], noise[at] = heard
+        for at, group in enumerate(groups):
+            heard = None
+            if observation is not None and not disclosure.sparsifies:
+                heard = heard_alone(observation, group)
+            if heard := heard or linear.get(group[0]):
+                updates[at], noise[at] = heard
         found = invert(
             Targets(
                 updates,

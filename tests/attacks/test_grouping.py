@@ -3,6 +3,7 @@ import pytest
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.attacks.grouping import (
+    back_projected,
     estimate_groups,
     heard_alone,
     inseparable,
@@ -105,3 +106,14 @@ def test_joining_keeps_both_shortlists():
     both = joined(first, second)
     assert both.listed.tolist() == [False, True, True, True]
     assert both.owners.tolist() == [-1, -1, 0, 1]
+
+
+def test_only_drowned_clients_are_back_projected_and_without_bias():
+    updates, errors = np.random.default_rng(1).standard_normal((2, 2, 50_000))
+    variances = np.array([0.01, 4.0])
+    values = updates + np.sqrt(variances)[:, None] * errors
+    found = back_projected(Observation(values, np.eye(2), Identity(50_000), np.diag(variances)))
+    assert list(found) == [1]
+    update, noise = found[1]
+    assert update @ updates[1] / 50_000 == pytest.approx(1, abs=0.1)
+    assert noise == pytest.approx(np.mean((update - updates[1]) ** 2), rel=0.1)

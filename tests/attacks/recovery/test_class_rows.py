@@ -65,9 +65,9 @@ def test_recovery_keeps_up_with_both_simpler_readings(model, clients, floors):
     ("scheme", "options", "antennas", "floor"),
     [
         ("ota_optimized", {}, 1, 0.25),
-        ("ota_perturbed", {"sigma": 1.5}, 20, 0.7),
-        ("ota_perturbed", {"sigma": 3.0}, 20, 0.4),
-        ("local_dp", {"epsilon": 100.0}, 1, 0.15),
+        ("ota_perturbed", {"sigma": 1.5}, 20, 0.85),
+        ("ota_perturbed", {"sigma": 3.0}, 20, 0.7),
+        ("local_dp", {"epsilon": 100.0}, 1, 0.25),
     ],
 )
 def test_a_poor_estimate_still_identifies_images(scheme, options, antennas, floor):

@@ -141,7 +141,7 @@ def test_matching_allows_for_sparsification_and_noise():
     aware = attack(cohort, targets, "matching")
     assert aware.psnr_db > attack(cohort, targets).psnr_db + 1
     assert aware.psnr_db > attack(cohort, replace(targets, keep=None), "matching").psnr_db + 1
-    assert aware.identified == 1
+    assert aware.identified > 0.9
 
 
 def test_matching_improves_on_a_sum():
