@@ -103,7 +103,7 @@ def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, flo
     shared = np.delete(mixing[rows], group, axis=1).any()
     if shared or not len(rows) or not isinstance(observation.compression, Identity):
         return None
-    gains = mixing[np.ix_(rows, group)].sum(axis=1)
+    gains = mixing[rows][:, group].sum(axis=1)
     covariance = observation.disturbance[0][np.ix_(rows, rows)]
     weights = np.linalg.pinv(covariance, hermitian=True) @ gains
     if not np.allclose(covariance @ weights, gains):  # free of noise, so the estimate is exact

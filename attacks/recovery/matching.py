@@ -150,6 +150,6 @@ class Matcher:
 
 def _psnr_db(pixels: Floats, truth: Floats) -> float:
     """The mean over one target's images, matched one to one."""
-    errors = cdist(*(images.reshape(len(images), -1) for images in (pixels, truth)), "sqeuclidean")
+    errors = cdist(pixels.reshape(len(pixels), -1), truth.reshape(len(truth), -1), "sqeuclidean")
     quality = -10 * np.log10(errors / truth[0].size + 1e-8)
     return float(quality[linear_sum_assignment(quality, maximize=True)].mean())
