@@ -97,7 +97,7 @@ def whole(value: Any) -> Any:
 def _hints(factory: Any) -> dict[str, Any]:
     plain_class = inspect.isclass(factory) and not dataclasses.is_dataclass(factory)
     try:
-        return typing.get_type_hints(factory.__init__ if plain_class else factory)  # type: ignore[misc]
+        return typing.get_type_hints(factory.__init__ if plain_class else factory)
     except NameError:  # a hint names a type that is imported only for type checking
         return {}
 

@@ -1,5 +1,6 @@
 """The commands, and what they say to bad input."""
 
+import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -141,6 +142,6 @@ def test_check_scheme_explains_a_failure(lab):
 
 
 def test_a_terminal_that_lacks_a_letter_still_gets_the_summary(lab):
-    ran = lab.spawn("scheme=plain", *TINY, env={"PYTHONIOENCODING": "cp1252"})
-    assert ran.returncode == 0, ran.stderr
-    assert "?200.0 dB" in ran.stdout
+    with Path("terminal").open("w", encoding="cp1252") as file, contextlib.redirect_stdout(file):
+        lab.run("scheme=plain", *TINY)
+    assert b"?200.0 dB" in Path("terminal").read_bytes()

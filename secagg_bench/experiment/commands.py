@@ -20,7 +20,7 @@ from secagg_bench.experiment.grid import plan
 from secagg_bench.experiment.keys import digest
 from secagg_bench.experiment.launch import launch
 from secagg_bench.experiment.merge import merge
-from secagg_bench.experiment.results import Results, leaves
+from secagg_bench.experiment.results import TITLE, Results, leaves
 from secagg_bench.experiment.store import Manifest, Store
 from secagg_bench.options import defaults_of
 from secagg_bench.report.publish import publish
@@ -48,7 +48,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
             console.print(line, soft_wrap=True)
         return 0
     entries = [job.entry for job in grid.jobs]
-    with store.holding(Manifest(str(study.title), study.layout, [command], entries)):
+    with store.holding(Manifest(str(study.title or TITLE), study.layout, [command], entries)):
         console.print(opening, soft_wrap=True)
         breakdown = launch(configs, grid, pending, console) if pending else None
         if breakdown:

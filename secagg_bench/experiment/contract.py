@@ -73,7 +73,7 @@ def _lopsided() -> tuple[Floats, Floats]:
 
 def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats) -> float:
     members = list(result.contributors)
-    return nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members]))
+    return float(nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members])))
 
 
 def _at_server(result: Result, weights: Floats) -> Observation | None:

@@ -37,7 +37,7 @@ class UserFolder(FileConfigSource):
             raise InputError(f"{file} is not valid YAML: {cause}") from None
         if not isinstance(config, DictConfig):
             raise InputError(f"{file} must hold lines of the form `key: value`.")
-        header = self._get_header_dict(text)
+        header = self._get_header_dict(text.removeprefix("---"))
         if config_path.startswith("experiment/"):  # anywhere else its keys would be ignored
             header["package"] = header["package"] or "_global_"
         return ConfigResult(self.provider, self.full_path(), config, header)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from secagg_bench.cli import main
+from secagg_bench.experiment.configs import Configs
 
 ROOT = Path(__file__).parents[2]
 FILE = ("workload=file", "workload.path=u.npy")
@@ -116,11 +117,21 @@ class Lab:
 
 def run_python(command, **options):
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    env = os.environ | {"PYTHONPATH": paths} | options.pop("env", {})
+    env = os.environ | {"PYTHONPATH": paths}
     return subprocess.run(command, capture_output=True, text=True, timeout=120, env=env, **options)
 
 
+def compose_once(configs, overrides, compose=Configs.compose, composed={}):  # noqa: B006
+    """Hydra takes 0.2 s for each config, and most tests ask for the same few."""
+    own = sorted(configs._folder.rglob("*.yaml")) if configs._folder else []
+    key = *overrides, *((file, file.read_bytes()) for file in own)
+    if key not in composed:
+        composed[key] = compose(configs, overrides)
+    return composed[key]
+
+
 def open_lab(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Configs, "compose", compose_once)
     monkeypatch.chdir(tmp_path)
     # Python would take a file that is edited within a second, at the same size, for unchanged.
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

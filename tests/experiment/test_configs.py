@@ -17,7 +17,7 @@ from secagg_bench.experiment.grid import plan
 from secagg_bench.federation import Dropout, Federation
 from secagg_bench.options import defaults_of
 from secagg_bench.report.studies import LAYOUTS
-from tests.experiment.helpers import FILE, PROBE, TINY, updates
+from tests.experiment.helpers import FILE, PROBE, TINY, compose_once, updates
 
 
 def shipped(*groups):
@@ -27,7 +27,9 @@ def shipped(*groups):
 
 @pytest.fixture(scope="module")
 def configs():
-    return Configs(None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Configs, "compose", compose_once)
+        yield Configs(None)
 
 
 @pytest.mark.parametrize(("group", "name"), shipped(*GROUPS))
@@ -155,7 +157,7 @@ def test_a_study_may_sweep_in_hydras_own_way(lab):
 
 
 def test_a_scheme_may_set_keys_outside_its_group(lab):
-    text = "# @package _global_\nscheme: {_target_: secagg_bench.OverTheAir}\nseed: 5"
+    text = "---\n# @package _global_\nscheme: {_target_: secagg_bench.OverTheAir}\nseed: 5"
     lab.write("my/scheme/mine.yaml", text)
     words = ["scheme=plain,mine", "attack=eavesdropper", *FILE]
     assert [job.entry.config["seed"] for job in plan(Configs(Path("my")), words).jobs] == [0, 5]

@@ -1,6 +1,7 @@
 """From a real sweep to the figures and tables of a paper."""
 
 import html
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 from scipy import stats
 
 from secagg_bench.experiment.results import Results
@@ -41,7 +43,9 @@ def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
     assert f"{NAME}, snr_db=20" in set(line.iloc[:, 0])
     page = (run / "report.html").read_text()
     assert html.escape(NAME) in page
-    assert "<b>&" not in page + (run / "report.md").read_text()
+    markdown = MarkdownIt("commonmark").enable("table").render((run / "report.md").read_text())
+    assert f"<td>{html.escape(NAME)}" in re.sub("<td [^>]*>", "<td>", markdown)
+    assert "<b>&" not in page + markdown
 
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("needs pdflatex and pdftotext")
