@@ -91,7 +91,7 @@ class _Splitting:
     def solve(self, beta: float, gap: float) -> Floats:
         matrix, symbols = self._compression, self._symbols
         # This puts the threshold between the sizes of the largest and the smallest entries.
-        ridge = matrix.row_power * math.sqrt(max(beta / self._largest, DEPTH)) / 1.5
+        ridge = 3 * matrix.row_power * max(beta / self._largest, DEPTH) ** (2 / 3)
         threshold, inverse = beta / ridge, self._inverse(ridge)
         state = self._estimate + threshold * self._subgradient
         for iteration in range(ITERATIONS):

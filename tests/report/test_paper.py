@@ -92,12 +92,12 @@ def test_agreement_respects_digits_and_inequalities(stated, ours, verdict):
     assert next(claim for claim in CLAIMS if claim.stated == stated).verdict(ours) == verdict
 
 
-@pytest.mark.parametrize(("sign", "words"), [(1, "went with"), (-1, "did not predict")])
+@pytest.mark.parametrize(("sign", "words"), [(1, "went with"), (-1, "did not protect")])
 def test_the_verdict_on_the_conjecture_follows_the_data(sign, words, results):
     changed = rewritten(
         results, lambda config, row: {"client_sent_nmse_db": sign * row.get("cond_attacker", 0)}
     )
-    assert f"Her condition number {words} her error" in findings(changed)
+    assert f"a high condition number {words}" in findings(changed)
 
 
 def test_a_broken_bound_is_reported(results):

@@ -30,7 +30,7 @@ def sections(results: Results) -> list[Section]:
     return [
         Section("Findings", [Bullets(findings)] * bool(findings)),
         Section("The numbers of section IV", paper_numbers.blocks(draws)),
-        Section("Figure 1", paper_figure.blocks(results, rounds)),
+        Section("The paper's Figure 1", paper_figure.blocks(results, rounds)),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
         Section(
             "Does conditioning stop an eavesdropper?", paper_conjecture.blocks(results, attacks)
@@ -70,7 +70,7 @@ def _assumptions(draws: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
     if rounds["scheme.delta"].notna().any():
         kept = f"the entries of at least {_setting(rounds, 'scheme.delta')}"
     yield (
-        "The paper gives neither δ, nor Figure 1's metric and values of M, so only the figure's "
+        "The paper gives neither δ, nor its figure's metric and values of M, so only the figure's "
         f"trends can be compared. Here each node keeps {kept}. The error is against the mean of "
         f"the sparsified gradients, (5), with ρ = {_setting(rounds, 'scheme.noise_std')}."
     )
@@ -84,7 +84,7 @@ def _assumptions(draws: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
         yield (
             f"The model is trained once, for {_setting(rounds, 'workload.epochs')} epochs of Adam "
             "at 0.001 on 1,000 public images in batches of 200. Each node then sends one gradient "
-            f"on {_setting(rounds, 'workload.samples')} images of its own. The paper does not say "
+            f"on {_setting(rounds, 'workload.samples')} images. The paper does not say "
             "which round it shows."
         )
         if rounds["workload.overlap"].any():

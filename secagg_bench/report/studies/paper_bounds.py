@@ -65,7 +65,7 @@ def blocks(results: Results, draws: pd.DataFrame) -> list[Block]:
         "matrices",
         "The shared matrices. No matrix of this shape has a coherence below the Welch bound.",
         draws,
-        {"Matrix": "matrix", "Symbols": "symbols"},
+        {"Matrix": "matrix", "Symbols": draws["symbols"].map("{:,.0f}".format)},
         ["cond_server", "coherence", "welch_bound"],
     )
     shown += score_table(

@@ -55,8 +55,9 @@ def _conjecture(rows: pd.DataFrame) -> Iterator[str]:
     ranked = _ranked(rows, CONDITION)
     best, worst = ranked[0], ranked[-1]
     protects = worst[ERROR].mean() > best[ERROR].mean()
+    verdict = "went with a higher error for her" if protects else "did not protect the clients"
     yield (
-        f"Her condition number {'went with' if protects else 'did not predict'} her error. Her "
+        f"Against the eavesdropper, a high condition number {verdict}. Her "
         f"best-conditioned cell gives {_outcome(best)}. Her worst gives {_outcome(worst)}."
     )
     if all(rows[column].nunique() > 1 for column in (CONDITION, "attacker_rank", ERROR)):
@@ -65,6 +66,13 @@ def _conjecture(rows: pd.DataFrame) -> Iterator[str]:
             f"Spearman's correlation of her error is {number(ranks[CONDITION], 2)} with her "
             f"condition number, where the conjecture needs a positive one, and "
             f"{number(ranks['attacker_rank'], 2)} with her rank."
+        )
+    full = rows[rows["attacker_rank"] == rows["clients"]]
+    arrays = [_ranked(own, CONDITION) for _, own in groups(full, "model")]
+    if costs := [own[-1][ERROR].mean() - own[0][ERROR].mean() for own in arrays if own[1:]]:
+        yield (
+            f"At full rank, her worst-conditioned array adds {DECIBELS.span(costs)} to the error "
+            "of her best."
         )
     gaussian, optimised = (
         where(rows, model=model).groupby(ANTENNAS)[[CONDITION, ERROR]].mean()
@@ -126,9 +134,10 @@ def blocks(results: Results, attacks: pd.DataFrame) -> list[Block]:
             setting += f", with {listed(rows[ANTENNAS].map(number))} antennas"
         if part != "noise":
             shown += _plots(rows, part, key, axis, setting)
-        caption = f"{setting}: means and 95% intervals over trials."
-        by = {"Model": "model", axis: key}
-        shown += score_table(f"her-scores-by-{part}", caption, rows, {**by}, SCORES)
+        caption = f"{setting}: means and 95% intervals. The decoding error is the server's."
+        shown += score_table(
+            f"her-scores-by-{part}", caption, rows, {"Model": "model", axis: key}, SCORES
+        )
     return shown
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Plot, Table
-from secagg_bench.report.frames import curve, groups, mean_of, named, score_table, where
+from secagg_bench.report.frames import curve, groups, listed, mean_of, named, score_table, where
 from secagg_bench.report.metrics import METRICS
 
 ERROR = "decode_nmse_db"
@@ -31,15 +31,16 @@ def findings(rounds: pd.DataFrame) -> Iterator[str]:
     last = plain[(plain["clients"] == plain["clients"].max()) & (plain["matrix"] != "A")]
     lasso, passing = (where(last, scheme__decoder=decoder) for decoder in DECODERS)
     if len(lasso) and len(passing):
-        better = passing[ERROR].max() < lasso[ERROR].min() - 6
+        better = bool(passing[ERROR].max() < lasso[ERROR].min() - 6)
+        cause = ", so the floor is due to the lasso and not to the noise" * better
         yield (
             "The paper puts W*'s error floor down to the lasso and the noise. At M = "
             f"{last['clients'].max():,.0f} the lasso reaches {DECIBELS.span(lasso[ERROR])} and "
             f"message passing {DECIBELS.span(passing[ERROR])} on the same signals"
-            f"{', so the floor is the lasso’s and not the noise’s' * bool(better)}. The mean there "
+            f"{cause}. The mean there "
             f"has {mean_of(last, 'union_support')} non-zero entries of "
             f"{last['dimension'].max():,.0f}, and sparsifying alone leaves an error of "
-            f"{mean_of(last, 'sent_nmse_db')}, which Figure 1 does not count."
+            f"{mean_of(last, 'sent_nmse_db')}, which these errors leave out."
         )
 
 
@@ -56,9 +57,9 @@ def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[str]
         if costs.empty:
             continue
         sizes = costs.groupby("clients").max()
-        ends = " and ".join(
+        ends = listed(
             f"{DECIBELS.span(costs.loc[clients])} at M = {clients:,.0f}"
-            for clients in sizes.index[[0, -1]].unique()
+            for clients in (sizes.index[0], sizes.idxmax(), sizes.index[-1])
         )
         small = sizes[sizes[::-1].cummax()[::-1] < INSIGNIFICANT_DB]
         since = f"; under {INSIGNIFICANT_DB:g} dB from M = {small.index.min():,.0f} on"
@@ -97,7 +98,7 @@ def blocks(results: Results, rounds: pd.DataFrame) -> list[Block]:
     sizes = sorted(rounds["clients"].unique())
     table = Table(
         "figure-1",
-        "Figure 1's decoding errors. In a trial, every model meets the same gradients and noise.",
+        "The errors plotted above. In a trial, every model meets the same gradients and noise.",
         ["Model", "Decoder", *(f"M = {size:,.0f}" for size in sizes)],
         [
             [model, DECODERS[decoder].removeprefix("the ")]
@@ -109,7 +110,7 @@ def blocks(results: Results, rounds: pd.DataFrame) -> list[Block]:
         "sparsity",
         "How sparse the mean is, and what sparsifying costs before anything is sent.",
         rounds.drop_duplicates(["clients", "trial", "union_support"]),
-        {"Nodes M": "clients"},
+        {"Nodes M": rounds["clients"].map("{:,.0f}".format)},
         ["union_support", "sent_nmse_db"],
     )
     return [*shown, table, *sparsity]

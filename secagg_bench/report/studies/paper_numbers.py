@@ -23,7 +23,7 @@ class Claim:
     name: str
     matrix: str
     column: str
-    relation: Literal["≈", "<", "≥"]
+    relation: Literal["≈", "<", "σ <"]
     stated: str  # with the paper's digits
     clients: int | None = None
 
@@ -39,7 +39,7 @@ class Claim:
         if math.isnan(ours):
             return "not run"
         stated, digit = float(self.stated), 10.0 ** -len(self.stated.partition(".")[2])
-        low = stated - digit * {"≈": 0.5, "<": 1, "≥": 0}[self.relation]
+        low = stated - digit * {"≈": 0.5, "<": 1, "σ <": 0}[self.relation]
         if low <= ours < low + digit:
             return "yes"
         return "within 1%" if abs(ours / stated - 1) <= 0.01 else "no"
@@ -49,11 +49,11 @@ CLAIMS = (
     Claim("σ₁(A)", A, "sigma_max", "≈", "151"),
     Claim("σₛ(A)", A, "sigma_min", "≈", "26"),
     Claim("cond(A)", A, "cond_server", "≈", "5.8"),
-    Claim("Remark 3's limit on σ for A", A, "sigma_limit", "≥", "0.28", 1000),
+    Claim("Remark 3's limit on σ for A", A, "sigma_limit", "σ <", "0.28", 1000),
     Claim("σ₁(W*)", W, "sigma_max", "≈", "141.47"),
     Claim("σₛ(W*)", W, "sigma_min", "≈", "141.42"),
     Claim("cond(W*)", W, "cond_server", "≈", "1.00"),
-    Claim("Remark 3's limit on σ for W*", W, "sigma_limit", "≥", "1.55", 1000),
+    Claim("Remark 3's limit on σ for W*", W, "sigma_limit", "σ <", "1.55", 1000),
     Claim("F₁₀ for A at M = 1,000", A, "cond_bound", "<", "9.43", 1000),
     Claim("F₁₀ for A at M = 10,000", A, "cond_bound", "<", "9.33", 10_000),
     Claim("F₁₀ for W* at M = 1,000", W, "cond_bound", "<", "1.14", 1000),
@@ -90,7 +90,8 @@ def blocks(draws: pd.DataFrame) -> list[Block]:
         )
     caption = (
         f"At d = {D:,}, s = {S:,}, t = {T}, σ = {SIGMA} and unit gains. “Yes” means to the paper's "
-        "digits, and on the same side of an inequality. Remark 3 is taken at M = 1,000."
+        "digits, and on the same side of an inequality. Remark 3 is taken at M = 1,000, and "
+        "the paper's “≈ 1” is read as 1.00."
     )
     from_rounded = (
         feasibility_bound(sigma_max=151, sigma_min=26, gains=[1] * m, d=D, s=S, sigma=SIGMA, t=T)
