@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 # When updates change between rounds, the share of a round's power that she treats as noise.
-DRIFT = 0.003
+# Less suits slow training, but lets a nearly singular H blow the drift up.
+DRIFT = 0.02
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Inference:
     """What an attack concludes. Whatever it leaves out is not scored."""
 
     observation: Observation | None = None
-    mean: Floats | None = None  # (d,)
+    mean: Floats | None = None  # (d,) of the honest clients
     clients: Floats | None = None  # (targets, d)
     reconstruction: Reconstruction | None = None  # its owners index the targets
     canary_scores: Floats | None = None  # in the plans' order; positive means "it was there"
@@ -199,13 +200,10 @@ def _blurred(observation: Observation) -> Observation:
 def _overall_mean(
     estimates: Estimates, observation: Observation | None, evidence: Evidence
 ) -> Floats:
-    """The weighted mean of the clients that she heard, with her colluders' updates put back."""
-    view = evidence.views[0]
-    heard = False if observation is None else observation.gains.any(axis=(0, 1))
-    weights = evidence.public.weights * heard
-    honest = weights @ estimates.clients if np.ptp(view.weights) else weights.sum() * estimates.mean
-    own = sum(view.weights[row] * update for row, update in view.own_updates.items())
-    mean: Floats = (honest + own) / (
-        weights.sum() + view.weights[list(view.own_updates)].sum() or 1
-    )
+    """The weighted mean of the honest clients that she heard."""
+    weights = evidence.public.weights
+    if observation is None or not np.ptp(weights):
+        return estimates.mean
+    weights = weights * observation.gains.any(axis=(0, 1))
+    mean: Floats = weights @ estimates.clients / (weights.sum() or 1)
     return mean

@@ -12,7 +12,13 @@ study:
       - attack=model_inconsistency
       - workload.model=mlp
     # One run gives a bound at the stated confidence, and a mean of bounds would not.
-    audit: [*all, attack=audit, "attack.view=server,eavesdropper", trials=1]
+    audit: [*all, attack=audit, trials=1]
+    # On digital links an eavesdropper sees what the server does.
+    audit, outsider:
+      - scheme=ota_gaussian,ota_optimized,ota_perturbed,ota_masked,ota_dp
+      - attack=audit
+      - attack.view=eavesdropper
+      - trials=1
 
     decibels:
       - scheme=ota_perturbed

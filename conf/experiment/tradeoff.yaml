@@ -23,8 +23,7 @@ study:
       - *budget
       - *epsilons
       - &attacks attack=eavesdropper,eavesdropper_array,curious_server,collusion,late_client,split_view,fake_keys,imprint,disaggregation
-      - &learning federation.learning_rate=0.02
-    attacks, signed: [*secagg, *signed, *attacks, *learning]
+    attacks, signed: [*secagg, *signed, *attacks]
 
     antennas:
       - *all
@@ -52,8 +51,7 @@ study:
       - &patient attack=eavesdropper,disaggregation
       - *search
       - &rounds measure.resource=rounds
-      - *learning
-    rounds, signed: [*secagg, *signed, *patient, *search, *rounds, *learning]
+    rounds, signed: [*secagg, *signed, *patient, *search, *rounds]
 
     patience:
       - scheme=ota_optimized,ota_perturbed,ota_masked,ota_dp
@@ -62,7 +60,7 @@ study:
       - scheme.epsilon=100
       - *outsider
       - attack.rounds=1,2,4,8,16,32
-      - *learning
+      - federation.learning_rate=0.02
     masks and antennas:
       - scheme=ota_masked
       - *snr

@@ -11,7 +11,7 @@ from secagg_bench.aggregators.base import Result, Round
 from secagg_bench.aggregators.transcripts import Transcript
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.base import Evidence, Plan, Public
-from secagg_bench.attacks.views import Insider, View, cut_view
+from secagg_bench.attacks.views import View, cut_view
 from secagg_bench.errors import RoundAborted
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.seeds import derive_rng, derive_seed
@@ -48,6 +48,7 @@ class Encounter:
         self.ledger = Ledger()
         self._run = trial.scheme.start(derive_seed(trial.seed, "scheme"))
         self._access = trial.attack.access(cohort.clients)
+        self.colluders = getattr(self._access, "colluders", frozenset[int]())
         self._model = None if cohort.task is None else cohort.task.model
         self._training = bool(trial.federation.learning_rate) and cohort.task is not None
         self.public = Public(
@@ -107,10 +108,9 @@ class Encounter:
             digests = [known[model] for model in models]
         updates = self._updates(plan, clients, index, models)
 
-        hers = self._access.colluders if isinstance(self._access, Insider) else frozenset()
         targets = trial.attack.targets(cohort.clients)
         # A lone target, a canary or a colluder that dropped out would only void the trial.
-        staying = hers.union(plan.canaries, targets if len(targets) == 1 else ())
+        staying = self.colluders.union(plan.canaries, targets if len(targets) == 1 else ())
         dropouts = trial.dropout.draw(len(clients), derive_rng(trial.seed, "dropouts", index))
         return Round(
             updates=updates,
@@ -119,7 +119,9 @@ class Encounter:
             integers=None if plan.canaries else cohort.integers,
             identities=clients,
             model_digests=digests,
-            colluders=frozenset(row for row, client in enumerate(clients) if client in hers),
+            colluders=frozenset(
+                row for row, client in enumerate(clients) if client in self.colluders
+            ),
             stand_in=plan.stand_in,
             snr_db=trial.federation.snr_db,
             record=bool(targets),

@@ -22,12 +22,13 @@ def update_scores(
     raw: Mapping[int, Floats],
     sent: Mapping[int, Floats],
     weights: Floats,
+    colluders: frozenset[int],
 ) -> dict[str, Any]:
     """`raw` and `sent` hold the update of every client that sent one."""
     scores: dict[str, Any] = {}
-    shares = weights[list(raw)] / weights[list(raw)].sum()
-    if inference.mean is not None:
-        mean = shares @ np.stack(list(raw.values()))
+    honest = [client for client in raw if client not in colluders]
+    if inference.mean is not None and weights[honest].any():
+        mean = np.average([raw[client] for client in honest], axis=0, weights=weights[honest])
         scores["attacker_mean_nmse_db"] = float(nmse_db(inference.mean, mean))
     if inference.clients is not None:
         seen = inference.observation
@@ -37,7 +38,7 @@ def update_scores(
             errors = nmse_db(inference.clients, np.stack([truth[one] for one in targets]))
             scores[f"{name}_nmse_db"], scores[f"{name}_nmse_worst_db"] = median_and_best(errors)
         # Clients with much data all resemble their mean, and that is no leak of the scheme's.
-        mean = shares @ np.stack(list(sent.values()))
+        mean = weights[list(sent)] @ np.stack(list(sent.values())) / weights[list(sent)].sum()
         errors = nmse_db(mean, np.stack([sent[one] for one in targets]))
         scores["client_sent_nmse_from_mean_db"] = median_and_best(errors)[1]
     return scores
@@ -59,8 +60,8 @@ def image_scores(
         "images_scored": len(real.matched),
         "images_identified": real.identified,
         "images_identified_chance": chance.identified,
-        "images_attributed": real.attributed,
-        "images_attributed_chance": 1 / len(targets),
+        "images_attributed": real.attributed if len(targets) > 1 else None,
+        "images_attributed_chance": 1 / len(targets) if len(targets) > 1 else None,
         "images_exact": real.exact,
         "psnr_db": real.psnr_db,
         "psnr_baseline_db": real.psnr_baseline_db,

@@ -67,7 +67,9 @@ def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
         return Measured({})
     attack, targets = trial.attack, evidence.targets
     inference = attack.infer(evidence, derive_rng(trial.seed, "attack"))
-    row = update_scores(inference, targets, ledger.raw, ledger.sent, evidence.public.weights)
+    row = update_scores(
+        inference, targets, ledger.raw, ledger.sent, evidence.public.weights, encounter.colluders
+    )
     row["reason"] = inference.note
     images: dict[str, NDArray[np.uint8]] = {}
     if inference.reconstruction is not None and cohort.truth and cohort.task:

@@ -67,7 +67,7 @@ def patience(results: Results) -> list[Block]:
     ]
     intro = (
         "She has one antenna, and her fading changes between rounds, so each round gives her new "
-        "mixtures of the same clients' slowly changing updates. ota_dp is at "
+        "mixtures of the same clients' updates while the model trains. ota_dp is at "
         f"ε = {frame['scheme.epsilon'].max():g}."
     )
     return [

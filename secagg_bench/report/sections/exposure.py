@@ -19,7 +19,14 @@ from secagg_bench.report.frames import (
     wide,
 )
 from secagg_bench.report.metrics import METRICS, NOTHING
-from secagg_bench.scoring.verdicts import EXPOSED, MOST_IMAGES, Verdict, has_verdict, verdict
+from secagg_bench.scoring.verdicts import (
+    EXPOSED,
+    EXPOSED_DB,
+    MOST_IMAGES,
+    Verdict,
+    has_verdict,
+    verdict,
+)
 
 # From the least exposure to the most.
 TONES: dict[Verdict, Tone] = {
@@ -56,12 +63,13 @@ def verdict_cell(rows: pd.DataFrame) -> Cell:
     elif pd.notna(identified):
         note = f"{mean_of(rows, 'images_identified')} identified"
     if found is Verdict.DATA and rows["images_scored"].notna().any():
-        kinds = rows[["images_attributed", "images_exact"]].mean()
+        kinds = rows[["images_exact", "images_attributed"]].mean().fillna(0)
         if kinds.max() > 0:
             word = "exact" if kinds.idxmax() == "images_exact" else "tied"
             note += f", {mean_of(rows, str(kinds.idxmax()))} {word}"
         # More than the mean gives away, but neither whole images nor most clients' own.
-        if not kinds["images_exact"] and kinds["images_attributed"] < MOST_IMAGES:
+        tied = kinds["images_attributed"] if rows["images_attributed"].notna().any() else identified
+        if not kinds["images_exact"] and tied < MOST_IMAGES:
             tone = "warning"
     return Cell(str(found), severity(rows), note, tone)
 
@@ -123,7 +131,9 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
             quiet += [attack] * bool(hers)
             continue
         rows = pd.concat(hit.values())
-        who = "every scheme" if len(hit) == len(hers) > 2 else listed(hit)
+        who, spared = listed(hit), [scheme for scheme in hers if scheme not in hit]
+        if len(hit) > len(spared) + 2:
+            who = "every scheme that it ran on" + (f" but {listed(spared)}" if spared else "")
         facts = []
         if rows["images_identified"].notna().any():
             facts.append(f"she identifies {span_of(rows, 'images_identified')} of the images")
@@ -133,10 +143,9 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
                 facts.append(f"copies {span_of(rows, 'images_exact')} exactly")
         facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
         sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
-        if (rows["client_nmse_db"] - rows["client_nmse_ideal_db"]).mean() > -0.5 and (
-            rows["images_identified_ideal"].mean() >= rows["images_identified"].mean() - 0.02
-        ):
-            sentence += " The ideal aggregator does no better."
+        ideal = rows[["images_identified_ideal", "images_identified_honest"]].mean()
+        if rows["client_nmse_ideal_db"].max() < EXPOSED_DB or ideal.iloc[0] > ideal.iloc[1] + 0.2:
+            sentence += " It defeats the ideal aggregator too."
         yield sentence
     if quiet:
         yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
@@ -187,8 +196,8 @@ def _gallery(
         share = mean_of(rows, "images_identified")
         shown.append(GalleryRow(f"{label} ({share})", images["recovered"]))
     caption = (
-        f"{about}: the first trial's first images, above the reconstructions matched to them. In "
-        "brackets: identified."
+        f"{about}: the first trial's first images, above the reconstructions matched to them. A "
+        "blurred, typical image shows only that she knows the class. In brackets: identified."
     )
     return [Gallery(name, caption, shown)] * bool(shown)
 

@@ -32,7 +32,7 @@ IMAGES_AXIS = METRICS["images_identified"].axis
 
 def sections(results: Results) -> list[Section]:
     schemes = part(results, "schemes", "dead models")
-    audits = part(results, "audit")
+    audits = part(results, "audit", "audit, outsider")
     caption = (
         f"What each adversary exposed, with {workload_text(part(results, 'schemes'), size=False)}. "
         "The model is linear, but for model_inconsistency, which needs an MLP and aims at one "
@@ -142,6 +142,7 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
 
 
 def _countermeasures(results: Results) -> Table:
+    effects = "attacker_rank", "client_sent_nmse_worst_db"
     rows: list[list[Cell | str]] = []
     for name, (key, words) in COUNTERMEASURES.items():
         (_, without), (setting, under) = groups(part(results, name), key)
@@ -150,14 +151,20 @@ def _countermeasures(results: Results) -> Table:
                 without["attack"].iloc[0],
                 Cell(words, note=f"{key}={value_text(setting)}"),
                 *map(exposure.verdict_cell, (without, under)),
-                Cell(" → ".join(mean_of(one, "attacker_rank") for one in (without, under))),
+                *(f"{mean_of(without, one)} → {mean_of(under, one)}" for one in effects),
             ]
         )
     caption = (
         "Each attack on secagg, without and with its countermeasure. Fixed groups hide a client in "
         "its group and no further, so the images of a group's sum still leak."
     )
-    header = ["Attack", "Countermeasure", "Without", "With", "Her rank"]
+    header = [
+        "Attack",
+        "Countermeasure",
+        "Without",
+        "With",
+        *(METRICS[one].name for one in effects),
+    ]
     return Table("countermeasures", caption, header, rows)
 
 

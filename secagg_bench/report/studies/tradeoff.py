@@ -7,7 +7,16 @@ import pandas as pd
 
 from secagg_bench.experiment.results import Results
 from secagg_bench.report import choice
-from secagg_bench.report.document import Block, Bullets, Cell, Plot, Section, Series, Table
+from secagg_bench.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Paragraph,
+    Plot,
+    Section,
+    Series,
+    Table,
+)
 from secagg_bench.report.frames import groups, listed, mean_of, named, part, span_of, where
 from secagg_bench.report.metrics import METRICS, NOTHING, number
 from secagg_bench.report.sections import defences, exposure, limits, service
@@ -45,13 +54,14 @@ def sections(results: Results) -> list[Section]:
     standings = {name: _standing(trained, attacks, hers) for name, hers in ADVERSARIES.items()}
     searches = _both(results, "antennas", "colluders", "rounds")
     every = "What each attack exposed. The lying servers have no colluders, and aim at one client."
+    still = "Attacks over several rounds meet the same updates in each, which is their best case."
     return [
         Section(
             "The answer",
             [_advice(standings, trained), Bullets(list(_findings(standings, trained, attacks)))],
         ),
         Section("Accuracy, leakage and cost", _overview(standings, trained)),
-        Section("Breaking points", limits.breaking_points(results, searches)),
+        Section("Breaking points", [*limits.breaking_points(results, searches), Paragraph(still)]),
         Section("Training", defences.training(results, training, trained)),
         Section("An eavesdropper who keeps listening", defences.patience(results)),
         Section("Masks in the air", defences.masks(results)),

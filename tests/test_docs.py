@@ -1,0 +1,57 @@
+"""The manual's commands and examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from secagg_bench.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def tokens(page):
+    return MarkdownIt("gfm-like", {"linkify": False}).parse(page.read_text(encoding="utf-8"))
+
+
+def blocks(page):
+    return [
+        one for one in tokens(page) if one.type == "fence" and one.info in ("python", "console")
+    ]
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_examples_run_in_order(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks(page):
+        if block.info == "python":
+            exec(block.content, names)
+            continue
+        commands = re.findall(r"^\$ (.*)", block.content.replace("\\\n", ""), re.MULTILINE)
+        assert commands
+        for command in commands:
+            program, *arguments = shlex.split(command, comments=True)
+            assert program == "secagg-bench"
+            assert main(arguments) == 0, command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    inline = [child for token in tokens(page) for child in token.children or ()]
+    for link in filter(None, (one.attrGet("href") or one.attrGet("src") for one in inline)):
+        if "://" in link:
+            continue
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
+            ]
