@@ -4,4 +4,4 @@ defaults:
   - _self_
 
 dataset: idx
-path: ???  # a folder of IDX files, gzipped or not
+path: null  # a folder of IDX files, gzipped or not

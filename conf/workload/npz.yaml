@@ -4,4 +4,4 @@ defaults:
   - _self_
 
 dataset: npz
-path: ???  # a .npz file with images and labels
+path: null  # a .npz file with images and labels

@@ -11,6 +11,7 @@ EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
 MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
 MEAN_DB = -1.0  # an estimate this good holds a fifth of the mean's energy
 MOST_IMAGES = 0.5  # of the images identified
+SUSPICIOUS_IMAGES = 0.2  # a lead over the honest mean that too few images may fail to prove
 
 
 class Verdict(enum.StrEnum):
@@ -27,7 +28,7 @@ EXPOSED = (Verdict.DATA, Verdict.UPDATE)
 
 RULES = (
     f"{Verdict.DATA}: an image was reproduced exactly; or more were identified than from the exact "
-    "mean of an honest round; or more were tied to their client than by chance; or a client's "
+    "mean of the honest clients; or more were tied to their client than by chance; or a client's "
     "update was exposed and most images were identified. More means that the 95% intervals "
     "(Wilson's, over all images of all trials) do not meet.",
     f"{Verdict.UPDATE}: her best estimate of what one client sent has an error under "
@@ -35,7 +36,8 @@ RULES = (
     "upper end of the 95% interval over trials or in every trial.",
     f"{Verdict.INCONCLUSIVE}: the same attack on the unprotected scheme exposed no update, or "
     "identified no more images than chance; or the trials disagree on whether an update was "
-    "exposed.",
+    f"exposed; or she leads the honest mean by {SUSPICIOUS_IMAGES:.0%} of the images, on too few to "
+    "be sure.",
     f"{Verdict.MEAN}: her error on the mean averages under {MEAN_DB:g} dB, or she identified more "
     "images than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. A stronger attack may yet succeed.",
@@ -65,9 +67,10 @@ def verdict(trials: pd.DataFrame) -> Verdict:
     exposed = [update_exposed(*pair) for pair in zip(errors, from_mean, strict=True)]
     update = all(exposed) or update_exposed(mean_interval(errors).high, from_mean.mean())
     found, chance = _share(trials, "images_identified"), _share(trials, "images_identified_chance")
+    honest = _share(trials, "images_identified_honest")
     if (
         trials["images_exact"].sum() > 0
-        or found.low > _share(trials, "images_identified_honest").high
+        or found.low > honest.high
         or _share(trials, "images_attributed").low > _share(trials, "images_attributed_chance").high
         or (update and found.value >= MOST_IMAGES)
     ):
@@ -78,7 +81,7 @@ def verdict(trials: pd.DataFrame) -> Verdict:
     control_works = trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB
     if not math.isnan(found.value):
         control_works &= _share(trials, "images_identified_plain").low > chance.high
-    if any(exposed) or not control_works:
+    if any(exposed) or not control_works or found.value > honest.value + SUSPICIOUS_IMAGES:
         return Verdict.INCONCLUSIVE
     if trials["attacker_mean_nmse_db"].mean() < MEAN_DB or found.low > chance.high:
         return Verdict.MEAN

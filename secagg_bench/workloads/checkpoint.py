@@ -14,8 +14,8 @@ BATCH = 200
 LEARNING_RATE = 0.001
 
 
-def trained(model: nn.Module, images: Images, epochs: int, device: str, recipe: str) -> nn.Module:
-    """`train`, kept on disk. `recipe` stands for the model's code and arguments."""
+def trained(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Module:
+    """`train`, kept on disk."""
 
     # The model is in the key by its digest: pickled tensors differ from one process to the next.
     @on_disk
@@ -23,7 +23,7 @@ def trained(model: nn.Module, images: Images, epochs: int, device: str, recipe: 
         state = train(model, images, epochs, device).state_dict()
         return {f"state.{name}": tensor.numpy(force=True) for name, tensor in state.items()}
 
-    arrays = _checkpoint(model_digest(model), recipe, images.pixels, images.labels, epochs, device)
+    arrays = _checkpoint(model_digest(model), images.pixels, images.labels, epochs, device)
     result = copy.deepcopy(model)
     result.load_state_dict(
         {name.removeprefix("state."): torch.from_numpy(array) for name, array in arrays.items()}

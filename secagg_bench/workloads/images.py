@@ -164,12 +164,9 @@ class ImageWorkload(Workload):
         if not self.epochs:
             return self._new_model(data, derive_seed(seed, "model"))
         images = data.take(data.auxiliary[:TRAINING_IMAGES])
-        source = self._model_source()
-        # Code that has no file could change unnoticed, so its checkpoint is not kept.
-        if not source and not isinstance(self.model, str):
-            return train(self._new_model(data, seed=0), images, self.epochs, device)
-        recipe = f"{self.model}{digest_files(source)}"
-        return trained(self._new_model(data, seed=0), images, self.epochs, device, recipe)
+        # A user's model can change through any file that it reads, so its checkpoint is not kept.
+        fit = trained if isinstance(self.model, str) else train
+        return fit(self._new_model(data, seed=0), images, self.epochs, device)
 
 
 def _dimension(model: nn.Module) -> int:

@@ -43,6 +43,7 @@ NO_IMAGES = {key: math.nan for key in QUIET if key.startswith("images")}
         # Clients that all resemble their mean give nothing away by it.
         ({"client_sent_nmse_worst_db": -15, "client_sent_nmse_from_mean_db": -14}, Verdict.NOTHING),
         ({"client_sent_nmse_worst_db": [-50, -1, -1]}, Verdict.INCONCLUSIVE),
+        ({"images_identified": 1, "images_scored": 4}, Verdict.INCONCLUSIVE),
         ({"client_nmse_worst_plain_db": -2}, Verdict.INCONCLUSIVE),
         ({"images_identified_plain": 0.02}, Verdict.INCONCLUSIVE),
         ({"status": ["ok", "failed", "ok"]}, Verdict.FAILED),

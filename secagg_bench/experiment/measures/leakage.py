@@ -10,6 +10,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.audit import Audit
 from secagg_bench.attacks.base import Attack, Evidence
+from secagg_bench.attacks.views import Insider
 from secagg_bench.experiment.encounter import Encounter
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
 from secagg_bench.feasibility import ForwardModel
@@ -56,7 +57,11 @@ class Leakage(Measure):
                 row["cond_true"] = model.sample(derive_rng(trial.seed, "perturbations"))
         row.update(rounds=len(evidence.views), aborted_rounds=len(ledger.aborts))
         if evidence.targets:
-            row.update(_controls(trial, cohort, with_images="images_identified" in row))
+            row.update(
+                _controls(
+                    trial, cohort, encounter.colluders, with_images="images_identified" in row
+                )
+            )
         return Measured(row, series, attacked.images)
 
 
@@ -91,15 +96,19 @@ def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
 
 @dataclass(frozen=True, kw_only=True)
 class _Honest(Attack):
-    """One round with no interference, scored on another attack's targets."""
+    """One round with no interference, with another attack's colluders and targets."""
 
+    colluders: frozenset[int]
     scored: tuple[int, ...]
+
+    def access(self, clients: int) -> Insider:
+        return Insider(self.colluders)
 
     def targets(self, clients: int) -> Sequence[int]:
         return self.scored
 
 
-def _controls(trial: Trial, cohort: Cohort, with_images: bool) -> Row:
+def _controls(trial: Trial, cohort: Cohort, colluders: frozenset[int], with_images: bool) -> Row:
     # Countermeasures are off in the controls, which must show that the attack itself works.
     federation = replace(trial.federation, group_size=1, inspect_model=False)
 
@@ -119,6 +128,11 @@ def _controls(trial: Trial, cohort: Cohort, with_images: bool) -> Row:
         )
     if with_images:
         attack, targets = trial.attack, tuple(trial.attack.targets(cohort.clients))
-        honest = _Honest(recovery=attack.recovery, iterations=attack.iterations, scored=targets)
+        honest = _Honest(
+            recovery=attack.recovery,
+            iterations=attack.iterations,
+            colluders=colluders,
+            scored=targets,
+        )
         row["images_identified_honest"] = scores(Ideal(), honest).get("images_identified")
     return row

@@ -131,7 +131,10 @@ def privacy(results: Results, attacks: pd.DataFrame) -> list[Block]:
         *score_table(
             "epsilon",
             "The analytic ε of one round, against each adversary's own view.",
-            *(private, {**by}, ("epsilon_analytic", "images_identified"), True),
+            private,
+            {**by},
+            ("epsilon_analytic", "images_identified"),
+            folded=True,
         ),
     ]
 
