@@ -4,6 +4,7 @@ Solvers stop on the duality gap. With a small β the objective is so flat that a
 progress stops decibels short of the minimiser.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -111,9 +112,10 @@ class _Splitting:
 
     def _inverse(self, ridge: float) -> Callable[[Floats], Floats]:
         """(XXᵀ + ridge·I)⁻¹ on the fitted symbols, and zero on the others."""
-        matrix, fitted = self._compression, self._fitted
+        fitted = self._fitted
         if self._gram is None:
-            return lambda residual: np.where(fitted, residual, 0) / (matrix.row_power + ridge)
+            weights = fitted / (self._compression.row_power + ridge)
+            return functools.partial(np.multiply, weights)
         shifted = self._gram.copy().T
         shifted[np.diag_indices(len(shifted))] += ridge
         factor = linalg.cholesky(shifted, overwrite_a=True, check_finite=False)

@@ -58,8 +58,8 @@ def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[str]
             continue
         sizes = costs.groupby("clients").max()
         ends = listed(
-            f"{DECIBELS.span(costs.loc[clients])} at M = {clients:,.0f}"
-            for clients in (sizes.index[0], sizes.idxmax(), sizes.index[-1])
+            f"{DECIBELS.span(costs[costs.index.get_level_values(0) == at])} at M = {at:,.0f}"
+            for at in (sizes.index[0], sizes.idxmax(), sizes.index[-1])
         )
         small = sizes[sizes[::-1].cummax()[::-1] < INSIGNIFICANT_DB]
         since = f"; under {INSIGNIFICANT_DB:g} dB from M = {small.index.min():,.0f} on"
