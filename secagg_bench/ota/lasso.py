@@ -108,7 +108,7 @@ class _Splitting:
                     break
             state += 1.7 * (step - clipped)
         self._estimate, self._subgradient = estimate, clipped / threshold
-        return self._estimate
+        return np.asarray(estimate)
 
     def _inverse(self, ridge: float) -> Callable[[Floats], Floats]:
         """(XXᵀ + ridge·I)⁻¹ on the fitted symbols, and zero on the others."""
