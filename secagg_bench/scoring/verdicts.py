@@ -36,8 +36,8 @@ RULES = (
     "upper end of the 95% interval over trials or in every trial.",
     f"{Verdict.INCONCLUSIVE}: the same attack on the unprotected scheme exposed no update, or "
     "identified no more images than chance; or the trials disagree on whether an update was "
-    f"exposed; or she leads the honest mean by {SUSPICIOUS_IMAGES:.0%} of the images, on too few to "
-    "be sure.",
+    f"exposed; or she leads the honest mean by {SUSPICIOUS_IMAGES:.0%} of the images, on too few "
+    "to be sure.",
     f"{Verdict.MEAN}: her error on the mean averages under {MEAN_DB:g} dB, or she identified more "
     "images than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. A stronger attack may yet succeed.",
