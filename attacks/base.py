@@ -70,7 +70,6 @@ class Evidence:
     plans: Sequence[Plan]
     views: Sequence[View]  # one per plan
     targets: Sequence[int]  # those of its targets that sent an update
-    seek_images: bool = True  # False when only her estimates of updates will be scored
 
 
 @dataclass(frozen=True)
@@ -127,8 +126,6 @@ class Attack:
             clients=estimates.clients[targets],
             information=0.0 if observation is None else float(observation.information().max()),
         )
-        if not evidence.seek_images:
-            return inference
         try:
             found = [
                 recover_by_group(

@@ -12,9 +12,10 @@ class InputError(BenchError, ValueError):
 class RoundAborted(BenchError):
     """A round ended without a mean, for example because too few clients were left."""
 
-    def __init__(self, reason: str, transcript: object = None) -> None:
+    def __init__(self, reason: str, transcript: object = None, sent: object = None) -> None:
         super().__init__(reason)
         self.transcript = transcript  # what had been sent: an adversary keeps it all the same
+        self.sent = sent  # the updates as the scheme had shaped them, if it does
 
 
 class NotApplicable(BenchError):

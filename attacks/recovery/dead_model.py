@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.layers import entries
 from secagg_bench.attacks.recovery.prior import prior_for
 from secagg_bench.errors import NotApplicable
@@ -30,14 +30,6 @@ def dead_model(model: nn.Module) -> nn.Module:
             if parameter is not last_bias:
                 parameter.zero_()
     return dead
-
-
-def live_entries(model: nn.Module) -> Flags:
-    """The (d,) entries in which the dead model still has a gradient."""
-    live = np.zeros(sum(parameter.numel() for parameter in model.parameters()), dtype=bool)
-    if (bias := _last_bias(model)) is not None:
-        live[entries(model, bias)] = True
-    return live
 
 
 def complete_update(task: Task, update: Floats) -> Floats:

@@ -32,8 +32,7 @@ study:
       - *epsilons
       - &outsider attack=eavesdropper
       - &search measure=breaking_point
-      - &goals measure.goal=update,images
-    antennas, signed: [*secagg, *signed, *outsider, *search, *goals]
+    antennas, signed: [*secagg, *signed, *outsider, *search]
     colluders:
       - *all
       - *snr

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -99,6 +99,9 @@ class Result:
 class Aggregator(ABC):
     """A scheme. Subclasses hold options only, and implement `run_round`."""
 
+    # Whether `run_round` sums `round.integers` exactly. If not, it gets zeros in their place.
+    sums_integers: ClassVar[bool] = False
+
     @abstractmethod
     def run_round(self, round: Round) -> Outcome:
         """Play clients and server. Raise `RoundAborted` if there is no mean."""
@@ -164,16 +167,24 @@ class Run:
         """The next round; see `Aggregator.aggregate`."""
         stacked = stack_updates(updates)
         clients = len(stacked.matrix)
-        result = self.play(
-            Round(
-                updates=stacked.matrix,
-                weights=check_weights(weights, clients),
-                dropouts=_checked_dropouts({} if dropouts is None else dropouts, clients),
-                integers=stacked.integers,
-                record=record,
-            )
+        round = Round(
+            updates=stacked.matrix,
+            weights=check_weights(weights, clients),
+            dropouts=_checked_dropouts({} if dropouts is None else dropouts, clients),
+            integers=stacked.integers,
+            record=record,
         )
-        return replace(result, mean=stacked.restore(result.mean))
+        if stacked.integers is None or self._scheme.sums_integers:
+            result = self.play(round)
+            return replace(result, mean=stacked.restore(result.mean))
+        # A counter would swamp clipping and compression, so it goes beside the scheme.
+        floats = np.where(stacked.integers, 0, stacked.matrix)
+        result = self.play(replace(round, updates=floats, integers=None))
+        members, mean = list(result.contributors), np.array(result.mean, float)
+        mean[stacked.integers] = round.mean_of(
+            stacked.matrix[:, stacked.integers][members], members
+        )
+        return replace(result, mean=stacked.restore(mean))
 
     def play(self, round: Round) -> Result:
         """The next round, on inputs that have been checked. The mean is a (d,) array."""

@@ -7,7 +7,7 @@ import numpy as np
 from secagg_bench.aggregators.transcripts import ClearUploads, Messages, Transcript, Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.ota.digital import digital_cost
-from secagg_bench.protocol import Costs
+from secagg_bench.protocol import Costs, RoundRecord
 
 DEFAULT_SNR_DB = 20.0
 
@@ -25,12 +25,12 @@ class Cost:
     protocol: Costs | None = None  # bytes and CPU time per stage and party
 
 
-def cost_of(transcript: Transcript | None, snr_db: float, seconds: float) -> Cost:
+def cost_of(transcript: Transcript | RoundRecord | None, snr_db: float, seconds: float) -> Cost:
     """Digital links run at `snr_db`; the digital side of an analogue scheme, at that scheme's."""
     match transcript:
         case ClearUploads(_, uploads, bits=bits):
             return _digital(np.full(len(uploads), uploads.shape[1] * bits / 8), snr_db, seconds)
-        case Messages(record):
+        case Messages(record) | (RoundRecord() as record):  # the latter of a failed key exchange
             sent = record.costs.sent.sum(axis=0).astype(float)
             return replace(_digital(sent, snr_db, seconds), protocol=record.costs)
         case Waveforms():

@@ -48,7 +48,7 @@ class OtaMasked(OverTheAir):
             seed=round.seed_for("protocol"),
         )
         if keys.record.abort_reason:
-            raise RoundAborted(keys.record.abort_reason)
+            raise RoundAborted(keys.record.abort_reason, keys.record, sent)
         senders = round.senders()
         scales = round.weights[senders] / round.weights[senders].mean()
         scales /= math.sqrt(1 + self.mask_ratio)

@@ -51,7 +51,7 @@ class OverTheAir(Compressing):
         waveforms = self.broadcast(sent, self.operator(sent.shape[1]), round)
         weights = round.weights[list(waveforms.senders)] * waveforms.transmission.active
         if not weights.any():
-            raise RoundAborted("Every client's channel was too weak to invert.", waveforms)
+            raise RoundAborted("Every client's channel was too weak to invert.", waveforms, sent)
         mean = self.decode(waveforms.at_server(), weights / weights.sum(), round)
         return Outcome(mean, waveforms, sent)
 

@@ -34,6 +34,7 @@ class SecAgg(Aggregator):
     bind_model: bool = False
 
     self_mask: ClassVar[bool] = True
+    sums_integers: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.threshold is not None:
@@ -51,7 +52,7 @@ class SecAgg(Aggregator):
     def run_round(self, round: Round) -> Outcome:
         encoding = self.encoding(round, round.updates.shape[1], self.clip, round.integers)
         identity = Identity(round.updates.shape[1])
-        return Outcome(*self.secure_mean(round, round.updates, encoding, identity))
+        return self.secure_mean(round, round.updates, round.updates, encoding, identity)
 
     def encoding(
         self, round: Round, length: int, clip: float, integers: Flags | None = None
@@ -63,12 +64,16 @@ class SecAgg(Aggregator):
     def secure_mean(
         self,
         round: Round,
+        sent: Floats,
         vectors: Floats,
         encoding: FixedPoint,
         compression: Compression,
         noise_variance: float | None = None,
-    ) -> tuple[Floats, Messages]:
-        """Run the protocol on `vectors`, (clients, length). The default noise is the rounding."""
+    ) -> Outcome:
+        """The mean of `vectors`, (clients, length), which were made from the updates `sent`.
+
+        The noise defaults to the rounding's.
+        """
         weights = whole_weights(round.weights)
         ring_seed = int(round.rng("ring").integers(2**63))
         record = run_round(
@@ -88,11 +93,12 @@ class SecAgg(Aggregator):
             noise_variance = encoding.step**2 / 12
         messages = Messages(record, encoding, compression, noise_variance, saturated)
         if record.total is None:
-            raise RoundAborted(record.abort_reason or "The server gave no sum.", messages)
+            raise RoundAborted(record.abort_reason or "The server gave no sum.", messages, sent)
         try:
-            return encoding.decode(record.total, len(record.contributors))[0], messages
+            mean, _ = encoding.decode(record.total, len(record.contributors))
         except InputError as error:  # no weight was left, or masks did not cancel
-            raise RoundAborted(str(error), messages) from None
+            raise RoundAborted(str(error), messages, sent) from None
+        return Outcome(mean, messages, sent)
 
     def _parameters(self, encoding: FixedPoint) -> Parameters:
         neighbours, threshold = self.graph(encoding.clients)

@@ -1,7 +1,8 @@
 """Secure aggregation of compressed updates."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from secagg_bench.ota.observation import Observation
 class SecAggCompressed(Compressing, SecAgg):
     """The over-the-air sparsifier, W* and decoder, with masking in place of the air."""
 
+    sums_integers: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         Compressing.__post_init__(self)
         SecAgg.__post_init__(self)
@@ -25,7 +28,7 @@ class SecAggCompressed(Compressing, SecAgg):
         # `clip` is in the units of the update, and a column of X has this norm.
         clip = self.clip * math.sqrt(matrix.rows * matrix.entry_power)
         encoding = self.encoding(round, matrix.rows, clip)
-        symbols, messages = self.secure_mean(round, matrix.apply(sent), encoding, matrix)
-        rounding = np.full((1, 1), messages.noise_variance / len(messages.contributors))
-        observation = Observation(symbols[None], np.ones((1, 1)), matrix, rounding)
-        return Outcome(self.decode(observation, np.ones(1), round), messages, sent)
+        outcome = self.secure_mean(round, sent, matrix.apply(sent), encoding, matrix)
+        rounding = np.full((1, 1), encoding.step**2 / 12 / len(outcome.transcript.contributors))
+        observation = Observation(outcome.mean[None], np.ones((1, 1)), matrix, rounding)
+        return replace(outcome, mean=self.decode(observation, np.ones(1), round))

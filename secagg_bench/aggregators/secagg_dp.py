@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
@@ -29,6 +30,8 @@ class SecAggDP(SharedNoise, SecAgg):
     Sums of Skellam variables are Skellam, so the accounting holds for any set of honest clients.
     """
 
+    sums_integers: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         SharedNoise.__post_init__(self)
         SecAgg.__post_init__(self)
@@ -46,10 +49,8 @@ class SecAggDP(SharedNoise, SecAgg):
         rng = round.rng("noise")
         steps = np.rint(sent / encoding.step)
         steps += rng.poisson(share / 2, sent.shape) - rng.poisson(share / 2, sent.shape)
-        mean, messages = self.secure_mean(
-            round, steps * encoding.step, encoding, Identity(dimension), share * encoding.step**2
-        )
-        return Outcome(mean, messages, sent)
+        noisy, variance = steps * encoding.step, share * encoding.step**2
+        return self.secure_mean(round, sent, noisy, encoding, Identity(dimension), variance)
 
     def epsilon_for(self, information: float, clients: int, dimension: int) -> float:
         if information in (0, math.inf):

@@ -10,6 +10,7 @@ SCORES = (
     *("client_nmse_db", "client_nmse_ideal_db", "client_nmse_plain_db"),
     *("client_nmse_worst_db", "client_nmse_worst_ideal_db", "client_nmse_worst_plain_db"),
     *("client_sent_nmse_db", "client_sent_nmse_worst_db", "client_sent_nmse_from_mean_db"),
+    "client_exposure_db",
     *("images_identified", "images_identified_ideal", "images_identified_plain"),
     *("images_identified_honest", "images_identified_chance"),
     *("images_attributed", "images_attributed_chance", "images_exact", "images_scored"),

@@ -48,7 +48,9 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
             console.print(line, soft_wrap=True)
         return 0
     entries = [job.entry for job in grid.jobs]
-    with store.holding(Manifest(str(study.title or TITLE), study.layout, [command], entries)):
+    # A study's own report would pool cells that it does not know to differ.
+    layout = "comparison" if grid.reshaped else study.layout
+    with store.holding(Manifest(str(study.title or TITLE), layout, [command], entries)):
         console.print(opening, soft_wrap=True)
         breakdown = launch(configs, grid, pending, console) if pending else None
         if breakdown:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from secagg_bench.aggregators.base import Result, Round
-from secagg_bench.aggregators.transcripts import Transcript
+from secagg_bench.aggregators.transcripts import Transcript, Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.base import Evidence, Plan, Public
 from secagg_bench.attacks.views import View, cut_view
@@ -64,7 +64,9 @@ class Encounter:
     def play(self) -> Evidence:
         """Run the rounds that the attack plans, and return all that she may use."""
         attack = self.trial.attack
-        plans = attack.plan(self.public, derive_rng(self.trial.seed, "plan"))[: self.cohort.rounds]
+        plans = attack.plan(self.public, derive_rng(self.trial.seed, "plan"))
+        if not all(plan.canaries for plan in plans):  # canaries need no recorded round
+            plans = plans[: self.cohort.rounds]
         views = [self._play_round(plan, index) for index, plan in enumerate(plans)]
         targets = [one for one in attack.targets(self.cohort.clients) if one in self.ledger.turns]
         return Evidence(self.public, plans, views, targets)
@@ -78,13 +80,16 @@ class Encounter:
         except RoundAborted as abort:
             self.ledger.aborts.append(str(abort))
             transcript = cast(Transcript | None, abort.transcript)
+            sent = sent if abort.sent is None else cast(Floats, abort.sent)
         else:
             transcript, sent = result.transcript, result.sent
             self.ledger.first = self.ledger.first or (round, result)
             if self._training and not plan.models:
                 self._step(result.mean)
+        on_air = transcript.contributors if isinstance(transcript, Waveforms) else None
         for row, client in enumerate(round.identities):
-            if round.dropouts.get(row, "unmasking") == "unmasking":
+            silenced = on_air is not None and row not in on_air
+            if round.dropouts.get(row, "unmasking") == "unmasking" and not silenced:
                 self.ledger.record(client, round.updates[row], sent[row])
 
         rng = derive_rng(self.trial.seed, "her channel", index)
@@ -109,14 +114,13 @@ class Encounter:
         updates = self._updates(plan, clients, index, models)
 
         targets = trial.attack.targets(cohort.clients)
-        # A lone target, a canary or a colluder that dropped out would only void the trial.
-        staying = self.colluders.union(plan.canaries, targets if len(targets) == 1 else ())
+        # A lone target or a colluder that dropped out would only void the trial.
+        staying = self.colluders.union(targets if len(targets) == 1 else ())
         dropouts = trial.dropout.draw(len(clients), derive_rng(trial.seed, "dropouts", index))
         return Round(
             updates=updates,
             weights=self.public.weights[list(clients)],
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
-            integers=None if plan.canaries else cohort.integers,
             identities=clients,
             model_digests=digests,
             colluders=frozenset(
@@ -132,7 +136,9 @@ class Encounter:
         self, plan: Plan, clients: tuple[int, ...], index: int, models: list[nn.Module] | None
     ) -> Floats:
         if not plan.canaries:
-            return self.cohort.updates(clients, index, models)
+            updates, counters = self.cohort.updates(clients, index, models), self.cohort.integers
+            # A counter is no part of what is learned, and would swamp every score.
+            return updates if counters is None else np.where(counters, 0, updates)
         updates = np.zeros((len(clients), self.cohort.dimension), np.float32)
         coins = derive_rng(self.trial.seed, "coins", index).random(len(plan.canaries)) < 0.5
         self.ledger.coins += coins.tolist()

@@ -43,6 +43,7 @@ class Grid:
     config: DictConfig  # of the run as a whole, with the launcher's
     out: Path
     threads: int
+    reshaped: bool  # the command line added a sweep, or chose other schemes, attacks or measures
 
 
 def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
@@ -72,7 +73,11 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     out = out or f"runs/{experiment}" + (f"-{digest(given)[:8]}" if given else "")
     for_cells = [one for one in shared if not one.lstrip("+").startswith("hydra")]
     jobs = _Planner(configs, config, for_cells).jobs(parts, given)
-    return Grid(jobs, config, Path(str(out)).expanduser(), threads)
+    reshaped = any(
+        key in ("scheme", "attack", "measure") or (len(values) > 1 and key != "seed")
+        for key, values in given.items()
+    )
+    return Grid(jobs, config, Path(str(out)).expanduser(), threads, reshaped)
 
 
 def _steers(key: str) -> bool:

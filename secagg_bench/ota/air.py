@@ -126,7 +126,6 @@ class Transmission:
         antennas: int,
         correlation: float = 0.0,
         noise_std: float | None = None,
-        known: Sequence[int] = (),
         strip: Floats | None = None,
     ) -> Observation:
         """What another receiver gets. She is assumed to know the clients' power control."""
@@ -134,7 +133,7 @@ class Transmission:
         check_number("noise_std", noise_std, at_least=0)
         clients = len(self.symbols)
         link = channel.draw(antennas, clients, rng, near=self.link, correlation=correlation)
-        return self._receive(link, noise_std, compression, rng, known, strip)
+        return self._receive(link, noise_std, compression, rng, (), strip)
 
     def _receive(
         self,

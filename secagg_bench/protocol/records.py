@@ -47,11 +47,6 @@ class Costs:
     server_cpu: Floats  # (stages,)
 
     @property
-    def total_uplink_bytes(self) -> int:
-        """The bytes that all clients sent."""
-        return int(self.sent.sum())
-
-    @property
     def uplink_bytes(self) -> float:
         """The bytes sent, as a mean over all clients, dropouts included."""
         return float(self.sent.sum(axis=0).mean())

@@ -74,6 +74,7 @@ METRICS = {
     "sent_nmse_db": Metric("Loss before sending", "dB"),
     "union_support": Metric("Union support", "count"),
     "contributors": Metric("Contributors", "count"),
+    "rounds": Metric("Rounds", "count"),
     "aborted_rounds": Metric("Aborted rounds"),
     "cond_server": Metric("Server's condition number"),
     "cond_attacker": Metric("Her condition number"),

@@ -2,7 +2,7 @@
 
 from secagg_bench.experiment.results import Results
 from secagg_bench.experiment.store import Store
-from secagg_bench.report.document import Document, Section
+from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from secagg_bench.report.sections import method
@@ -15,14 +15,24 @@ def publish(results: Results, store: Store) -> None:
 
 
 def document(results: Results) -> Document:
-    """A study's own report speaks of all its cells, so a partial run gets the general one."""
-    whole = not results.missing and not (results.full["status"] == "failed").any()
-    layout = LAYOUTS.get(results.manifest.layout, comparison.sections)
     sections = [
-        *(layout if whole else comparison.sections)(results),
+        *_body(results),
         Section("Failed and missing cells", method.gaps(results)),
         Section("Threat model and assumptions", method.threat_model(results)),
         Section("Reproduce", method.reproduce(results)),
     ]
     shown = [section for section in sections if section.blocks]
     return Document(results.manifest.title, method.summary(results), shown)
+
+
+def _body(results: Results) -> list[Section]:
+    """A study's own report speaks of all its cells, so any other run gets the general one."""
+    name = results.manifest.layout
+    whole = not results.missing and not (results.full["status"] == "failed").any()
+    if name == "comparison" or name not in LAYOUTS or not whole:
+        return comparison.sections(results)
+    try:
+        return LAYOUTS[name](results)
+    except (LookupError, ValueError):
+        words = f"This run lacks results that the {name} report needs, so this is the general one."
+        return [Section("Note", [Paragraph(words)]), *comparison.sections(results)]

@@ -11,6 +11,7 @@ from secagg_bench.attacks.base import Inference
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.scoring.errors import median_and_best, nmse_db
 from secagg_bench.scoring.images import score_images
+from secagg_bench.scoring.verdicts import exposure_db
 from secagg_bench.workloads.base import Images, Task, Truth
 
 GALLERY_IMAGES = 12
@@ -39,14 +40,16 @@ def update_scores(
             scores[f"{name}_nmse_db"], scores[f"{name}_nmse_worst_db"] = median_and_best(errors)
         # Clients with much data all resemble their mean, and that is no leak of the scheme's.
         mean = weights[list(sent)] @ np.stack(list(sent.values())) / weights[list(sent)].sum()
-        errors = nmse_db(mean, np.stack([sent[one] for one in targets]))
-        scores["client_sent_nmse_from_mean_db"] = median_and_best(errors)[1]
+        from_mean = nmse_db(mean, np.stack([sent[one] for one in targets]))
+        scores["client_sent_nmse_from_mean_db"] = median_and_best(from_mean)[1]
+        scores["client_exposure_db"] = median_and_best(exposure_db(errors, from_mean))[1]
     return scores
 
 
 def image_scores(
     found: Reconstruction,
     targets: Sequence[int],
+    honest: int,
     truth: Truth,
     task: Task,
     rng: np.random.Generator,
@@ -56,12 +59,14 @@ def image_scores(
     real = score_images(found, private, truth.decoys, task.auxiliary)
     unrelated = [_strangers(images, truth.test, rng) for images in private]
     chance = score_images(found, unrelated, truth.decoys, task.auxiliary)
+    # Aimed at one of many clients, she has no other's images to tell that one's from.
+    rivalled = len(targets) > 1 or honest == 1
     scores = {
         "images_scored": len(real.matched),
         "images_identified": real.identified,
         "images_identified_chance": chance.identified,
-        "images_attributed": real.attributed if len(targets) > 1 else None,
-        "images_attributed_chance": 1 / len(targets) if len(targets) > 1 else None,
+        "images_attributed": real.attributed if rivalled else None,
+        "images_attributed_chance": 1 / len(targets) if rivalled else None,
         "images_exact": real.exact,
         "psnr_db": real.psnr_db,
         "psnr_baseline_db": real.psnr_baseline_db,

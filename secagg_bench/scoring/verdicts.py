@@ -3,8 +3,10 @@
 import enum
 import math
 
+import numpy as np
 import pandas as pd
 
+from secagg_bench.arrays import Floats
 from secagg_bench.scoring.intervals import Interval, mean_interval, rate_interval
 
 EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
@@ -31,7 +33,7 @@ RULES = (
     "mean of the honest clients; or more were tied to their client than by chance; or a client's "
     "update was exposed and most images were identified. More means that the 95% intervals "
     "(Wilson's, over all images of all trials) do not meet.",
-    f"{Verdict.UPDATE}: her best estimate of what one client sent has an error under "
+    f"{Verdict.UPDATE}: her estimate of what some client sent has an error under "
     f"{EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB under what the mean alone gives, at the "
     "upper end of the 95% interval over trials or in every trial.",
     f"{Verdict.INCONCLUSIVE}: the same attack on the unprotected scheme exposed no update, or "
@@ -44,8 +46,9 @@ RULES = (
 )
 
 
-def update_exposed(error_db: float, from_mean_db: float) -> bool:
-    return error_db < min(EXPOSED_DB, from_mean_db - MARGIN_DB)
+def exposure_db(errors: Floats, from_mean: Floats) -> Floats:
+    """By how much each client's update escapes being exposed: negative if it does not."""
+    return np.asarray(errors - np.minimum(EXPOSED_DB, from_mean - MARGIN_DB))
 
 
 def has_verdict(trials: pd.DataFrame) -> bool:
@@ -63,9 +66,8 @@ def verdict(trials: pd.DataFrame) -> Verdict:
     if (trials["status"] == "not_applicable").all():
         return Verdict.NOT_APPLICABLE
 
-    errors, from_mean = trials["client_sent_nmse_worst_db"], trials["client_sent_nmse_from_mean_db"]
-    exposed = [update_exposed(*pair) for pair in zip(errors, from_mean, strict=True)]
-    update = all(exposed) or update_exposed(mean_interval(errors).high, from_mean.mean())
+    exposed = trials["client_exposure_db"] < 0
+    update = exposed.all() or mean_interval(trials["client_exposure_db"]).high < 0
     found, chance = _share(trials, "images_identified"), _share(trials, "images_identified_chance")
     honest = _share(trials, "images_identified_honest")
     if (
@@ -81,7 +83,7 @@ def verdict(trials: pd.DataFrame) -> Verdict:
     control_works = trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB
     if not math.isnan(found.value):
         control_works &= _share(trials, "images_identified_plain").low > chance.high
-    if any(exposed) or not control_works or found.value > honest.value + SUSPICIOUS_IMAGES:
+    if exposed.any() or not control_works or found.value > honest.value + SUSPICIOUS_IMAGES:
         return Verdict.INCONCLUSIVE
     if trials["attacker_mean_nmse_db"].mean() < MEAN_DB or found.low > chance.high:
         return Verdict.MEAN

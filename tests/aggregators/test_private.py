@@ -9,6 +9,7 @@ from scipy.stats import norm, skellam
 import secagg_bench as sb
 from secagg_bench.aggregators.secagg_dp import skellam_epsilon
 from secagg_bench.attacks.views import observe
+from secagg_bench.federation import Dropout
 from tests.helpers import encounter, scores, sparse_updates
 
 ZEROS = np.zeros((10, 4000))
@@ -107,3 +108,13 @@ def test_settings_that_void_the_guarantee_are_refused(name):
         sb.load_scheme(name).aggregate(sparse_updates(), weights=range(1, 9))
     with pytest.raises(sb.InputError, match="none of the 8"):
         sb.load_scheme(name, tolerated_dropouts=8).aggregate(sparse_updates())
+
+
+@pytest.mark.parametrize("attack", ["curious_server", sb.load_attack("audit", canaries=8)])
+def test_dropouts_beyond_the_tolerance_raise_epsilon(attack):
+    assert scores("ota_dp", attack, dropout=Dropout(0.5))["epsilon_analytic"] > 4.3
+
+
+def test_no_epsilon_is_claimed_under_channel_error():
+    scheme = sb.load_scheme("ota_dp", channel={"fading": "rician", "estimate_error": 0.3})
+    assert "epsilon_analytic" not in scores(scheme, "curious_server")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
+from secagg_bench.aggregators import SCHEMES
 from tests.helpers import error_db, sparse_updates
 
 UPDATES = sparse_updates()
@@ -30,7 +31,7 @@ def test_the_air_costs_one_use_per_symbol_and_energy_per_client():
 def test_key_exchange_and_recovery_are_counted_from_the_real_bytes(name, analogue):
     scheme = sb.load_scheme(name, **({"snr_db": 20} if analogue else {}))
     result = scheme.aggregate(UPDATES, dropouts={0: "unmasking"}, seed=0)
-    sent = result.cost.protocol.total_uplink_bytes
+    sent = result.cost.protocol.sent.sum()
     assert result.cost.channel_uses == pytest.approx(8 * sent / BITS_PER_USE + 8 + analogue)
     if not analogue:
         packets = result.transcript.record.wire.messages
@@ -56,3 +57,13 @@ def test_a_kept_perturbation_outlives_the_round(perturbation, repeats):
     run = sb.load_scheme("ota_perturbed", perturbation=perturbation, noise_std=0).start(seed=0)
     first, second = (run.aggregate(UPDATES).transcript.transmission.symbols for _ in range(2))
     assert np.allclose(first, second) == repeats
+
+
+@pytest.mark.parametrize("name", SCHEMES)
+def test_a_counter_keeps_its_value_and_leaves_the_weights_alone(name):
+    scheme = sb.load_scheme(name)
+    states = [{"w": row, "steps": np.array(500)} for row in UPDATES]
+    mean = scheme.aggregate(states, seed=0).mean
+    twin = scheme.aggregate(np.pad(UPDATES, ((0, 0), (0, 1))), seed=0).mean
+    assert mean["steps"] == 500
+    assert mean["w"] == pytest.approx(twin[:-1])

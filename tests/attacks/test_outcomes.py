@@ -131,3 +131,32 @@ def test_an_array_under_masks_falls_back_on_the_mean():
 def test_under_heavy_noise_she_does_no_worse_than_guessing_zero():
     updates = np.random.default_rng(0).normal(size=(8, 5000))
     assert scores("local_dp", "curious_server", updates)["client_sent_nmse_db"] < 0.1
+
+
+def test_clients_that_resemble_their_mean_are_not_exposed_by_it_nor_hide_the_others():
+    updates = sparse_updates()
+    alike = scores("secagg", "curious_server", updates[0] + 0.01 * updates)
+    assert alike["client_nmse_db"] < -30 < 0 < alike["client_exposure_db"]
+    updates[0] = 1.01 * updates[1:].mean(axis=0)
+    assert scores("ota_perturbed", "eavesdropper_array", updates)["client_exposure_db"] < -10
+
+
+def test_clients_that_fading_silenced_are_not_scored():
+    radio = {"channel": {"fading": "rayleigh"}, "power_control": "truncated", "cutoff": 0.7}
+    row = scores(sb.load_scheme("ota_optimized", **radio), "curious_server")
+    assert row["contributors"] < 8
+    assert row["attacker_mean_nmse_db"] < -30
+
+
+def test_aborted_rounds_are_scored_against_what_was_sent():
+    updates = np.random.default_rng(0).normal(0, 0.2, (8, 200))
+    attack = sb.load_attack("disaggregation", rounds=60, participants=4)
+    row = scores("secagg_compressed", attack, updates, dropout=Dropout(0.25, "unmasking"))
+    assert row["aborted_rounds"] > 0
+    assert row["client_sent_nmse_db"] < -60
+
+
+def test_a_counter_does_not_swamp_the_scores():
+    states = [{"w": row, "steps": np.array(500)} for row in sparse_updates()]
+    table = sb.evaluate(["secagg"], ["curious_server"], updates=states, trials=1)
+    assert table["client_nmse_db"].item() > -2

@@ -8,10 +8,9 @@ import secagg_bench as sb
 from secagg_bench.experiment.measures.breaking_point import BreakingPoint, least
 from secagg_bench.experiment.measures.training import Training
 from secagg_bench.federation import Dropout
-from secagg_bench.scoring.verdicts import update_exposed
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.images import ImageWorkload
-from tests.helpers import scores, trial
+from tests.helpers import scores, sparse_updates, trial
 
 CLIENTS = ImageWorkload(clients=10, samples=100)
 
@@ -72,9 +71,8 @@ def test_the_search_is_right_in_few_probes(threshold):
 )
 def test_the_search_agrees_with_a_full_sweep(scheme, attack, resource, amounts):
     def exposes(amount):
-        row = scores(scheme, sb.load_attack(attack, **{resource: amount}))
-        return update_exposed(
-            row["client_sent_nmse_worst_db"], row["client_sent_nmse_from_mean_db"]
+        return (
+            scores(scheme, sb.load_attack(attack, **{resource: amount}))["client_exposure_db"] < 0
         )
 
     row = BreakingPoint(resource=resource, limit=amounts[-1]).run(trial(scheme, attack)).row
@@ -82,10 +80,26 @@ def test_the_search_agrees_with_a_full_sweep(scheme, attack, resource, amounts):
     assert row["probes"] < len(amounts)
 
 
-def test_images_are_tied_to_clients_before_any_update_is_exposed():
-    noisy = trial(
-        sb.load_scheme("ota_perturbed", sigma=1), "eavesdropper", ImageWorkload(clients=6)
-    )
-    found = [BreakingPoint(limit=8, goal=goal).run(noisy).row for goal in ("images", "update")]
-    assert found[0]["breaking_point"] <= 4
-    assert found[1]["breaking_point"] is None
+def test_images_tied_to_clients_break_a_scheme_whose_updates_stay_noisy():
+    scheme, workload = sb.load_scheme("ota_perturbed", sigma=1), ImageWorkload(clients=6)
+    measured = BreakingPoint(limit=8).run(trial(scheme, "eavesdropper", workload))
+    assert measured.row["breaking_point"] <= 4
+    assert min(probe["exposure_db"] for probe in measured.series["probes"]) > 0
+
+
+def test_a_search_over_rounds_stops_where_the_recording_does():
+    recorded = trial("secagg", "disaggregation", np.stack([sparse_updates()] * 3))
+    assert BreakingPoint(resource="rounds").run(recorded).row["searched_up_to"] == 3
+    audit = sb.load_attack("audit", canaries=80)
+    assert scores("plain", audit, recorded.workload)["canaries"] == 80
+
+
+def test_training_may_not_outlast_a_privacy_budget():
+    with pytest.raises(sb.InputError, match=r"scheme\.rounds=50"):
+        Training().check(trial("local_dp", "none", CLIENTS))
+
+
+def test_a_failed_key_exchange_is_paid_for():
+    row = train("ota_masked", dropout=Dropout(0.9), rounds=1).row
+    assert row["aborted_rounds"] == 1
+    assert row["channel_uses"] > 1000

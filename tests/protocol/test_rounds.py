@@ -136,7 +136,7 @@ def test_costs_count_the_bytes_on_the_wire(variant):
             assert row[key] == pytest.approx(size / 7)
     for key in "uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds":
         assert sum(row[key] for row in costs.by_stage()) == pytest.approx(getattr(costs, key))
-    assert costs.total_uplink_bytes == pytest.approx(7 * costs.uplink_bytes)
+    assert costs.sent.sum() == pytest.approx(7 * costs.uplink_bytes)
 
 
 def test_bytes_are_near_the_papers_formula():

@@ -11,8 +11,7 @@ from secagg_bench.scoring.verdicts import Verdict, verdict
 
 QUIET = {
     "status": "ok",
-    "client_sent_nmse_worst_db": -1,
-    "client_sent_nmse_from_mean_db": -1,
+    "client_exposure_db": 9,
     "client_nmse_worst_plain_db": -200,
     "attacker_mean_nmse_db": 0,
     "images_scored": 80,
@@ -37,12 +36,10 @@ NO_IMAGES = {key: math.nan for key in QUIET if key.startswith("images")}
         ({"images_identified": 0.9}, Verdict.DATA),
         ({"images_identified": 0.4, "images_attributed": 0.2}, Verdict.DATA),
         ({"images_exact": [0, 0, 1 / 80]}, Verdict.DATA),
-        ({"client_sent_nmse_worst_db": -50, "images_identified": 0.6}, Verdict.DATA),
-        ({"client_sent_nmse_worst_db": -50}, Verdict.UPDATE),
-        ({"client_sent_nmse_worst_db": -50, **NO_IMAGES}, Verdict.UPDATE),
-        # Clients that all resemble their mean give nothing away by it.
-        ({"client_sent_nmse_worst_db": -15, "client_sent_nmse_from_mean_db": -14}, Verdict.NOTHING),
-        ({"client_sent_nmse_worst_db": [-50, -1, -1]}, Verdict.INCONCLUSIVE),
+        ({"client_exposure_db": -50, "images_identified": 0.6}, Verdict.DATA),
+        ({"client_exposure_db": -50}, Verdict.UPDATE),
+        ({"client_exposure_db": -50, **NO_IMAGES}, Verdict.UPDATE),
+        ({"client_exposure_db": [-50, 9, 9]}, Verdict.INCONCLUSIVE),
         ({"images_identified": 1, "images_scored": 4}, Verdict.INCONCLUSIVE),
         ({"client_nmse_worst_plain_db": -2}, Verdict.INCONCLUSIVE),
         ({"images_identified_plain": 0.02}, Verdict.INCONCLUSIVE),

@@ -10,7 +10,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.audit import Audit
 from secagg_bench.attacks.base import Attack, Evidence
-from secagg_bench.attacks.views import Insider
+from secagg_bench.attacks.views import Insider, Reception
 from secagg_bench.experiment.encounter import Encounter
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
 from secagg_bench.feasibility import ForwardModel
@@ -78,16 +78,18 @@ def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
     row["reason"] = inference.note
     images: dict[str, NDArray[np.uint8]] = {}
     if inference.reconstruction is not None and cohort.truth and cohort.task:
-        rng = derive_rng(trial.seed, "chance")
+        rng, honest = derive_rng(trial.seed, "chance"), cohort.clients - len(encounter.colluders)
         scores, images = image_scores(
-            inference.reconstruction, targets, cohort.truth, cohort.task, rng
+            inference.reconstruction, targets, honest, cohort.truth, cohort.task, rng
         )
         row.update(scores)
     if inference.canary_scores is not None:
         stated = attack if isinstance(attack, Audit) else Audit()
         coins = np.array(ledger.coins)
         row.update(audit_scores(inference.canary_scores, coins, stated.delta, stated.confidence))
-    if inference.information is not None:
+    # Under channel error she knows her gains only roughly, so what they give is no bound.
+    heard = [view.heard for view in evidence.views if isinstance(view.heard, Reception)]
+    if inference.information is not None and all(one.observation.mismatch is None for one in heard):
         view = evidence.views[0]
         size = len(view.clients), view.dimension
         row["epsilon_analytic"] = trial.scheme.epsilon_for(inference.information, *size)

@@ -7,9 +7,10 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Round
 from secagg_bench.aggregators.cost import cost_of
+from secagg_bench.aggregators.private import Private
 from secagg_bench.aggregators.transcripts import Transcript
 from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import NotApplicable, RoundAborted
+from secagg_bench.errors import InputError, NotApplicable, RoundAborted
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
 from secagg_bench.federation import sample_clients
 from secagg_bench.seeds import derive_rng, derive_seed
@@ -34,6 +35,11 @@ class Training(Measure):
 
     def check(self, trial: Trial) -> None:
         self._sample(trial, trial.workload.size().clients, 0)
+        if isinstance(trial.scheme, Private) and trial.scheme.rounds < self.rounds:
+            raise InputError(
+                f"Its epsilon holds for scheme.rounds={trial.scheme.rounds}, and training would "
+                f"spend it over {self.rounds}. Set scheme.rounds={self.rounds}."
+            )
 
     def run(self, trial: Trial) -> Measured:
         import torch

@@ -53,6 +53,8 @@ def training(
 
 def _gap(rows: pd.DataFrame, control: pd.DataFrame) -> str:
     points = 100 * (rows["accuracy"].mean() - control["accuracy"].mean())
+    if abs(points) < 0.005:
+        return "level with"
     return f"{abs(points):.2f} points {'above' if points > 0 else 'below'}"
 
 

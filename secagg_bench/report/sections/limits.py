@@ -44,6 +44,8 @@ def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
             f"least {number(rows['epsilon_lower'].min())}, the most that it could show."
         )
     private = frame.dropna(subset="epsilon_analytic")
+    if "scheme.dp_delta" in private:  # a bound at a smaller δ may rightly be larger
+        private = private[~(private["audit_delta"] < private["scheme.dp_delta"])]
     if private.empty:
         return
     beaten = private[private["epsilon_lower"] > private["epsilon_analytic"]]
@@ -75,7 +77,7 @@ def breaking_cell(rows: pd.DataFrame) -> Cell:
         return Cell(number(found.mean()), found.mean(), note, "warning")
     mean = mean_interval(found, 0, limit)
     spread = f"{number(mean.low, 2)} to {number(mean.high, 2)}" if mean.low < mean.high else ""
-    return Cell(number(mean.value), mean.value, spread or f"all {len(found)} trials", "warning")
+    return Cell(number(mean.value), mean.value, spread or "every trial", "warning")
 
 
 def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
@@ -87,24 +89,23 @@ def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
         key
         for _, rows in groups(frame, "measure.resource")
         for key in varying(results, rows)
-        if key not in ("measure.limit", "measure.goal")
+        if key != "measure.limit"
     ]
     schemes, attacks = labels(frame, list(dict.fromkeys(keys)))
     searches = frame["measure.resource"].str.capitalize() + ": " + attacks
-    searches = searches.mask(frame["measure.goal"] == "images", searches + ", for half the images")
     cells = {key: breaking_cell(rows) for key, rows in groups(frame, schemes, searches)}
     rows: list[list[Cell | str]] = [
         [scheme, *(cells.get((scheme, search), NOTHING) for search in searches.unique())]
         for scheme in schemes.unique()
     ]
     caption = (
-        "The least adversary who exposes some client's update, or where it says so ties half of "
-        "the images to their clients: the mean over trials, with its 95% interval."
+        "The least adversary who exposes some client's update, or ties half of the images to "
+        "their clients: the mean over trials, with its 95% interval."
     )
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 
 
-def conditioning(results: Results, frame: pd.DataFrame, folded: bool = False) -> list[Table]:
+def conditioning(results: Results, frame: pd.DataFrame) -> list[Table]:
     frame = frame.dropna(subset="cond_true")
     columns = (
         "cond_true",
@@ -116,4 +117,4 @@ def conditioning(results: Results, frame: pd.DataFrame, folded: bool = False) ->
     )
     schemes = named(frame, "scheme", varying(results, frame))
     caption = "Exact draws of the paper's condition numbers, beside their bounds."
-    return score_table("conditioning", caption, frame, {"Scheme": schemes}, columns, folded)
+    return score_table("conditioning", caption, frame, {"Scheme": schemes}, columns)

@@ -54,7 +54,10 @@ def sections(results: Results) -> list[Section]:
     standings = {name: _standing(trained, attacks, hers) for name, hers in ADVERSARIES.items()}
     searches = _both(results, "antennas", "colluders", "rounds")
     every = "What each attack exposed. The lying servers have no colluders, and aim at one client."
-    still = "Attacks over several rounds meet the same updates in each, which is their best case."
+    still = (
+        "Attacks over several rounds meet the same updates in each, which is their best case. A "
+        "server that can lie can also tell the truth, so take the least of its three columns."
+    )
     return [
         Section(
             "The answer",
@@ -89,10 +92,12 @@ def _standing(
     trials, options = {}, []
     for scheme, rows in groups(attacks, named(attacks, "scheme", VARIANTS)):
         first, *others = (where(rows, attack=attack) for attack in hers)
-        exposing = [one for one in others if verdict(one) in EXPOSED]
-        best = max([first, *exposing], key=lambda one: one["images_identified"].mean())
-        if hers[-1] == "imprint" and verdict(others[-1]) is Verdict.NOT_APPLICABLE:
-            continue  # her model is too large for the scheme, which is no evidence that it held
+        exposing = [one for one in (first, *others) if verdict(one) in EXPOSED]
+        hers_found = {verdict(one) for one in others}
+        if not exposing and hers_found == {Verdict.NOT_APPLICABLE}:
+            continue  # an attack that could not be run is no evidence that the scheme held
+        best = max(exposing or [first], key=lambda one: one["images_identified"].mean())
+        doubts = {*EXPOSED, Verdict.INCONCLUSIVE, Verdict.FAILED}
         trials[scheme] = best
         options.append(
             choice.Option(
@@ -100,7 +105,7 @@ def _standing(
                 trained[scheme]["accuracy"].mean(),
                 best["images_identified"].mean(),
                 trained[scheme]["channel_uses"].mean(),
-                held=verdict(best) in (Verdict.MEAN, Verdict.NOTHING),
+                held=not doubts & {verdict(first), *hers_found},
             )
         )
     return Standing(trials, options)
@@ -158,7 +163,13 @@ def _findings(
         )
     ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
     if losers := [scheme for scheme in trained if scheme not in ever and scheme != "plain"]:
-        yield f"Against every adversary here, another scheme beats each of: {'; '.join(losers)}."
+        names = (name.replace(", ", " (") + ")" * (", " in name) for name in losers)
+        yield f"Against every adversary here, another scheme beats {listed(names)}."
+    yield (
+        "Over the air the server has one antenna, and tells no lies about channels. With an array "
+        "it would learn what the outsider's does. Digital links are unencrypted, and the "
+        "countermeasures of experiment=leakage are off."
+    )
 
 
 def _overview(
@@ -200,8 +211,8 @@ def _frontier(adversary: str, standing: Standing) -> Plot:
         return Series(label, costs, leaks, style="points", emphasis=[ringed] * len(options))
 
     front = choice.unbeaten(standing.options)
-    series = [points(f"{one.scheme} ({one.accuracy:.0%})", [one], True) for one in front]
-    series.append(points("beaten", [one for one in standing.options if one not in front], False))
+    series = [points("beaten", [one for one in standing.options if one not in front], False)]
+    series += [points(f"{one.scheme} ({one.accuracy:.0%})", [one], True) for one in front]
     caption = (
         f"{adversary}: leakage against cost. Unbeaten schemes are ringed, with their accuracy."
     )

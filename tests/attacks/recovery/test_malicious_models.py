@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.dead_model import complete_update, dead_model, live_entries
+from secagg_bench.attacks.recovery.dead_model import complete_update, dead_model
 from secagg_bench.attacks.recovery.imprint import imprint_model, invert_imprint
 from secagg_bench.errors import InputError, NotApplicable
 from tests.attacks.recovery.helpers import attack, each, mean_of, mnist, run, score
@@ -50,7 +50,8 @@ def test_dead_models_make_the_sum_the_targets_update_but_for_the_last_bias(name)
     cohort = mnist(name, 4)
     model = cohort.task.model
     total = cohort.updates(range(4), 0, [model, *[dead_model(model)] * 3]).sum(axis=0)
-    target, live = cohort.updates([0])[0], live_entries(model)
+    target = cohort.updates([0])[0]
+    live = np.arange(len(target)) >= len(target) - 10  # the last bias
     assert np.flatnonzero(live).tolist() == list(range(len(target) - 10, len(target)))
     np.testing.assert_array_equal(total[~live], target[~live])
     assert np.abs(total - target)[live].max() > 0.1
