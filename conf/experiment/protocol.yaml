@@ -38,4 +38,4 @@ study:
     dimension:
       - scheme=secagg_plus,secagg
       - attack=none
-      - workload.model=linear,mlp,conv_pooled,conv
+      - workload.model=linear,mlp,conv
