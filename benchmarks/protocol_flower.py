@@ -76,17 +76,23 @@ def floor(clients, dimension, dropped, threshold):
 
 
 def flower_round(python, updates, dropped, threshold):
-    """CPU seconds, mean and version."""
+    """CPU seconds, mean and version; and the mean CPU seconds of our rounds run meanwhile.
+
+    A shared machine's speed drifts within a minute, so only simultaneous times compare.
+    """
     with tempfile.TemporaryDirectory() as folder:
         job, result = Path(folder, "job.npz"), Path(folder, "result.npz")
         np.savez(job, updates=updates, dropped=dropped, threshold=threshold)
-        subprocess.run(
-            [python, Path(__file__).with_name("flower_round.py"), job, result],
-            env=os.environ | {"FLWR_TELEMETRY_ENABLED": "0"},
-            check=True,
-        )
+        command = [python, Path(__file__).with_name("flower_round.py"), job, result]
+        ours = []
+        with subprocess.Popen(command, env=os.environ | {"FLWR_TELEMETRY_ENABLED": "0"}) as flower:
+            while flower.poll() is None:
+                ours.append(our_round(updates, dropped, threshold)[0])
+                time.sleep(1)
+        if flower.returncode:
+            raise SystemExit("Flower's round failed.")
         with np.load(result) as saved:
-            return float(saved["seconds"]), saved["mean"], str(saved["version"])
+            return float(saved["seconds"]), saved["mean"], str(saved["version"]), np.mean(ours)
 
 
 def main():
@@ -115,8 +121,11 @@ def main():
         print(f"        {seconds:8.3f} s  {name}")
 
     if options.flower_python:
-        seconds, theirs, version = flower_round(options.flower_python, updates, dropped, threshold)
+        seconds, theirs, version, ours = flower_round(
+            options.flower_python, updates, dropped, threshold
+        )
         gap, step = np.abs(mean - theirs).max(), FixedPoint(clients, dimension).step
+        print(f"ours    {ours:8.3f} s  (mean while Flower ran)")
         print(f"Flower  {seconds:8.3f} s  Flower {version} / ours = {seconds / ours:.0f}")
         print(f"The means differ by at most {gap:.1e}; a step is {step:.1e}.")
         if not gap <= 2 * step:

@@ -18,7 +18,7 @@ def number(value: float, digits: int = 3) -> str:
     if math.isinf(value):
         return "∞"
     rounded = float(f"{value:.{digits}g}")
-    text = f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e12 else f"{rounded + 0:.{digits}g}"
+    text = f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e9 else f"{rounded + 0:.{digits}g}"
     return text.replace("-", "−")
 
 

@@ -73,7 +73,7 @@ def verdict(trials: pd.DataFrame) -> Verdict:
     if (
         trials["images_exact"].sum() > 0
         or found.low > honest.high
-        or _share(trials, "images_attributed").low > _share(trials, "images_attributed_chance").high
+        or _share(trials, "images_attributed").low > trials["images_attributed_chance"].mean()
         or (update and found.value >= MOST_IMAGES)
     ):
         return Verdict.DATA

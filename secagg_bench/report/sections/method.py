@@ -83,7 +83,7 @@ def threat_model(results: Results) -> list[Block]:
         Bullets([f"{name} {words}" for name, words in ADVERSARIES.items() if name in used]),
         Paragraph("Assumptions and scores:"),
         Bullets(ASSUMPTIONS),
-        Paragraph("A verdict is the first of these that holds. None means that a scheme is safe."),
+        Paragraph("A verdict is the first of these that holds. Not one of them shows safety."),
         Bullets(RULES),
     ]
     if remarks:

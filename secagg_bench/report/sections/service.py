@@ -52,6 +52,8 @@ def accuracy_and_cost(results: Results, frame: pd.DataFrame, name: str) -> list[
     frame = undisturbed(frame)
     schemes = named(frame, "scheme", varying(results, frame))
     caption = f"Accuracy and cost of one round, with {workload_text(frame)}."
+    if frame["snr_db"].max() - frame["snr_db"].min() > 1 and "scheme.snr_db" not in results.swept:
+        caption += " The SNRs differ: for costs that compare, set scheme.snr_db=20."
     by = {"Scheme": schemes}
     return [*score_table(name, caption, frame, {**by}, ACCURACY + COST, schemes.nunique() > 16)]
 

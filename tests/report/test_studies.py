@@ -1,0 +1,63 @@
+"""Today's layouts say, of the committed results, what the committed reports say."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from secagg_bench.experiment.columns import SCORES
+from secagg_bench.experiment.configs import Configs
+from secagg_bench.experiment.grid import plan
+from secagg_bench.experiment.results import Results
+from secagg_bench.experiment.store import Store
+from secagg_bench.experiment.trial import Measured
+from secagg_bench.report.document import Bullets, Table
+from secagg_bench.report.publish import document
+from secagg_bench.report.studies import LAYOUTS
+
+REPORTS = Path(__file__).parents[2] / "reports"
+# results.csv has no series, and the protocol's layout needs one.
+STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds"), 1)
+
+
+def committed(study):
+    manifest = Store(REPORTS / study).load_manifest()
+    table = pd.read_csv(REPORTS / study / "results.csv")
+    cells = table[["status", "reason", *table.columns.intersection(SCORES)]].groupby(
+        (table["trial"] == 0).cumsum()
+    )
+    series = {"stages": [{"stage": "all", **STAGE}]}
+    trials = {
+        entry.key: [Measured(row, series) for row in rows.to_dict("records")]
+        for entry, (_, rows) in zip(manifest.cells, cells, strict=True)
+    }
+    return Results(manifest, trials)
+
+
+@pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage", "tradeoff"])
+def test_the_opening_section_follows_from_the_results(study):
+    results = committed(study)
+    page = (REPORTS / study / "report.md").read_text(encoding="utf-8").replace("\\", "")
+    blocks = LAYOUTS[results.manifest.layout](results)[0].blocks
+    findings = [item for block in blocks if isinstance(block, Bullets) for item in block.items]
+    captions = [block.caption for block in blocks if isinstance(block, Table)]
+    assert len(findings) >= 3
+    assert [text for text in findings + captions if text not in page] == []
+
+
+def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():
+    results = committed("default")
+    sections = document(replace(results, manifest=replace(results.manifest, layout="tradeoff")))
+    assert [section.title for section in sections.sections][:2] == [
+        "Note",
+        "What leaks, and to whom",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("argument", "reshaped"),
+    [("trials=5", False), ("seed=0,1", False), ("scheme=secagg", True), ("scheme.bits=8,9", True)],
+)
+def test_a_command_line_that_reshapes_a_study_is_noticed(argument, reshaped):
+    assert plan(Configs(None), ["experiment=smoke", argument]).reshaped == reshaped
