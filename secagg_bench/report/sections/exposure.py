@@ -1,12 +1,11 @@
-"""What leaked to whom: the matrix of verdicts, its findings, galleries and the scores behind it."""
+"""What leaked to whom: the matrix of verdicts, its findings and the scores behind it."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from secagg_bench.experiment.results import Results
-from secagg_bench.report.document import Cell, Gallery, GalleryRow, Plot, Series, Table, Tone
+from secagg_bench.report.document import Cell, Plot, Series, Table, Tone
 from secagg_bench.report.frames import (
     groups,
     labels,
@@ -14,7 +13,6 @@ from secagg_bench.report.frames import (
     mean_of,
     score_table,
     span_of,
-    value_text,
     varying,
     wide,
 )
@@ -149,57 +147,6 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
         yield sentence
     if quiet:
         yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
-
-
-def galleries(results: Results, frame: pd.DataFrame, name: str) -> list[Gallery]:
-    """For each adversary, private images above her reconstructions under each scheme."""
-    if (frame := attacked(frame)).empty:
-        return []
-    cells = worst_cells(results, frame)[0]
-    return [
-        shown
-        for attack in dict.fromkeys(attack for _, attack in cells)
-        for shown in _gallery(
-            results,
-            {scheme: rows for (scheme, hers), rows in cells.items() if hers == attack},
-            f"{name}-{attack}",
-            attack,
-        )
-    ]
-
-
-def gallery(
-    results: Results, frame: pd.DataFrame, name: str, about: str, *keys: str
-) -> list[Gallery]:
-    """One gallery, with a row for each setting of `keys`."""
-
-    def label(rows: pd.DataFrame) -> str:
-        values = {key.rpartition(".")[2]: rows[key].tolist()[0] for key in keys}
-        return ", ".join(
-            value if isinstance(value, str) else f"{key}={value_text(value)}"
-            for key, value in values.items()
-        )
-
-    return _gallery(results, {label(rows): rows for _, rows in groups(frame, *keys)}, name, about)
-
-
-def _gallery(
-    results: Results, cells: dict[str, pd.DataFrame], name: str, about: str
-) -> list[Gallery]:
-    shown, private = [], None
-    for label, rows in cells.items():
-        if not (images := results.trials[rows["cell"].iloc[0]][0].images):
-            continue
-        if private is None or not np.array_equal(private, images["private"]):
-            private = images["private"]
-            shown.append(GalleryRow("private", private))
-        share = mean_of(rows, "images_identified")
-        shown.append(GalleryRow(f"{label} ({share})", images["recovered"]))
-    caption = (
-        f"{about}: the first trial's first images, above the reconstructions matched to them. A "
-        "blurred, typical image shows only that she knows the class. In brackets: identified."
-    )
-    return [Gallery(name, caption, shown)] * bool(shown)
 
 
 def error_against_condition(results: Results, frame: pd.DataFrame) -> list[Plot]:

@@ -4,6 +4,7 @@ from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Bullets, Section
 from secagg_bench.report.frames import groups, mean_of, where
 from secagg_bench.report.sections import exposure, limits, service
+from secagg_bench.report.sections.images import galleries
 from secagg_bench.report.sections.sweeps import sweeps
 
 
@@ -27,7 +28,7 @@ def sections(results: Results) -> list[Section]:
         answer += exposure.matrix(results, rows, f"{name}-verdicts", caption)
         found += exposure.findings(results, rows)
         swept += sweeps(results, rows, name)
-        images += exposure.galleries(results, rows, f"{name}-images")
+        images += galleries(results, rows, f"{name}-images")
         costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
         scores += exposure.details(results, rows, name)
     found += [*service.findings(frame), *limits.audit_findings(frame)]

@@ -18,6 +18,7 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections.images import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
 
 COUNTERMEASURES = {
@@ -56,7 +57,7 @@ def sections(results: Results) -> list[Section]:
         Section("Audited privacy", limits.audit(results, audits)),
         Section("Deeper networks", _networks(results)),
         Section("Other workloads", _workloads(results)),
-        Section("What each adversary sees", exposure.galleries(results, schemes, "images")),
+        Section("What each adversary sees", galleries(results, schemes, "images")),
         Section("All scores", exposure.details(results, schemes, "schemes")),
     ]
 
@@ -101,7 +102,7 @@ def _imprint(results: Results) -> list[Block]:
         "image is alone in its bin with probability (1 − 1/k)^(n − 1)."
     )
     return [
-        *exposure.gallery(results, frame, "imprint", "Imprint on secagg", "attack.bins"),
+        *gallery(results, frame, "imprint", "Imprint on secagg", "attack.bins"),
         Plot("imprint-bins", caption, "Bins", "Images (%)", series, x_log=True),
     ]
 
@@ -121,7 +122,7 @@ def _decibels(results: Results) -> list[Block]:
     return [
         Plot("sigma-error", f"Errors on {about}.", "σ", "NMSE (dB)", errors, x_log=True),
         Plot("sigma-images", f"Images on {about}.", "σ", IMAGES_AXIS, images, x_log=True),
-        *exposure.gallery(results, frame, "sigma", about, x),
+        *gallery(results, frame, "sigma", about, x),
     ]
 
 
@@ -179,7 +180,7 @@ def _networks(results: Results) -> list[Block]:
     columns = (*IMAGES, "psnr_baseline_db", "label_overlap", "label_overlap_baseline")
     blocks: list[Block] = [*score_table("networks", caption, frame, {**by}, columns)]
     for model, rows in groups(frame, "workload.model"):
-        blocks += exposure.gallery(results, rows, model, model, "scheme", "attack.recovery")
+        blocks += gallery(results, rows, model, model, "scheme", "attack.recovery")
     return blocks
 
 
