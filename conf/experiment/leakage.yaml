@@ -48,7 +48,6 @@ study:
       - workload.model=mlp,conv,conv_pooled
       - workload.clients=4
       - workload.samples=2
-      - trials=2
     local steps: [&few "scheme=plain,ota_optimized,secagg", &array attack=eavesdropper_array, workload.local_steps=5]
     skewed labels: [*few, *array, workload.dirichlet=0.1]
     trained model: [*few, *array, workload.epochs=20]
