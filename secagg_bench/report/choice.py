@@ -10,7 +10,8 @@ USEFUL_LOSS = 0.02  # of accuracy, against the best scheme
 RULE = (
     "One scheme beats another if it is no worse in accuracy, images identified and channel uses, "
     f"and better in one. Differences up to {ACCURACY_TIE:.0%} of the test images, "
-    f"{LEAKAGE_TIE:.0%} of the private images and {COST_TIE:.0%} of the cost are ties."
+    f"{LEAKAGE_TIE:.0%} of the private images and {COST_TIE:.0%} of the cost are ties. A "
+    "scheme that exposed a client beats none that did not."
 )
 
 
@@ -29,7 +30,7 @@ def beats(one: Option, other: Option) -> bool:
         (other.leakage - one.leakage) / LEAKAGE_TIE,
         (other.cost - one.cost) / (COST_TIE * max(one.cost, other.cost)),
     )
-    return min(gains) >= -1 and max(gains) > 1
+    return min(gains) >= -1 and max(gains) > 1 and one.held >= other.held
 
 
 def unbeaten(options: Sequence[Option]) -> list[Option]:

@@ -11,6 +11,11 @@ def test_small_differences_are_ties():
     assert unbeaten([CLEAR, MASKED, TWIN, AIR, NOISY]) == [MASKED, TWIN, AIR, NOISY]
 
 
+def test_a_scheme_that_exposed_a_client_beats_none_that_held():
+    leaky = Option("leaky", accuracy=0.9, leakage=0.2, cost=10, held=False)
+    assert unbeaten([CLEAR, MASKED, leaky]) == [MASKED, leaky]
+
+
 def test_advice_prefers_holding_then_accuracy_then_cost():
     assert recommend([CLEAR, TWIN, MASKED, AIR, NOISY]) == MASKED
     assert recommend([CLEAR, AIR, NOISY]) == NOISY

@@ -131,7 +131,8 @@ def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFram
         )
     caption = (
         "The cheapest of the most accurate schemes on which her attacks exposed no client. That is "
-        f"no proof of privacy. With no protection, training reaches {mean_of(plain, 'accuracy')}."
+        "no proof of privacy, and all but the server that picks participants see one round only. "
+        f"With no protection, training reaches {mean_of(plain, 'accuracy')}."
     )
     header = ["Against", "Use", ACCURACY.name, IMAGES.name, "Channel uses a round"]
     return Table("advice", caption, header, rows)
@@ -159,7 +160,8 @@ def _findings(
         rows = pd.concat(costly.values())
         yield (
             f"{listed(rows['scheme'])} lose accuracy at this size: they train to "
-            f"{span_of(rows, 'accuracy')}."
+            f"{span_of(rows, 'accuracy')}, even with ε up to {rows['scheme.epsilon'].max():g}, "
+            "which promises little by itself."
         )
     ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
     if losers := [scheme for scheme in trained if scheme not in ever and scheme != "plain"]:
