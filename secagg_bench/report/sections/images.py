@@ -54,7 +54,8 @@ def _gallery(
         share = mean_of(rows, "images_identified")
         shown.append(GalleryRow(f"{label} ({share})", images["recovered"]))
     caption = (
-        f"{about}: the first trial's first images, above the reconstructions matched to them. A "
-        "blurred, typical image shows only that she knows the class. In brackets: identified."
+        f"{about}: the first trial's first images, above the reconstructions matched to them. "
+        "The matching uses the truth, so a blurred image of the right class shows nothing. In "
+        "brackets: identified."
     )
     return [Gallery(name, caption, shown)] * bool(shown)

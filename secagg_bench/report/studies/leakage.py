@@ -99,7 +99,8 @@ def _imprint(results: Results) -> list[Block]:
     ]
     caption = (
         f"Images out of secagg's sum of n = {images}, against the bins k that the server adds. An "
-        "image is alone in its bin with probability (1 − 1/k)^(n − 1)."
+        "image is alone in its bin with probability (1 − 1/k)^(n − 1) if the bins are equally "
+        "likely. Hers are cut from public images, and are not quite."
     )
     return [
         *gallery(results, frame, "imprint", "Imprint on secagg", "attack.bins"),
