@@ -102,8 +102,7 @@ class Attack:
 
     def targets(self, clients: int) -> Sequence[int]:
         """The clients on which she is scored."""
-        access = self.access(clients)
-        colluders = access.colluders if isinstance(access, Insider) else frozenset()
+        colluders = self.access(clients).colluders
         return [client for client in range(clients) if client not in colluders]
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:

@@ -22,8 +22,7 @@ def power_profile(task: Task, disclosure: Disclosure) -> Floats | None:
         return None
     from secagg_bench.attacks.recovery.simulation import simulate
 
-    dimension = sum(parameter.numel() for parameter in task.model.parameters())
-    affordable = min(MOST_CLIENTS, MOST_IMAGES // task.samples, MOST_VALUES // dimension)
+    affordable = min(MOST_CLIENTS, MOST_IMAGES // task.samples, MOST_VALUES // task.dimension)
     like = Targets(np.empty((0, 0)), task.samples, np.empty(0), disclosure.keep, disclosure.delta)
     rng = np.random.default_rng(0)  # which public images she uses is no secret
     sent = simulate(task, task.auxiliary, like, max(affordable, FEWEST_CLIENTS), rng).sent

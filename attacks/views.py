@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Outsider:
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
     correlation: float = 0.0
     noise_std: float | None = None
+
+    colluders: ClassVar[frozenset[int]] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def scores(*arguments, **options):
 
 def encounter(*arguments, **options):
     one = trial(*arguments, **options)
-    return Encounter(one, one.workload.draw(one.seed))
+    return Encounter(one, one.draw_cohort())
 
 
 def error_db(estimate, truth):

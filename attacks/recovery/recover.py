@@ -89,7 +89,7 @@ def _recover_each(
 def _checked(task: Task, targets: Targets) -> Targets:
     """The targets, with finite values: a diverged estimator is a result, not an error."""
     check_count("samples", targets.samples)
-    dimension = sum(parameter.numel() for parameter in task.model.parameters())
+    dimension = task.dimension
     shape = np.shape(targets.updates)
     if shape[1:] != (dimension,) or not shape[0] or np.shape(targets.noise) != shape[:1]:
         raise InputError(

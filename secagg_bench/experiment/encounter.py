@@ -48,7 +48,7 @@ class Encounter:
         self.ledger = Ledger()
         self._run = trial.scheme.start(derive_seed(trial.seed, "scheme"))
         self._access = trial.attack.access(cohort.clients)
-        self.colluders = getattr(self._access, "colluders", frozenset[int]())
+        self.colluders = self._access.colluders
         self._model = None if cohort.task is None else cohort.task.model
         self._training = bool(trial.federation.learning_rate) and cohort.task is not None
         self.public = Public(

@@ -13,7 +13,8 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.errors import BenchError, NotApplicable
 from secagg_bench.federation import Dropout, Federation
-from secagg_bench.workloads.base import Workload
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads.base import Cohort, Workload
 
 Row: TypeAlias = dict[str, Any]
 
@@ -32,6 +33,10 @@ class Trial:
     # Controls, which do not depend on the scheme. Share it only between trials that are equal in
     # all but their schemes and attacks.
     controls: dict[Any, Row] = field(default_factory=dict)
+
+    def draw_cohort(self) -> Cohort:
+        """The trial's clients, which are the same under every scheme, attack and measure."""
+        return self.workload.draw(derive_seed(self.seed, "workload"), self.device)
 
 
 @dataclass(frozen=True)

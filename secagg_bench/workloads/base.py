@@ -35,6 +35,14 @@ class Task:
     learning_rate: float = 0.1  # of the local steps
     device: str = "cpu"
 
+    @property
+    def dimension(self) -> int:
+        return count_parameters(self.model)
+
+
+def count_parameters(model: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
+
 
 @dataclass(frozen=True)
 class Truth:

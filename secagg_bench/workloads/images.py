@@ -16,7 +16,7 @@ from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice, check_count, check_memory, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
-from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload
+from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares, disjoint_shares, overlapping_share
@@ -103,7 +103,7 @@ class ImageWorkload(Workload):
             raise InputError("A model of your own needs a _target_, such as my_models.Net.")
 
     def size(self) -> Size:
-        return Size(self.clients, _dimension(self._new_model(self._data(), seed=0)))
+        return Size(self.clients, count_parameters(self._new_model(self._data(), seed=0)))
 
     def draw(self, seed: int, device: str = "cpu") -> ImageCohort:
         check_device(device)
@@ -113,7 +113,7 @@ class ImageWorkload(Workload):
         steps, rate = self.local_steps, self.learning_rate
         return ImageCohort(
             clients=self.clients,
-            dimension=_dimension(model),
+            dimension=count_parameters(model),
             task=Task(model, auxiliary, data.classes, self.samples, steps, rate, device),
             truth=Truth(self._shares(data, seed), data.take(data.decoys), data.take(data.test)),
             seed=derive_seed(seed, "dropout"),
@@ -167,7 +167,3 @@ class ImageWorkload(Workload):
         # A user's model can change through any file that it reads, so its checkpoint is not kept.
         fit = trained if isinstance(self.model, str) else train
         return fit(self._new_model(data, seed=0), images, self.epochs, device)
-
-
-def _dimension(model: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())

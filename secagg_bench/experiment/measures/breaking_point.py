@@ -11,7 +11,6 @@ from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Measured, Trial
 from secagg_bench.options import options_of
 from secagg_bench.scoring.verdicts import MOST_IMAGES
-from secagg_bench.seeds import derive_seed
 
 LEAST = {"antennas": 1, "rounds": 1, "colluders": 0}
 
@@ -38,7 +37,7 @@ class BreakingPoint(Measure):
             )
 
     def run(self, trial: Trial) -> Measured:
-        cohort = trial.workload.draw(derive_seed(trial.seed, "workload"), trial.device)
+        cohort = trial.draw_cohort()
         most = {"colluders": cohort.clients - 1, "rounds": cohort.rounds}.get(self.resource)
         limit = self.limit if most is None else min(self.limit, most)
         probes = []

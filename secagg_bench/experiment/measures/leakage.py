@@ -17,7 +17,7 @@ from secagg_bench.feasibility import ForwardModel
 from secagg_bench.scoring.leakage import image_scores, update_scores
 from secagg_bench.scoring.privacy import audit_scores
 from secagg_bench.scoring.server import server_scores
-from secagg_bench.seeds import derive_rng, derive_seed
+from secagg_bench.seeds import derive_rng
 from secagg_bench.workloads.base import Cohort
 
 # A control's scores, and the columns that they fill. {} is the control's name.
@@ -37,7 +37,7 @@ class Leakage(Measure):
     cond_true: bool = False
 
     def run(self, trial: Trial) -> Measured:
-        cohort = trial.workload.draw(derive_seed(trial.seed, "workload"), trial.device)
+        cohort = trial.draw_cohort()
         encounter = Encounter(trial, cohort)
         evidence = encounter.play()
         for view in evidence.views:

@@ -46,7 +46,7 @@ class Training(Measure):
 
         from secagg_bench.workloads.models import accuracy, flat_parameters, with_parameters
 
-        cohort = trial.workload.draw(derive_seed(trial.seed, "workload"), trial.device)
+        cohort = trial.draw_cohort()
         if cohort.task is None or cohort.truth is None:
             raise NotApplicable(
                 "Training needs a model and data, and the workload has updates only."

@@ -20,6 +20,7 @@ from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.images import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
+from secagg_bench.scoring.verdicts import MOST_IMAGES
 
 COUNTERMEASURES = {
     "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
@@ -73,8 +74,8 @@ def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
 
 def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
     means = frame.groupby("scheme.sigma")["images_identified"].mean()
-    if (means >= 0.5).any():
-        sigma = means[means >= 0.5].index.max()
+    if len(leaking := means[means >= MOST_IMAGES]):
+        sigma = leaking.index.max()
         rows = where(frame, scheme__sigma=sigma)
         yield (
             f"On ota_perturbed at σ = {sigma:g}, an array's error on a client is "
