@@ -6,6 +6,7 @@ from dataclasses import dataclass
 # Differences up to these are ties: trials differ by about as much.
 ACCURACY_TIE, LEAKAGE_TIE, COST_TIE = 0.01, 0.05, 0.1
 USEFUL_LOSS = 0.02  # of accuracy, against the best scheme
+WEAK_EPSILON = 10  # beyond this, e^ε bounds next to nothing
 
 RULE = (
     "One scheme beats another if it is no worse in accuracy, images identified and channel uses, "

@@ -103,3 +103,7 @@ def test_a_failed_key_exchange_is_paid_for():
     row = train("ota_masked", dropout=Dropout(0.9), rounds=1).row
     assert row["aborted_rounds"] == 1
     assert row["channel_uses"] > 1000
+
+
+def test_energy_without_a_unit_is_empty_and_not_zero():
+    assert np.isnan(train(sb.load_scheme("ota_optimized", noise_std=0), rounds=2).row["energy"])

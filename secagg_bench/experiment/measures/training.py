@@ -1,5 +1,6 @@
 """Federated training through a scheme."""
 
+import math
 from dataclasses import dataclass
 from typing import cast
 
@@ -77,6 +78,8 @@ class Training(Measure):
                 cost = cost_of(cast(Transcript | None, abort.transcript), round.snr_db, 0.0)
             else:
                 cost, snr_db = result.cost, result.cost.snr_db
+                if cost.energy is None:  # a noiseless receiver gives it no unit
+                    spent["energy"] = math.nan
                 parameters.grad = torch.as_tensor(result.mean, dtype=parameters.dtype)
                 optimiser.step()
                 model = with_parameters(model, parameters.numpy())

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from secagg_bench.experiment.results import Results
+from secagg_bench.report.choice import WEAK_EPSILON
 from secagg_bench.report.document import Block, Bullets, Paragraph
 from secagg_bench.report.frames import (
     groups,
@@ -119,8 +120,10 @@ def privacy(results: Results, attacks: pd.DataFrame) -> list[Block]:
         f"The target ε holds at δ = {private['scheme.dp_delta'].iloc[0]:g} over "
         f"{private['scheme.rounds'].iloc[0]:.0f} rounds, for one client's updates replaced by "
         "zeros. Shared noise is calibrated for a server with no colluders, so other adversaries "
-        "face less of it. An ε of 100 promises nothing by itself, even where our attacks fail."
+        "face less of it."
     )
+    if (epsilon := private["scheme.epsilon"].max()) > WEAK_EPSILON:
+        intro += f" An ε of {epsilon:g} promises nothing by itself, even where our attacks fail."
     by = {"Scheme": named(private, "scheme", ["scheme.epsilon"]), "Adversary": private["attack"]}
     return [
         Paragraph(intro),

@@ -158,19 +158,31 @@ def _findings(
     }
     if costly:
         rows = pd.concat(costly.values())
-        yield (
+        text = (
             f"{listed(rows['scheme'])} lose accuracy at this size: they train to "
-            f"{span_of(rows, 'accuracy')}, even with ε up to {rows['scheme.epsilon'].max():g}, "
-            "which promises little by itself."
+            f"{span_of(rows, 'accuracy')}"
         )
+        if (epsilon := rows["scheme.epsilon"].max()) > choice.WEAK_EPSILON:
+            text += f", even with ε up to {epsilon:g}, which promises little by itself"
+        yield f"{text}."
     ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
     if losers := [scheme for scheme in trained if scheme not in ever and scheme != "plain"]:
         names = (name.replace(", ", " (") + ")" * (", " in name) for name in losers)
         yield f"Against every adversary here, another scheme beats {listed(names)}."
-    yield (
-        "Over the air the server has one antenna, and tells no lies about channels. With an array "
-        "it would learn what the outsider's does. Digital links are unencrypted, and the "
-        "countermeasures of experiment=leakage are off."
+    yield _caveats(attacks)
+
+
+def _caveats(attacks: pd.DataFrame) -> str:
+    antennas = attacks["scheme.antennas"].max()
+    air = "one antenna" if antennas == 1 else f"{antennas:.0f} antennas"
+    air += ", and tells no lies about channels."
+    if antennas == 1:
+        air += " With an array it would learn what the outsider's does."
+    guarded = attacks[["scheme.bind_model", "federation.inspect_model"]].eq(True).any(axis=None)
+    state = "in use" if guarded or attacks["federation.group_size"].max() > 1 else "off"
+    return (
+        f"Over the air the server has {air} Digital links are unencrypted, and the "
+        f"countermeasures of experiment=leakage are {state}."
     )
 
 
