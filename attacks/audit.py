@@ -12,9 +12,9 @@ from secagg_bench.attacks.passive import with_colluders
 from secagg_bench.attacks.views import Insider, Outsider, observe
 from secagg_bench.checks import check_choice, check_count, check_memory, check_number
 from secagg_bench.errors import InputError
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.sparsify import kept_count
-from secagg_bench.ota.subcarriers import hermitian, mix, solve, unpair
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.sparsify import kept_count
+from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
 
 CANARY_ENTRIES = 64
 

@@ -21,8 +21,8 @@ from secagg_bench.attacks.recovery.recover import METHODS, recover
 from secagg_bench.attacks.views import Insider, Outsider, View, observe
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import NotApplicable
-from secagg_bench.ota.estimation import Estimates
-from secagg_bench.ota.observation import Observation, stack
+from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.observation import Observation, stack
 from secagg_bench.protocol import StandIn
 from secagg_bench.workloads.base import Task
 

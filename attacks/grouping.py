@@ -9,10 +9,10 @@ import numpy as np
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.ota.combining import combine, combine_sum
-from secagg_bench.ota.compression import Identity
-from secagg_bench.ota.estimation import Estimates, estimate_clients
-from secagg_bench.ota.observation import Observation
+from secagg_bench.linear.combining import combine, combine_sum
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.estimation import Estimates, estimate_clients
+from secagg_bench.linear.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
 DROWNED = 0.5  # the share of noise in her best combination for a group

@@ -10,9 +10,9 @@ from secagg_bench.attacks.lying import TARGET
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.views import Insider
 from secagg_bench.checks import check_count
-from secagg_bench.federation import sample_clients
-from secagg_bench.ota.estimation import Estimates
-from secagg_bench.ota.observation import Observation
+from secagg_bench.federation.settings import sample_clients
+from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.observation import Observation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,9 +15,9 @@ from secagg_bench.aggregators.transcripts import (
 )
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.wire.unmask import unmask
+from secagg_bench.linear.compression import Compression, Identity
+from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.channels import Channel
-from secagg_bench.ota.matrices import Compression, Identity
-from secagg_bench.ota.observation import Observation
 from secagg_bench.protocol import FixedPoint, Loot, Wire
 
 

@@ -21,8 +21,8 @@ from secagg_bench.attacks.recovery.descent import ImagePrior
 from secagg_bench.attacks.recovery.matching import Matcher
 from secagg_bench.attacks.recovery.prior import prior_for
 from secagg_bench.attacks.recovery.recover import recover
+from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.options import load
-from secagg_bench.ota.sparsify import sparsify
 from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.images import ImageWorkload
 

@@ -16,10 +16,11 @@ import numpy as np
 from sklearn.linear_model import Lasso
 
 import secagg_bench as sb
-from secagg_bench.ota.dense import DenseMatrix
-from secagg_bench.ota.lasso import lasso
-from secagg_bench.ota.matrices import build_matrix, welch_bound
-from secagg_bench.ota.sparsify import sparsify
+from secagg_bench.linear.compression import welch_bound
+from secagg_bench.linear.dense import DenseMatrix
+from secagg_bench.linear.lasso import lasso
+from secagg_bench.linear.sparsify import sparsify
+from secagg_bench.ota.matrices import build_matrix
 from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.workloads.images import ImageWorkload
 

@@ -17,7 +17,7 @@ _HOMES = {
     "attacks.base": ["Attack", "Evidence", "Inference", "Plan"],
     "attacks.views": ["Insider", "Outsider"],
     "errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
-    "experiment.notebook": ["evaluate", "write_report"],
+    "notebook": ["evaluate", "write_report"],
     "feasibility": ["check_feasibility"],
     "ota.feasibility": ["feasibility_bound"],
     "protocol": ["graph_parameters"],
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan
     from secagg_bench.attacks.views import Insider, Outsider
     from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
-    from secagg_bench.experiment.notebook import evaluate, write_report
     from secagg_bench.feasibility import check_feasibility
+    from secagg_bench.notebook import evaluate, write_report
     from secagg_bench.ota.feasibility import feasibility_bound
     from secagg_bench.protocol import graph_parameters
 

@@ -9,3 +9,5 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Numbers: TypeAlias = NDArray[np.inexact[Any]]  # real or complex
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+# The name and size of each tensor of an update, in order. Empty when it is one unnamed vector.
+Tensors: TypeAlias = tuple[tuple[str, int], ...]

@@ -11,8 +11,8 @@ from secagg_bench.aggregators.transcripts import MeanOnly, Transcript, Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.ota import feasibility
-from secagg_bench.ota.matrices import Compression, Identity
 from secagg_bench.seeds import derive_rng
 
 

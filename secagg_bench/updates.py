@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.arrays import Flags, Floats, Tensors
 from secagg_bench.errors import InputError
 
 Shapes = Mapping[Any, tuple[int, ...]]  # by state-dict key; a bare array has the one key None
@@ -48,6 +48,10 @@ class Stacked:
     matrix: Floats  # (clients, d), float32 or float64
     integers: Flags | None  # (d,) entries that come from a state dict's integer buffers
     entries: tuple[_Entry, ...]
+
+    @property
+    def tensors(self) -> Tensors:
+        return tuple((str(one.key), one.size) for one in self.entries if one.key is not None)
 
     def restore(self, vector: Floats) -> Any:
         """A (d,) vector in the form of the first client's update."""

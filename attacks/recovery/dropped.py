@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.ota.sparsify import kept_count
+from secagg_bench.linear.sparsify import kept_count
 
 
 def drop_levels(targets: Targets) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.ota.sparsify import sparsify
+from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Images, Task
 from secagg_bench.workloads.local import client_updates
 

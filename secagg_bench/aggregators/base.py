@@ -10,7 +10,7 @@ import numpy as np
 
 from secagg_bench.aggregators.cost import DEFAULT_SNR_DB, Cost, cost_of
 from secagg_bench.aggregators.transcripts import Transcript
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.arrays import Flags, Floats, Tensors
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol import STAGES, StandIn
@@ -39,6 +39,7 @@ class Round:
     weights: Floats  # (clients,)
     dropouts: Mapping[int, str] = field(default_factory=dict)
     integers: Flags | None = None  # (d,) entries that come from integer buffers
+    tensors: Tensors = ()
     identities: Sequence[int] = ()  # who each row is across rounds
     model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
     colluders: frozenset[int] = frozenset()
@@ -172,6 +173,7 @@ class Run:
             weights=check_weights(weights, clients),
             dropouts=_checked_dropouts({} if dropouts is None else dropouts, clients),
             integers=stacked.integers,
+            tensors=stacked.tensors,
             record=record,
         )
         if stacked.integers is None or self._scheme.sums_integers:

@@ -7,10 +7,11 @@ from secagg_bench.aggregators.base import Aggregator, Disclosure, Round
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import NotApplicable
-from secagg_bench.ota.estimation import decode_mean
-from secagg_bench.ota.matrices import Compression, build_matrix
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.sparsify import sparsify
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.estimation import decode_mean
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.sparsify import sparsify
+from secagg_bench.ota.matrices import build_matrix
 
 # 1 GB in float32, which is eight times the paper's matrix.
 MAX_DENSE_ENTRIES = 250_000_000

@@ -13,8 +13,8 @@ from secagg_bench.aggregators.transcripts import Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.air import ClientNoise
-from secagg_bench.ota.matrices import Compression
 from secagg_bench.protocol import Parameters, agree_pair_seeds, default_threshold
 from secagg_bench.protocol.masks import keystream, pair_sign
 

@@ -9,7 +9,7 @@ from secagg_bench.aggregators.over_the_air import OverTheAir
 from secagg_bench.aggregators.transcripts import Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice, check_number
-from secagg_bench.ota.matrices import Compression
+from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.perturbation import KeptPerturbation, perturb
 
 

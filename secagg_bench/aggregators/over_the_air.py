@@ -9,9 +9,9 @@ from secagg_bench.aggregators.compressing import Compressing
 from secagg_bench.aggregators.transcripts import Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.errors import RoundAborted
+from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.air import ClientNoise, Radio, transmit
 from secagg_bench.ota.channels import Channel
-from secagg_bench.ota.matrices import Compression
 
 
 @dataclass(frozen=True, kw_only=True)

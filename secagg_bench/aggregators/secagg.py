@@ -11,7 +11,7 @@ from secagg_bench.aggregators.transcripts import Messages
 from secagg_bench.arrays import Flags, Floats
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
-from secagg_bench.ota.matrices import Compression, Identity
+from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.protocol import (
     FixedPoint,
     Parameters,

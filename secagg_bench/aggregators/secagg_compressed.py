@@ -9,7 +9,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.compressing import Compressing
 from secagg_bench.aggregators.secagg import SecAgg
-from secagg_bench.ota.observation import Observation
+from secagg_bench.linear.observation import Observation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
 from secagg_bench.aggregators.secagg import SecAgg
 from secagg_bench.errors import InputError
-from secagg_bench.ota.matrices import Identity
+from secagg_bench.linear.compression import Identity
 from secagg_bench.protocol import FixedPoint
 
 # Rényi orders. The Skellam bound is proved for whole ones only.

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from secagg_bench.arrays import Floats
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.air import Transmission
 from secagg_bench.ota.channels import Channel
-from secagg_bench.ota.matrices import Compression
-from secagg_bench.ota.observation import Observation
 from secagg_bench.protocol import FixedPoint, RoundRecord
 
 

@@ -14,7 +14,7 @@ from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial, attempt, describe
-from secagg_bench.federation import Dropout, Federation
+from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import configure
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Size, Workload

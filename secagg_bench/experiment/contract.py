@@ -15,9 +15,9 @@ from secagg_bench.attacks.views import Insider, View, cut_view, observe
 from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial, attempt, describe
-from secagg_bench.ota.estimation import decode_mean
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.subcarriers import mix, pair
+from secagg_bench.linear.estimation import decode_mean
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.subcarriers import mix, pair
 from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.workloads.file import ArrayWorkload
 

@@ -122,6 +122,7 @@ class Encounter:
             weights=self.public.weights[list(clients)],
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
             identities=clients,
+            tensors=() if plan.models else cohort.tensors,
             model_digests=digests,
             colluders=frozenset(
                 row for row, client in enumerate(clients) if client in self.colluders

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.errors import BenchError, NotApplicable
-from secagg_bench.federation import Dropout, Federation
+from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Workload
 

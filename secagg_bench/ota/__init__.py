@@ -1,5 +1,5 @@
-"""Over-the-air computation: compression, channels, decoders and inverse feasibility.
+"""The radio: channels, the air, compression matrices and inverse feasibility.
 
-Equation numbers are those of "Inverse Feasibility in Over-the-Air Federated Learning". There are M
-clients, d parameters, s symbols a client, K received rows and B subcarriers.
+Equation numbers are those of "Inverse Feasibility in Over-the-Air Federated Learning". The symbols
+are those of `linear`.
 """

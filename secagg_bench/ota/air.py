@@ -14,10 +14,10 @@ import numpy as np
 from secagg_bench.arrays import Flags, Floats, Numbers
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.linear.compression import Compression, float_type
+from secagg_bench.linear.observation import Observation, check_columns, flat
+from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to
 from secagg_bench.ota.channels import Channel, Link, streams
-from secagg_bench.ota.compression import Compression, float_type
-from secagg_bench.ota.observation import Observation, check_columns, flat
-from secagg_bench.ota.subcarriers import hermitian, mix, pair, repeat_to
 
 POWER_CONTROLS = ("ideal", "none", "truncated")
 # The real dimensions that one channel use carries.

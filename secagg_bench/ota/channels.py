@@ -9,7 +9,7 @@ import numpy as np
 
 from secagg_bench.arrays import Floats, Numbers
 from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.ota.subcarriers import repeat_to
+from secagg_bench.linear.subcarriers import repeat_to
 
 FADINGS = ("none", "positive", "rayleigh", "rician")
 # Clients are spread evenly over a ring from this fraction of the cell's radius to its edge.

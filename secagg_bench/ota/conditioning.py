@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count, check_memory, check_number
-from secagg_bench.ota.compression import Compression
+from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.operators import checked_gains
 
 # From this many rows on, Lanczos iterations find the two extreme eigenvalues sooner than LAPACK

@@ -10,7 +10,7 @@ from scipy import fft
 
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.cache import Arrays, on_disk
-from secagg_bench.ota.compression import Compression, float_type
+from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.seeds import derive_rng
 
 # Longer vectors are shuffled and cut into blocks of this length. Each FFT then fits in the cache

@@ -4,11 +4,9 @@ import functools
 
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
-from secagg_bench.ota.compression import Compression, Identity, welch_bound
-from secagg_bench.ota.dense import gaussian_matrix, optimised_matrix
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.dense import gaussian_matrix, optimised_matrix
 from secagg_bench.ota.harmonic import HarmonicFrame
-
-__all__ = ["Compression", "Identity", "build_matrix", "welch_bound"]
 
 KINDS = ("gaussian", "harmonic", "dense")
 POWERS = ("equal", "paper")

@@ -10,7 +10,7 @@ import numpy as np
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_memory, check_number
 from secagg_bench.errors import InputError
-from secagg_bench.ota.compression import Compression
+from secagg_bench.linear.compression import Compression
 
 INSTEAD = "Use sample_condition or perturb, which build no G_m."
 

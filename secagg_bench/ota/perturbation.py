@@ -4,7 +4,7 @@ import numpy as np
 
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count, check_number
-from secagg_bench.ota.compression import float_type
+from secagg_bench.linear.compression import float_type
 
 
 def perturb(sparse: Floats, rows: int, sigma: float, rng: np.random.Generator) -> Floats:

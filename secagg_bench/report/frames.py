@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Cell, Plot, Series, Table
 from secagg_bench.report.metrics import METRICS
+from secagg_bench.results.table import Results
 
 By: TypeAlias = "str | pd.Series[str]"
 

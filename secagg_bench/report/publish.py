@@ -1,12 +1,12 @@
 """Writes results.csv and the report into a run's folder."""
 
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import Store
 from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from secagg_bench.report.sections import method
 from secagg_bench.report.studies import LAYOUTS, comparison
+from secagg_bench.results.store import Store
+from secagg_bench.results.table import Results
 
 
 def publish(results: Results, store: Store) -> None:

@@ -3,10 +3,10 @@
 from rich import box
 from rich.table import Table
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.frames import groups, labels, varying
 from secagg_bench.report.metrics import METRICS
 from secagg_bench.report.render.text import one_line
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.verdicts import has_verdict, verdict
 
 COLUMNS = {

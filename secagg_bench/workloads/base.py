@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from secagg_bench.arrays import Flags, Floats, Integers
+from secagg_bench.arrays import Flags, Floats, Integers, Tensors
 
 if TYPE_CHECKING:
     from torch import nn
@@ -63,6 +63,7 @@ class Cohort(ABC):
     truth: Truth | None = None
     weights: Floats | None = None  # (clients,) sample counts, if they differ
     integers: Flags | None = None  # (dimension,) entries that come from integer buffers
+    tensors: Tensors = ()
     rounds: int | None = None  # how many rounds of updates there are; None for any number
 
     @abstractmethod
@@ -79,6 +80,7 @@ class Cohort(ABC):
 class Size:
     clients: int
     dimension: int
+    rounds: int | None = None  # as in `Cohort`
 
 
 class Workload(ABC):
@@ -91,6 +93,10 @@ class Workload(ABC):
     @abstractmethod
     def draw(self, seed: int, device: str = "cpu") -> Cohort:
         """The cohort of the trial with this seed."""
+
+    def reading(self) -> list[str]:
+        """Sentences on what was read from the user's files as what, and what was left out."""
+        return []
 
     def fingerprint(self) -> str:
         """A digest of the contents of the files that the workload reads."""

@@ -114,6 +114,7 @@ class ImageWorkload(Workload):
         return ImageCohort(
             clients=self.clients,
             dimension=count_parameters(model),
+            tensors=tuple((name, one.numel()) for name, one in model.named_parameters()),
             task=Task(model, auxiliary, data.classes, self.samples, steps, rate, device),
             truth=Truth(self._shares(data, seed), data.take(data.decoys), data.take(data.test)),
             seed=derive_seed(seed, "dropout"),

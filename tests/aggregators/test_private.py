@@ -9,7 +9,7 @@ from scipy.stats import norm, skellam
 import secagg_bench as sb
 from secagg_bench.aggregators.secagg_dp import skellam_epsilon
 from secagg_bench.attacks.views import observe
-from secagg_bench.federation import Dropout
+from secagg_bench.federation.settings import Dropout
 from tests.helpers import encounter, scores, sparse_updates
 
 ZEROS = np.zeros((10, 4000))

@@ -13,9 +13,9 @@ from secagg_bench.attacks.grouping import (
     unshrunk,
 )
 from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.ota.compression import Identity
-from secagg_bench.ota.estimation import Estimates
-from secagg_bench.ota.observation import Observation
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.observation import Observation
 
 UPDATES = np.random.default_rng(0).standard_normal((4, 50))
 THREE_AND_ONE = [[1, 1, 1, 0], [0, 0, 0, 1]]

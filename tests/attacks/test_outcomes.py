@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.federation import Dropout, Federation
+from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.workloads.images import ImageWorkload
 from tests.helpers import scores, sparse_updates
 

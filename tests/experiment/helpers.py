@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from secagg_bench.cli import main
-from secagg_bench.experiment.configs import Configs
+from secagg_bench.cli.configs import Configs
 
 ROOT = Path(__file__).parents[2]
 FILE = ("workload=file", "workload.path=u.npy")

@@ -10,7 +10,7 @@ import submitit  # noqa: F401
 from omegaconf import OmegaConf
 from pandas.testing import assert_frame_equal
 
-from secagg_bench.experiment.launch import _fit_to_machine
+from secagg_bench.cli.launch import _fit_to_machine
 from tests.experiment.helpers import FILE, untimed
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from secagg_bench.experiment.keys import digest
-from secagg_bench.experiment.merge import merge
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import Entry, Manifest
 from secagg_bench.experiment.trial import Measured
 from secagg_bench.report.frames import varying
+from secagg_bench.results.merge import merge
+from secagg_bench.results.store import Entry, Manifest
+from secagg_bench.results.table import Results
 from tests.experiment.helpers import updates
 
 

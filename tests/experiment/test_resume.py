@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from secagg_bench.experiment import store
+from secagg_bench.results import store
 from tests.experiment.helpers import FILE, PROBE, TINY, untimed, updates
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -8,8 +8,8 @@ import pytest
 
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.columns import LABELS, SCORES
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import FORMAT_VERSION, Manifest, Store
+from secagg_bench.results.store import FORMAT_VERSION, Manifest, Store
+from secagg_bench.results.table import Results
 from tests.experiment.helpers import ROOT, TINY
 
 # Written by the command in its manifest. Never regenerate it: it stands for users' old runs.

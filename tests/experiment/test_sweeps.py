@@ -12,10 +12,10 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import Store
 from secagg_bench.report.document import HeatMap, Plot
 from secagg_bench.report.sections.sweeps import sweeps
+from secagg_bench.results.store import Store
+from secagg_bench.results.table import Results
 from tests.experiment.helpers import FILE, TINY
 
 NAME = "<b>&_%=1+1"

@@ -9,12 +9,13 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from secagg_bench import InputError
+from secagg_bench.linear.combining import combine, combine_sum
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.observation import Observation, stack
 from secagg_bench.ota.air import ClientNoise, Radio, transmit
 from secagg_bench.ota.channels import Channel
-from secagg_bench.ota.combining import combine, combine_sum
 from secagg_bench.ota.digital import digital_cost
-from secagg_bench.ota.matrices import Identity, build_matrix
-from secagg_bench.ota.observation import Observation, stack
+from secagg_bench.ota.matrices import build_matrix
 
 RAYLEIGH = Channel(fading="rayleigh")
 

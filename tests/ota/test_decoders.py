@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import Lasso
 
-from secagg_bench.ota.combining import combine
-from secagg_bench.ota.denoising import ScaleMixture
-from secagg_bench.ota.estimation import DECODERS, decode_mean, estimate_clients
-from secagg_bench.ota.lasso import choose_beta, lasso
+from secagg_bench.linear.combining import combine
+from secagg_bench.linear.denoising import ScaleMixture
+from secagg_bench.linear.estimation import DECODERS, decode_mean, estimate_clients
+from secagg_bench.linear.lasso import choose_beta, lasso
+from secagg_bench.linear.message_passing import recover_each
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.separation import whiteners
 from secagg_bench.ota.matrices import build_matrix
-from secagg_bench.ota.message_passing import recover_each
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.separation import whiteners
 from tests.ota.helpers import KINDS, error_db, matrices, seeds, sparse_updates
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from secagg_bench import InputError
+from secagg_bench.linear.compression import Identity, welch_bound
+from secagg_bench.linear.sparsify import kept_count, sparsify
 from secagg_bench.ota import harmonic
-from secagg_bench.ota.matrices import Identity, build_matrix, welch_bound
+from secagg_bench.ota.matrices import build_matrix
 from secagg_bench.ota.operators import forward_operator, perturbed_operator
-from secagg_bench.ota.sparsify import kept_count, sparsify
 from tests.ota.helpers import gain_lists, matrices, seeds
 
 

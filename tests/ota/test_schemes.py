@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
+from secagg_bench.linear.estimation import estimate_clients
 from secagg_bench.ota.channels import Channel
-from secagg_bench.ota.estimation import estimate_clients
 from tests.ota.helpers import error_db, sparse_updates
 
 pytestmark = pytest.mark.filterwarnings("error")

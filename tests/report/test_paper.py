@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from secagg_bench.cli.configs import Configs
+from secagg_bench.cli.grid import plan
 from secagg_bench.experiment.cell import Cell
-from secagg_bench.experiment.configs import Configs
-from secagg_bench.experiment.grid import plan
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import Manifest
 from secagg_bench.report.document import Plot
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import paper
 from secagg_bench.report.studies.paper_numbers import CLAIMS
+from secagg_bench.results.store import Manifest
+from secagg_bench.results.table import Results
 
 TINY = [
     *("trials=1", "workload.clients=2", "workload.samples=2", "workload.epochs=0"),

@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from secagg_bench.cli.configs import Configs
+from secagg_bench.cli.grid import plan
 from secagg_bench.experiment.columns import SCORES
-from secagg_bench.experiment.configs import Configs
-from secagg_bench.experiment.grid import plan
-from secagg_bench.experiment.results import Results
-from secagg_bench.experiment.store import Store
 from secagg_bench.experiment.trial import Measured
 from secagg_bench.report.document import Bullets, Table
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import LAYOUTS
+from secagg_bench.results.store import Store
+from secagg_bench.results.table import Results
 
 REPORTS = Path(__file__).parents[2] / "reports"
 # results.csv has no series, and the protocol's layout needs one.

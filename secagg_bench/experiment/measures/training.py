@@ -13,7 +13,7 @@ from secagg_bench.aggregators.transcripts import Transcript
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, NotApplicable, RoundAborted
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
-from secagg_bench.federation import sample_clients
+from secagg_bench.federation.settings import sample_clients
 from secagg_bench.seeds import derive_rng, derive_seed
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.choice import WEAK_EPSILON
 from secagg_bench.report.document import Block, Bullets, Paragraph
 from secagg_bench.report.frames import (
@@ -19,6 +18,7 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import service
+from secagg_bench.results.table import Results
 
 CURVES = ("plain", "ota_optimized", "ota_masked", "secagg_compressed", "secagg", "ota_dp")
 

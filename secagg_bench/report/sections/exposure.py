@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Cell, Plot, Series, Table, Tone
 from secagg_bench.report.frames import (
     groups,
@@ -17,6 +16,7 @@ from secagg_bench.report.frames import (
     wide,
 )
 from secagg_bench.report.metrics import METRICS, NOTHING
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.verdicts import (
     EXPOSED,
     EXPOSED_DB,

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Gallery, GalleryRow
 from secagg_bench.report.frames import groups, mean_of, value_text
 from secagg_bench.report.sections.exposure import attacked, worst_cells
+from secagg_bench.results.table import Results
 
 
 def galleries(results: Results, frame: pd.DataFrame, name: str) -> list[Gallery]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Cell, Table
 from secagg_bench.report.frames import groups, labels, listed, named, score_table, span_of, varying
 from secagg_bench.report.metrics import NOTHING, number
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.intervals import mean_interval
 
 AUDIT = (

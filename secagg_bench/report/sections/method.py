@@ -1,9 +1,9 @@
 """What a reader needs to judge a report: its scope, gaps, threat model and command."""
 
 from secagg_bench.attacks import ATTACKS
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table
 from secagg_bench.report.frames import groups, listed
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.verdicts import RULES
 
 ADVERSARIES = {

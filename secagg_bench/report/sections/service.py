@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Plot, Series
 from secagg_bench.report.frames import (
     curve,
@@ -17,6 +16,7 @@ from secagg_bench.report.frames import (
     where,
 )
 from secagg_bench.report.metrics import METRICS, number
+from secagg_bench.results.table import Results
 
 ACCURACY = ("mean_nmse_db", "sent_nmse_db", "decode_nmse_db", "union_support")
 COST = ("uplink_bytes", "channel_uses", "channel_uses_shared", "energy", "snr_db", "seconds")

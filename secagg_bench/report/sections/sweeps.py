@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, HeatMap, Paragraph
 from secagg_bench.report.frames import (
     groups,
@@ -20,6 +19,7 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.report.metrics import METRICS
 from secagg_bench.report.sections.service import undisturbed
+from secagg_bench.results.table import Results
 
 # The attack has no part in the server's scores.
 SERVERS = ("mean_nmse_db", "channel_uses")

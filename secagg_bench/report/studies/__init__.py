@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Section
 from secagg_bench.report.studies import comparison, leakage, paper, protocol, tradeoff
+from secagg_bench.results.table import Results
 
 LAYOUTS: dict[str, Callable[[Results], list[Section]]] = {
     "comparison": comparison.sections,

@@ -1,11 +1,11 @@
 """The report for any grid."""
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Bullets, Section
 from secagg_bench.report.frames import groups, mean_of, where
 from secagg_bench.report.sections import exposure, limits, service
 from secagg_bench.report.sections.images import galleries
 from secagg_bench.report.sections.sweeps import sweeps
+from secagg_bench.results.table import Results
 
 
 def sections(results: Results) -> list[Section]:

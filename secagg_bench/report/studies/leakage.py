@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Bullets, Cell, Plot, Section, Series, Table
 from secagg_bench.report.frames import (
     curve,
@@ -20,6 +19,7 @@ from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.images import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.verdicts import MOST_IMAGES
 
 COUNTERMEASURES = {

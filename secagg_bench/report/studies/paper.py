@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Bullets, Section
 from secagg_bench.report.frames import listed, value_text, where
 from secagg_bench.report.studies import paper_bounds, paper_conjecture, paper_figure, paper_numbers
+from secagg_bench.results.table import Results
 
 MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
 

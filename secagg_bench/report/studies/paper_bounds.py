@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Plot
 from secagg_bench.report.frames import curve, groups, mean_of, named, score_table, where
 from secagg_bench.report.metrics import METRICS
+from secagg_bench.results.table import Results
 
 BOUNDS = {"cond_true": "cond_bound", "cond_mean": "cond_mean_bound"}
 SWEEPS = (

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Paragraph, Plot, Series
 from secagg_bench.report.frames import (
     curve,
@@ -18,6 +17,7 @@ from secagg_bench.report.frames import (
     where,
 )
 from secagg_bench.report.metrics import METRICS, number
+from secagg_bench.results.table import Results
 
 ANTENNAS, SIGMA, NOISE = "attack.antennas", "scheme.sigma", "attack.noise_std"
 CONDITION, ERROR, IMAGES = "cond_attacker", "client_sent_nmse_db", "images_identified"

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report.document import Block, Plot, Table
 from secagg_bench.report.frames import curve, groups, listed, mean_of, named, score_table, where
 from secagg_bench.report.metrics import METRICS
+from secagg_bench.results.table import Results
 
 ERROR = "decode_nmse_db"
 DECIBELS = METRICS[ERROR]

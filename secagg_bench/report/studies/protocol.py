@@ -6,7 +6,6 @@ import pandas as pd
 from scipy.stats import binom
 
 from secagg_bench.attacks.wire.split_view import split_view_colluders
-from secagg_bench.experiment.results import Results
 from secagg_bench.protocol import default_threshold
 from secagg_bench.report.document import Block, Bullets, Paragraph, Plot, Section, Series, Table
 from secagg_bench.report.frames import (
@@ -23,6 +22,7 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.service import workload_text
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.intervals import rate_interval
 from secagg_bench.scoring.verdicts import verdict
 

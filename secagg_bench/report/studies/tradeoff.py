@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from secagg_bench.experiment.results import Results
 from secagg_bench.report import choice
 from secagg_bench.report.document import (
     Block,
@@ -20,6 +19,7 @@ from secagg_bench.report.document import (
 from secagg_bench.report.frames import groups, listed, mean_of, named, part, span_of, where
 from secagg_bench.report.metrics import METRICS, NOTHING, number
 from secagg_bench.report.sections import defences, exposure, limits, service
+from secagg_bench.results.table import Results
 from secagg_bench.scoring.verdicts import EXPOSED, Verdict, verdict
 
 # Each adversary's attacks. She falls back on the first where no other exposes a client.

@@ -6,7 +6,7 @@ from torch import nn
 
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.recover import recover
-from secagg_bench.ota.sparsify import sparsify
+from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.base import Images, Task
 from secagg_bench.workloads.images import ImageWorkload

@@ -15,12 +15,12 @@ from omegaconf import DictConfig, open_dict
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from secagg_bench.cli.configs import Configs, quote
+from secagg_bench.cli.grid import Grid, Job
+from secagg_bench.cli.worker import Worker, end_with
 from secagg_bench.errors import BenchError
-from secagg_bench.experiment.configs import Configs, quote
-from secagg_bench.experiment.grid import Grid, Job
-from secagg_bench.experiment.store import Store
 from secagg_bench.experiment.trial import describe
-from secagg_bench.experiment.worker import Worker, end_with
+from secagg_bench.results.store import Store
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 

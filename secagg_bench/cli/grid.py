@@ -10,20 +10,20 @@ from typing import Any
 from omegaconf import DictConfig, ListConfig
 
 from secagg_bench.checks import check_choice, check_count, suggest
-from secagg_bench.errors import BenchError, InputError
-from secagg_bench.experiment.cell import GROUPS, Cell, locate
-from secagg_bench.experiment.configs import (
+from secagg_bench.cli.configs import (
     CELL_KEYS,
     RUN_KEYS,
     Configs,
     cell_config,
     plain_errors,
 )
+from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
+from secagg_bench.errors import BenchError, InputError
+from secagg_bench.experiment.cell import GROUPS, Cell, locate
 from secagg_bench.experiment.keys import digest, inputs_digest
-from secagg_bench.experiment.overrides import MAX_CELLS, Sweep, parse, value_of
-from secagg_bench.experiment.store import Entry
 from secagg_bench.experiment.trial import describe
 from secagg_bench.options import option_paths, whole
+from secagg_bench.results.store import Entry
 from secagg_bench.workloads.base import Size
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from secagg_bench.arrays import Floats
-from secagg_bench.ota.denoising import ScaleMixture
+from secagg_bench.linear.denoising import ScaleMixture
 
 FLOOR = 1e-12
 DAMPING = 0.4

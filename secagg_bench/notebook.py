@@ -20,10 +20,10 @@ from secagg_bench.experiment.cell import GROUPS, Cell
 from secagg_bench.experiment.columns import LABELS, SCORES
 from secagg_bench.experiment.keys import digest
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.results import NAMED, TITLE, Results, leaves
-from secagg_bench.experiment.store import Entry, Manifest, Store
 from secagg_bench.experiment.trial import Measured, Trial
 from secagg_bench.options import configure, load, settings_of
+from secagg_bench.results.store import Entry, Manifest, Store
+from secagg_bench.results.table import NAMED, TITLE, Results, leaves
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
 

@@ -9,7 +9,7 @@ from scipy import linalg
 from secagg_bench.arrays import Floats
 from secagg_bench.cache import Arrays, on_disk
 from secagg_bench.checks import check_memory
-from secagg_bench.ota.compression import Compression, float_type, welch_bound
+from secagg_bench.linear.compression import Compression, float_type, welch_bound
 from secagg_bench.seeds import derive_rng
 
 # Above this many entries a matrix is held in single precision and its spectrum is kept on disk.

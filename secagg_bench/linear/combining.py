@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.subcarriers import hermitian, loads, mix, solve, split, unpair
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.subcarriers import hermitian, loads, mix, solve, split, unpair
 
 # Two variances need no more data than this many subcarriers give.
 FITTED_SUBCARRIERS = 256

@@ -22,9 +22,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from secagg_bench.checks import check_choice, suggest
+from secagg_bench.cli.folder import UserFolder, check_folder
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, locate
-from secagg_bench.experiment.folder import UserFolder, check_folder
 from secagg_bench.options import defaults_of, whole
 
 # What a cell's results depend on, and what only steers the run.

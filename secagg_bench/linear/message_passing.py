@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.arrays import Floats
-from secagg_bench.ota.compression import Compression
-from secagg_bench.ota.denoising import ScaleMixture
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.denoising import ScaleMixture
 
 # Variances below this fraction of the signal are rounding in single precision.
 FLOOR = 1e-13

@@ -7,12 +7,12 @@ import numpy as np
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
-from secagg_bench.ota.combining import Combined, combine, combine_sum
-from secagg_bench.ota.compression import Compression
-from secagg_bench.ota.joint import coupled, recover_jointly
-from secagg_bench.ota.lasso import choose_beta, lasso
-from secagg_bench.ota.message_passing import Recovered, recover_each
-from secagg_bench.ota.observation import Observation
+from secagg_bench.linear.combining import Combined, combine, combine_sum
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.joint import coupled, recover_jointly
+from secagg_bench.linear.lasso import choose_beta, lasso
+from secagg_bench.linear.message_passing import Recovered, recover_each
+from secagg_bench.linear.observation import Observation
 
 DECODERS = ("message_passing", "lasso", "linear")
 # A client whose error is below this fraction of its power needs no second decoder.

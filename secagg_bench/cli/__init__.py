@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(options: argparse.Namespace, command: str) -> int:
     from secagg_bench.checks import suggest
-    from secagg_bench.experiment import commands
+    from secagg_bench.cli import commands
 
     if options.config_dir:
         options.config_dir = options.config_dir.expanduser()

@@ -13,8 +13,8 @@ from scipy import linalg
 
 from secagg_bench.arrays import Flags, Floats
 from secagg_bench.checks import check_number
-from secagg_bench.ota.compression import Compression
-from secagg_bench.ota.dense import DenseMatrix
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.dense import DenseMatrix
 
 # β falls by this factor from one try to the next, and at most this far below ‖Xᵀy‖∞.
 STEP, DEPTH = 3.0, 1e-6

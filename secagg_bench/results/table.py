@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from secagg_bench.experiment.columns import LABELS, SCORES
-from secagg_bench.experiment.store import Entry, Manifest, Store
 from secagg_bench.experiment.trial import Measured
+from secagg_bench.results.store import Entry, Manifest, Store
 
 TITLE = "Aggregation schemes under attack"
 NAMED = ("scheme", "attack", "workload", "measure")

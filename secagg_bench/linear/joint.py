@@ -13,11 +13,11 @@ import numpy as np
 from scipy import linalg
 
 from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.ota.combining import ClientPrior, sample_covariance
-from secagg_bench.ota.message_passing import Recovered, stalled
-from secagg_bench.ota.observation import Observation
-from secagg_bench.ota.separation import Separator
-from secagg_bench.ota.subcarriers import hermitian, loads, mix, pair, solve, unpair
+from secagg_bench.linear.combining import ClientPrior, sample_covariance
+from secagg_bench.linear.message_passing import Recovered, stalled
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.separation import Separator
+from secagg_bench.linear.subcarriers import hermitian, loads, mix, pair, solve, unpair
 
 DAMPING = 0.8
 # Keeps every covariance invertible, and so limits the accuracy to about −90 dB.

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from secagg_bench.experiment.keys import digest
-from secagg_bench.experiment.results import NAMED, TITLE, Results, leaves
-from secagg_bench.experiment.store import Entry, has_failed
 from secagg_bench.experiment.trial import Measured
+from secagg_bench.results.store import Entry, has_failed
+from secagg_bench.results.table import NAMED, TITLE, Results, leaves
 
 Cells: TypeAlias = list[tuple[str, Entry]]  # each with the name of its run
 

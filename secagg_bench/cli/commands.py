@@ -12,21 +12,21 @@ from rich.console import Console
 from rich.table import Table
 
 from secagg_bench.checks import check_choice
+from secagg_bench.cli.configs import Configs, quote
+from secagg_bench.cli.grid import plan
+from secagg_bench.cli.launch import launch
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
-from secagg_bench.experiment.configs import Configs, quote
 from secagg_bench.experiment.contract import run_contract
-from secagg_bench.experiment.grid import plan
 from secagg_bench.experiment.keys import digest
-from secagg_bench.experiment.launch import launch
-from secagg_bench.experiment.merge import merge
-from secagg_bench.experiment.results import TITLE, Results, leaves
-from secagg_bench.experiment.store import Manifest, Store
 from secagg_bench.options import defaults_of
 from secagg_bench.report.publish import publish
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.report.terminal import summary_table
+from secagg_bench.results.merge import merge
+from secagg_bench.results.store import Manifest, Store
+from secagg_bench.results.table import TITLE, Results, leaves
 
 
 def _console() -> Console:

@@ -12,8 +12,8 @@ import numpy as np
 from secagg_bench.arrays import Floats, Numbers
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
-from secagg_bench.ota.compression import Compression
-from secagg_bench.ota.subcarriers import hermitian, mix, pair, repeat_to, unit_diagonal
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to, unit_diagonal
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import psutil
 from omegaconf import DictConfig
 
+from secagg_bench.cli.configs import make_importable
 from secagg_bench.experiment.cell import Cell
-from secagg_bench.experiment.configs import make_importable
 from secagg_bench.experiment.keys import digest, inputs_digest
-from secagg_bench.experiment.store import Entry, Store
 from secagg_bench.experiment.trial import Measured
+from secagg_bench.results.store import Entry, Store
 
 SETTING = ("workload", "dropout", "federation", "device", "seed")
 # Libraries that load during a cell size their pools from these.

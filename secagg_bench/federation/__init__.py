@@ -1,0 +1,1 @@
+"""The one loop that plays rounds, and the settings that it follows."""
