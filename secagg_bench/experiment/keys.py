@@ -20,8 +20,8 @@ import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
 from secagg_bench.options import whole
+from secagg_bench.workloads.files.readers import digest_files
 from secagg_bench.workloads.options import locate_model
-from secagg_bench.workloads.readers import digest_files
 
 INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 PACKAGES = "numpy", "scipy", "scikit-learn", "torch", "cryptography", "dp-accounting", "hydra-core"

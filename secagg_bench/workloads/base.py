@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from secagg_bench.arrays import Flags, Floats, Integers, Tensors
@@ -81,6 +81,7 @@ class Size:
     clients: int
     dimension: int
     rounds: int | None = None  # as in `Cohort`
+    weights: Floats | None = field(default=None, compare=False)  # as in `Cohort`
 
 
 class Workload(ABC):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.readers import Stored, check_length, read_headers, reading
+from secagg_bench.workloads.files.readers import Stored, check_length, read_headers, reading
 
 # (count, channels, height, width) pixels, uint8 or float32 in [0, 1], and (count,) labels
 Labelled: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
@@ -31,7 +31,9 @@ def idx_files(folder: Path) -> list[Path]:
     found = {
         match.groups(): file
         for file in listed
-        if (match := IDX_NAME.fullmatch(file.name)) and not file.name.startswith(".")
+        if (match := IDX_NAME.fullmatch(file.name))
+        and not file.name.startswith(".")
+        and not file.is_dir()
     }
     if not found:
         raise InputError(

@@ -18,9 +18,9 @@ from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
+from secagg_bench.workloads.files.readers import check_path, digest_files
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares, disjoint_shares, overlapping_share
-from secagg_bench.workloads.readers import check_path, digest_files
 
 if TYPE_CHECKING:
     from torch import nn

@@ -26,6 +26,7 @@ def test_idx_files(tmp_path, suffixes):
     for suffix in suffixes:
         folder = write_idx_folder(tmp_path / "données (2)", GREY, LABELS, suffix)
     (folder / "._train-images-idx3-ubyte").write_bytes(b"litter")
+    (folder / "train-images.idx3-ubyte").mkdir()  # as some archives unpack
     assert_holds(load_dataset("idx", folder), GREY)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from secagg_bench.checks import suggest
 from secagg_bench.errors import InputError
 from secagg_bench.updates import check_same_shapes
-from secagg_bench.workloads.readers import Contents, Stored, read_headers, reading
+from secagg_bench.workloads.files.readers import Contents, Stored, read_headers, reading
 
 COUNT_NAMES = ("counts", "sample_counts", "num_samples", "n_samples", "num_examples", "weights")
 COUNT_TEXT = (".txt", ".csv", ".json")
