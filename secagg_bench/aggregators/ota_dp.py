@@ -33,6 +33,9 @@ class OtaDP(SharedNoise, OverTheAir):
         matrix = self.operator(dimension)
         return self.clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
 
+    def power_bound(self, clients: int, dimension: int) -> float:
+        return self.sensitivity(clients, dimension) ** 2 / self.operator(dimension).rows
+
     def shape(self, updates: Floats) -> Floats:
         sparse = super().shape(updates)
         compressed = self.operator(updates.shape[1]).apply(sparse)

@@ -59,6 +59,13 @@ class OverTheAir(Compressing):
         """Each client's symbols, (clients, s), and the variance of the noise in each row."""
         return matrix.apply(sent), np.zeros(len(sent))
 
+    def power_bound(self, clients: int, dimension: int) -> float | None:
+        """A public limit on the mean square of a client's symbols before its noise, if any.
+
+        A private scheme needs one, or else the gains and noise levels follow the data.
+        """
+        return None
+
     def broadcast(self, sent: Floats, matrix: Compression, round: Round) -> Waveforms:
         """Put the symbols of the clients that are still there on the air, scaled by weight."""
         senders = round.senders()
@@ -71,9 +78,12 @@ class OverTheAir(Compressing):
     def on_air(
         self, symbols: Floats, noise: ClientNoise, scales: Floats, round: Round
     ) -> Waveforms:
+        limit = self.power_bound(*round.updates.shape)
+        bound = None if limit is None else limit * scales**2
+        air = transmit(symbols, self.radio(), round.rng("channel"), noise=noise, bound=bound)
         return Waveforms(
             senders=tuple(round.senders()),
-            transmission=transmit(symbols, self.radio(), round.rng("channel"), noise=noise),
+            transmission=air,
             compression=self.operator(round.updates.shape[1]),
             scales=scales,
             server_seed=int(round.rng("server").integers(2**63)),

@@ -2,7 +2,7 @@
 
 SNR is one client's nominal power per real symbol over the noise variance per real dimension, at
 unit gain. The nominal power is the budget if there is one, and otherwise the mean square of all
-clients' weighted symbols before power control.
+clients' weighted symbols before power control, or the public bound that stands in for it.
 """
 
 import math
@@ -16,7 +16,7 @@ from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.linear.observation import Observation, check_columns, flat
-from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to
+from secagg_bench.linear.subcarriers import hermitian, loads, mix, pair, repeat_to
 from secagg_bench.ota.channels import Channel, Link, streams
 
 POWER_CONTROLS = ("ideal", "none", "truncated")
@@ -85,7 +85,8 @@ class Transmission:
     radio: Radio
     link: Link  # to the server
     precoder: Numbers  # (B, M) what each client multiplies its symbols by
-    powers: Floats  # (B, M) what each client spends on each subcarrier, per real symbol sent in all
+    powers: Floats  # (M,) what each client spends per real symbol
+    declared: Floats  # (M,) the same as others know it: its public bound, if there is one
     noise: ClientNoise | None
     noise_std: float
 
@@ -164,7 +165,7 @@ class Transmission:
         mismatch = None
         if link.error_power.any():
             rows_each = len(values) // link.gains.shape[1]
-            mismatch = (self.powers @ link.error_power).sum() / rows_each * identity
+            mismatch = self.declared @ link.error_power / rows_each * identity
         return Observation(values, flat(mixing), compression, flat(covariance), mismatch)
 
     def _effective(self, link: Link) -> tuple[Numbers, Numbers]:
@@ -189,8 +190,13 @@ def transmit(
     rng: np.random.Generator,
     *,
     noise: ClientNoise | None = None,
+    bound: Floats | None = None,
 ) -> Transmission:
-    """Send every row of `symbols` (M, s) at once."""
+    """Send every row of `symbols` (M, s) at once.
+
+    `bound` (M,) is a public limit on each row's mean square without its `noise`. If it is given,
+    no gain or noise level depends on the symbols.
+    """
     if symbols.ndim != 2 or not symbols.size:
         raise InputError(f"symbols must have the shape (clients, symbols), not {symbols.shape}.")
     symbols = symbols.astype(float_type(symbols), copy=False)
@@ -199,20 +205,31 @@ def transmit(
         raise InputError(f"The noise needs one variance for each of {clients} clients.")
     link = radio.channel.draw(radio.antennas, clients, rng)
     width = DIMENSIONS[radio.signalling]
-    precoder = _inversion(link.estimate[: -(-rows // width), 0], radio)
-    unit_powers = _energies(symbols, len(precoder), width) / rows
+    uses = -(-rows // width)
+    if bound is not None and noise and rows % width:
+        # With nothing in its Q, the last symbol would give a receiver twice the equations.
+        spare = rng.normal(0, np.sqrt(noise.variances)).astype(symbols.dtype)
+        symbols = np.column_stack([symbols, spare])
+    precoder = _inversion(link.estimate[:uses, 0], radio)
+    unit_powers = _energies(symbols, len(precoder), width) / symbols.shape[1]
     if not np.isfinite(unit_powers).all():
         raise InputError("The symbols hold NaN or are too large. Check the clients' updates.")
-    powers = np.abs(precoder) ** 2 * unit_powers
-    if radio.power_budget is not None and (peak := powers.sum(axis=0).max()):
+    factors = np.abs(precoder) ** 2
+    powers = declared = (factors * unit_powers).sum(axis=0)
+    nominal = unit_powers.sum(axis=0)
+    if bound is not None:
+        # Noise is spread evenly, but all of a signal may sit on the costliest subcarrier.
+        added = noise.variances + noise.pairwise * (clients - 1) if noise else 0
+        declared = factors.max(axis=0) * bound + loads(uses, len(factors)) @ factors * added
+        nominal = bound + added
+    if radio.power_budget is not None and declared.any():
         # One factor for all keeps the sum's weights, so the client that needs most sets it.
-        boost = radio.power_budget / peak
-        precoder, powers = precoder * math.sqrt(boost), powers * boost
+        boost = radio.power_budget / declared.max()
+        precoder, powers, declared = precoder * math.sqrt(boost), powers * boost, declared * boost
     noise_std = radio.noise_std
     if radio.snr_db is not None:
-        nominal = radio.power_budget or unit_powers.sum() / clients
-        noise_std = math.sqrt(nominal / 10 ** (radio.snr_db / 10))
-    return Transmission(symbols, radio, link, precoder, powers, noise, noise_std)
+        noise_std = math.sqrt((radio.power_budget or nominal.mean()) / 10 ** (radio.snr_db / 10))
+    return Transmission(symbols, radio, link, precoder, powers, declared, noise, noise_std)
 
 
 def _inversion(gains: Numbers, radio: Radio) -> Numbers:

@@ -115,6 +115,49 @@ def test_dropouts_beyond_the_tolerance_raise_epsilon(attack):
     assert scores("ota_dp", attack, dropout=Dropout(0.5))["epsilon_analytic"] > 4.3
 
 
+@pytest.mark.parametrize("level", [{"power_budget": 1.0}, {"snr_db": 10}])
+@pytest.mark.parametrize(
+    "radio",
+    [
+        {},
+        {"power_control": "truncated", "channel": {"fading": "rayleigh", "subcarriers": 4}},
+        {"signalling": "iq", "channel": {"fading": "rician", "estimate_error": 0.1}},
+    ],
+)
+def test_no_gain_or_noise_level_depends_on_the_data(level, radio):
+    scheme = sb.load_scheme("ota_dp", **level, **radio)
+    updates = np.random.default_rng(0).normal(size=(8, 200))
+
+    def seen(updates):
+        air = scheme.aggregate(updates, seed=0).transcript.transmission
+        rng, matrix = np.random.default_rng(0), scheme.operator(200)
+        hers = air.at_eavesdropper(matrix, rng, channel=scheme.channel, antennas=2)
+        heard = air.at_server(matrix, rng), hers
+        return [(one.gains.tolist(), one.disturbance.tolist()) for one in heard]
+
+    assert seen(updates) == seen(0 * updates) == seen(updates * (np.arange(8) > 0)[:, None])
+
+
+def test_the_budget_and_the_snr_hold_for_a_client_at_the_clip():
+    updates = np.random.default_rng(0).normal(size=(200, 200))
+    # A clipped client's symbols have the power 1, and its share of the noise 100·σ²/200.
+    power = 1 + dp_accounting.get_sigma_gaussian(4, 1e-5) ** 2 / 2
+    budget, snr = (
+        sb.load_scheme("ota_dp", **level).aggregate(updates, seed=0).transcript.transmission
+        for level in ({"power_budget": 1.0}, {"snr_db": 10})
+    )
+    assert budget.precoder == pytest.approx(power**-0.5)
+    assert budget.energy / budget.symbols.size == pytest.approx(1, rel=0.02)
+    assert snr.noise_std**2 == pytest.approx(power / 10)
+
+
+def test_an_unpaired_last_symbol_is_covered_by_noise_in_both_halves():
+    scheme = sb.load_scheme("ota_dp", signalling="iq", noise_std=0)
+    air = scheme.aggregate(np.zeros((400, 10)), seed=0).transcript.transmission
+    assert air.channel_uses == 3
+    assert air.symbols.var(axis=0) == pytest.approx([air.noise.variances[0]] * 6, rel=0.25)
+
+
 def test_no_epsilon_is_claimed_under_channel_error():
     scheme = sb.load_scheme("ota_dp", channel={"fading": "rician", "estimate_error": 0.3})
     assert "epsilon_analytic" not in scores(scheme, "curious_server")
