@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan, Public
+from secagg_bench.attacks.analyst import Inference
+from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import with_colluders
-from secagg_bench.attacks.views import Insider, Outsider, observe
-from secagg_bench.checks import check_choice, check_count, check_memory, check_number
+from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError
+from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count
 from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
+from secagg_bench.transcripts.base import Insider, Outsider
+from secagg_bench.workloads.base import Size
 
 CANARY_ENTRIES = 64
 
@@ -50,9 +53,11 @@ class Audit(Attack):
             return Outsider(self.antennas)
         return with_colluders(self.colluders, clients)
 
+    def memory(self, size: Size) -> float:
+        return 24.0 * self.canaries * size.dimension
+
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        check_memory("The audit", 24.0 * self.canaries * public.dimension, "Use fewer canaries.")
-        honest = self.targets(public.clients)
+        honest = self.aim(public)
         return [
             Plan(canaries={one: _canary(public, rng) for one in honest[: self.canaries - done]})
             for done in range(0, self.canaries, len(honest))
@@ -60,15 +65,18 @@ class Audit(Attack):
 
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
         scores: list[Floats] = []
-        information = 0.0
+        information, exact = 0.0, True
         for plan, view in zip(evidence.plans, evidence.views, strict=True):
-            observation = observe(view, evidence.public.clients)
+            observation = view.among(evidence.public.clients)
             if observation is None:
                 scores.append(np.zeros(len(plan.canaries)))
                 continue
             scores.append(_log_odds(observation, plan, evidence.public.disclosure.clip_norm))
             information = max(information, float(observation.information().max()))
-        return Inference(canary_scores=np.concatenate(scores), information=information)
+            exact &= observation.mismatch is None
+        return Inference(
+            canary_scores=np.concatenate(scores), information=information if exact else None
+        )
 
 
 def _canary(public: Public, rng: np.random.Generator) -> Floats:

@@ -5,28 +5,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.attacks.base import Attack, Evidence, Plan, Public
-from secagg_bench.attacks.lying import TARGET
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.attacks.base import Attack
+from secagg_bench.attacks.passive import SingleTarget
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.attacks.views import Insider
 from secagg_bench.checks import check_count
-from secagg_bench.federation.settings import sample_clients
+from secagg_bench.federation.adversary import Evidence, Plan, Public
+from secagg_bench.federation.settings import check_participants, sample_clients
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
+from secagg_bench.transcripts.base import Insider
+from secagg_bench.workloads.base import Size, check_rounds
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelInconsistency(Attack):
+class ModelInconsistency(SingleTarget):
     """A server that sends dead models to all but one client, whose update is then the sum."""
-
-    def targets(self, clients: int) -> Sequence[int]:
-        return [TARGET]
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         from secagg_bench.attacks.recovery.dead_model import dead_model
 
         dead = dead_model(public.require_task().model)
-        return [Plan(models={client: dead for client in range(public.clients) if client != TARGET})]
+        others = set(range(public.clients)).difference(self.aim(public))
+        return [Plan(models=dict.fromkeys(sorted(others), dead))]
 
     def observe(self, evidence: Evidence) -> Observation | None:
         """She knows that the others sent zeros, but for the last bias."""
@@ -42,7 +43,8 @@ class ModelInconsistency(Attack):
 
         estimates = super().estimate(observation, evidence)
         clients = estimates.clients.copy()
-        clients[TARGET] = complete_update(evidence.public.require_task(), clients[TARGET])
+        (target,) = evidence.targets
+        clients[target] = complete_update(evidence.public.require_task(), clients[target])
         return replace(estimates, clients=clients, mean=estimates.mean / len(clients))
 
 
@@ -103,6 +105,13 @@ class Disaggregation(Attack):
             Plan(participants=sample_clients(public.clients, count, public.group_size, rng))
             for _ in range(self.rounds)
         ]
+
+    def check(self, scheme: Aggregator, size: Size) -> None:
+        check_rounds(self.rounds, size.rounds)
+        check_participants(scheme, "attack.participants", self._count(size.clients), size.dimension)
+
+    def memory(self, size: Size) -> float:
+        return 8.0 * self.rounds * self._count(size.clients) * size.dimension
 
     def _count(self, clients: int) -> int:
         return self.participants or max(2, round(0.4 * clients))

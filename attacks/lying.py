@@ -1,4 +1,4 @@
-"""Servers that break the masking protocol to expose client 0. `wire/` holds their lies."""
+"""Servers that break the masking protocol to expose one client. `wire/` holds their lies."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,32 +6,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.attacks.base import Plan, Public
-from secagg_bench.attacks.passive import Collusion
-from secagg_bench.attacks.views import Intercept, View
+from secagg_bench.attacks.passive import Collusion, SingleTarget
 from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
 from secagg_bench.attacks.wire.split_view import split_view
 from secagg_bench.errors import NotApplicable
+from secagg_bench.federation.adversary import Plan, Public
 from secagg_bench.protocol import Parameters, Server, StandIn
-
-TARGET = 0
+from secagg_bench.transcripts.base import View
 
 
 @dataclass(frozen=True, kw_only=True)
-class LyingServer(Collusion):
+class LyingServer(SingleTarget, Collusion):
     colluders: int | None = 0
 
     lie: ClassVar[Callable[[int], StandIn]]
 
-    def targets(self, clients: int) -> Sequence[int]:
-        return [TARGET]
-
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        return [Plan(stand_in=type(self).lie(TARGET))]
+        return [Plan(stand_in=type(self).lie(self.aim(public)[0]))]
 
     def check_applies(self, view: View) -> None:
-        if not isinstance(view.heard, Intercept):
+        if view.heard is None or not view.heard.interactive:
             raise NotApplicable("The scheme sends no masked uploads for this lie to open.")
 
 

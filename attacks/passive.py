@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan, Public
-from secagg_bench.attacks.views import Insider, Outsider
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.attacks.analyst import Inference
+from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError
+from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.ota.channels import Channel
+from secagg_bench.transcripts.base import Insider, Outsider
+from secagg_bench.workloads.base import Size, check_rounds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +51,13 @@ class Eavesdropper(Attack):
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         return [Plan()] * self.rounds
 
+    def check(self, scheme: Aggregator, size: Size) -> None:
+        check_rounds(self.rounds, size.rounds)
+
+    def memory(self, size: Size) -> float:
+        one = self.channel.memory(self.antennas, size.clients, size.dimension)
+        return self.rounds * max(one, 8.0 * size.clients * size.dimension)
+
 
 @dataclass(frozen=True, kw_only=True)
 class EavesdropperArray(Eavesdropper):
@@ -68,6 +79,14 @@ class Collusion(Attack):
 
     def access(self, clients: int) -> Insider:
         return with_colluders(clients // 2 if self.colluders is None else self.colluders, clients)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SingleTarget(Attack):
+    """An attack on one client: the first honest one that holds data."""
+
+    def aim(self, public: Public) -> Sequence[int]:
+        return super().aim(public)[:1]
 
 
 def with_colluders(count: int, clients: int) -> Insider:

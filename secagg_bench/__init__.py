@@ -12,49 +12,79 @@ _HOMES = {
     "aggregators": ["load_scheme"],
     "aggregators.base": ["Aggregator", "Disclosure", "Outcome", "Result", "Round"],
     "aggregators.over_the_air": ["OverTheAir"],
-    "aggregators.transcripts": ["ClearUploads"],
     "attacks": ["load_attack"],
-    "attacks.base": ["Attack", "Evidence", "Inference", "Plan"],
-    "attacks.views": ["Insider", "Outsider"],
+    "attacks.analyst": ["Inference"],
+    "attacks.base": ["Attack"],
+    "attacks.recovery.base": ["Reconstruction", "Targets"],
     "errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
-    "notebook": ["evaluate", "write_report"],
     "feasibility": ["check_feasibility"],
+    "federation.adversary": ["Evidence", "Plan", "Public"],
+    "linear.compression": ["Compression"],
+    "linear.estimation": ["Estimates"],
+    "linear.observation": ["Observation"],
+    "notebook": ["evaluate", "write_report"],
+    "ota.channels": ["Channel"],
     "ota.feasibility": ["feasibility_bound"],
     "protocol": ["graph_parameters"],
+    "transcripts.base": ["Heard", "Insider", "Outsider", "Transcript", "View"],
+    "transcripts.clear": ["ClearUploads"],
+    "transcripts.cost": ["Cost"],
+    "transcripts.sums": ["Sums"],
 }
 
 if TYPE_CHECKING:
     from secagg_bench.aggregators import load_scheme
     from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Result, Round
     from secagg_bench.aggregators.over_the_air import OverTheAir
-    from secagg_bench.aggregators.transcripts import ClearUploads
     from secagg_bench.attacks import load_attack
-    from secagg_bench.attacks.base import Attack, Evidence, Inference, Plan
-    from secagg_bench.attacks.views import Insider, Outsider
+    from secagg_bench.attacks.analyst import Inference
+    from secagg_bench.attacks.base import Attack
+    from secagg_bench.attacks.recovery.base import Reconstruction, Targets
     from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.feasibility import check_feasibility
+    from secagg_bench.federation.adversary import Evidence, Plan, Public
+    from secagg_bench.linear.compression import Compression
+    from secagg_bench.linear.estimation import Estimates
+    from secagg_bench.linear.observation import Observation
     from secagg_bench.notebook import evaluate, write_report
+    from secagg_bench.ota.channels import Channel
     from secagg_bench.ota.feasibility import feasibility_bound
     from secagg_bench.protocol import graph_parameters
+    from secagg_bench.transcripts.base import Heard, Insider, Outsider, Transcript, View
+    from secagg_bench.transcripts.clear import ClearUploads
+    from secagg_bench.transcripts.cost import Cost
+    from secagg_bench.transcripts.sums import Sums
 
 __all__ = [
     "Aggregator",
     "Attack",
     "BenchError",
+    "Channel",
     "ClearUploads",
+    "Compression",
+    "Cost",
     "Disclosure",
+    "Estimates",
     "Evidence",
+    "Heard",
     "Inference",
     "InputError",
     "Insider",
     "NotApplicable",
+    "Observation",
     "Outcome",
     "Outsider",
     "OverTheAir",
     "Plan",
+    "Public",
+    "Reconstruction",
     "Result",
     "Round",
     "RoundAborted",
+    "Sums",
+    "Targets",
+    "Transcript",
+    "View",
     "check_feasibility",
     "evaluate",
     "feasibility_bound",

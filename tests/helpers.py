@@ -1,7 +1,6 @@
 import numpy as np
 
 import secagg_bench as sb
-from secagg_bench.experiment.encounter import Encounter
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.workloads.file import ArrayWorkload
@@ -32,7 +31,7 @@ def scores(*arguments, **options):
 
 def encounter(*arguments, **options):
     one = trial(*arguments, **options)
-    return Encounter(one, one.draw_cohort())
+    return one.loop(one.draw_cohort())
 
 
 def error_db(estimate, truth):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import secagg_bench as sb
 from secagg_bench.aggregators import SCHEMES
-from secagg_bench.feasibility import ForwardModel
+from secagg_bench.feasibility import forward_model
 from secagg_bench.ota.feasibility import bound_probability, perturbed_operator
 from secagg_bench.ota.matrices import build_matrix
 
@@ -73,7 +73,7 @@ def test_the_probabilistic_form(probability, verdict, literal):
 def test_the_gains_are_the_channels_when_there_is_no_power_control():
     scheme = sb.load_scheme("ota_perturbed", channel={"fading": "positive"}, power_control="none")
     link = scheme.aggregate(np.ones((5, 24)), seed=0).transcript.transmission.link
-    gains = ForwardModel.of_scheme(scheme, 5, 24, seed=0).gains
+    gains = forward_model(scheme, 5, 24, seed=0).gains
     np.testing.assert_allclose(gains, link.gains.ravel() / link.gains.max())
     bound = functools.partial(sb.feasibility_bound, t=2)
     found = check(scheme, bound, form="probability", probability=bound_probability(2))

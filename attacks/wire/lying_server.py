@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from secagg_bench.attacks.wire.unmask import unmask
 from secagg_bench.checks import check_count
 from secagg_bench.errors import RoundAborted
 from secagg_bench.protocol import Loot, Packet, Parameters, Secrets, Server, Wire
 from secagg_bench.protocol.masks import Entropy
+from secagg_bench.protocol.unmask import unmask
 from secagg_bench.protocol.words import Words, reduce
 
 

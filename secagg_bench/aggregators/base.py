@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.aggregators.cost import DEFAULT_SNR_DB, Cost, cost_of
-from secagg_bench.aggregators.transcripts import Transcript
 from secagg_bench.arrays import Flags, Floats, Tensors
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol import STAGES, StandIn
 from secagg_bench.seeds import derive_rng, derive_seed
+from secagg_bench.transcripts.base import Transcript, as_transcript
+from secagg_bench.transcripts.cost import DEFAULT_SNR_DB, Cost
 from secagg_bench.updates import check_weights, stack_updates
 
 
@@ -59,13 +59,17 @@ class Round:
     def seed_for(self, purpose: str) -> int | None:
         return None if self.seed is None else derive_seed(self.seed, self.index, purpose)
 
-    def senders(self) -> list[int]:
-        """The clients that are still there when inputs are sent. Aborts if none of them counts."""
-        present = [
+    def present(self) -> list[int]:
+        """The clients that are still there when inputs are sent."""
+        return [
             client
             for client in range(len(self.updates))
             if self.dropouts.get(client, "unmasking") == "unmasking"
         ]
+
+    def senders(self) -> list[int]:
+        """The same, but it aborts if none of them counts."""
+        present = self.present()
         if not self.weights[present].any():
             raise RoundAborted("No client with a positive weight was left to send an update.")
         return present
@@ -109,6 +113,10 @@ class Aggregator(ABC):
 
     def prepare(self, clients: int, dimension: int) -> None:  # noqa: B027
         """Do the set-up that rounds share, so that it is not billed to one of them."""
+
+    def memory(self, clients: int, dimension: int) -> float:
+        """The bytes that a round needs beyond a few copies of the updates."""
+        return 0.0
 
     def check(self, clients: int, dimension: int) -> None:  # noqa: B027
         """Refuse, cheaply, options that cannot work at this size."""
@@ -219,7 +227,7 @@ class Run:
         if self._feedback:
             for row in contributors:
                 self._unsent[identities[row]] = np.where(sent[row] == 0, updates[row], 0)
-        cost = cost_of(outcome.transcript, round.snr_db, seconds)
+        cost = replace(as_transcript(outcome.transcript).cost(round.snr_db), seconds=seconds)
         return Result(outcome.mean, contributors, cost, outcome.transcript, sent)
 
 

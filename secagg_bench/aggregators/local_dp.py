@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.private import Private, clipped
-from secagg_bench.aggregators.transcripts import ClearUploads
+from secagg_bench.transcripts.clear import ClearUploads
 
 
 @dataclass(frozen=True, kw_only=True)

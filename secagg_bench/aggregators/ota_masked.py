@@ -9,7 +9,6 @@ from scipy.special import ndtri
 
 from secagg_bench.aggregators.base import Round
 from secagg_bench.aggregators.over_the_air import OverTheAir
-from secagg_bench.aggregators.transcripts import Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
@@ -17,6 +16,8 @@ from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.air import ClientNoise
 from secagg_bench.protocol import Parameters, agree_pair_seeds, default_threshold
 from secagg_bench.protocol.masks import keystream, pair_sign
+from secagg_bench.transcripts.messages import KeyExchange
+from secagg_bench.transcripts.waveforms import Waveforms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class OtaMasked(OverTheAir):
             seed=round.seed_for("protocol"),
         )
         if keys.record.abort_reason:
-            raise RoundAborted(keys.record.abort_reason, keys.record, sent)
+            raise RoundAborted(keys.record.abort_reason, KeyExchange(keys.record), sent)
         senders = round.senders()
         scales = round.weights[senders] / round.weights[senders].mean()
         scales /= math.sqrt(1 + self.mask_ratio)

@@ -6,12 +6,12 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.compressing import Compressing
-from secagg_bench.aggregators.transcripts import Waveforms
 from secagg_bench.arrays import Floats
 from secagg_bench.errors import RoundAborted
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.air import ClientNoise, Radio, transmit
 from secagg_bench.ota.channels import Channel
+from secagg_bench.transcripts.waveforms import Waveforms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,9 @@ class OverTheAir(Compressing):
             noise_std=self.noise_std,
             snr_db=self.snr_db,
         )
+
+    def memory(self, clients: int, dimension: int) -> float:
+        return self.channel.memory(self.antennas, clients, dimension)
 
     def run_round(self, round: Round) -> Outcome:
         sent = self.shape(round.updates)

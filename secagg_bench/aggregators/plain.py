@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Round
-from secagg_bench.aggregators.transcripts import ClearUploads, MeanOnly
+from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import ClassVar
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Round
-from secagg_bench.aggregators.transcripts import Messages
 from secagg_bench.arrays import Flags, Floats
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
@@ -19,6 +18,7 @@ from secagg_bench.protocol import (
     graph_parameters,
     run_round,
 )
+from secagg_bench.transcripts.messages import Messages
 
 
 @dataclass(frozen=True, kw_only=True)

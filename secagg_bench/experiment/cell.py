@@ -67,8 +67,10 @@ class Cell:
         copies = COPIES_WITH_ATTACK if trial.attack.targets(size.clients) else COPIES_WITHOUT
         check_memory(
             f"A cell of {size.clients:,} clients and {size.dimension:,} entries",
-            8.0 * copies * size.clients * size.dimension,
-            "Use fewer clients or entries, or attack=none.",
+            8.0 * copies * size.clients * size.dimension
+            + trial.scheme.memory(size.clients, size.dimension)
+            + trial.attack.memory(size),
+            "Use fewer clients, entries, antennas, subcarriers, rounds or canaries.",
         )
         self.measure.check(trial)
 

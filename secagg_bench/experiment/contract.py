@@ -8,10 +8,8 @@ from typing import Literal
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
-from secagg_bench.aggregators.transcripts import Transcript
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks import load_attack
-from secagg_bench.attacks.views import Insider, View, cut_view, observe
 from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial, attempt, describe
@@ -19,6 +17,7 @@ from secagg_bench.linear.estimation import decode_mean
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import mix, pair
 from secagg_bench.scoring.errors import nmse_db
+from secagg_bench.transcripts.base import Insider, Transcript, View
 from secagg_bench.workloads.file import ArrayWorkload
 
 CLIENTS, DIMENSION, SUPPORT = 20, 400, 16
@@ -77,8 +76,8 @@ def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats
 
 
 def _at_server(result: Result, weights: Floats) -> Observation | None:
-    heard = cut_view(result.transcript, Insider(), frozenset(), np.random.default_rng(0))
-    return observe(View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}), CLIENTS)
+    heard = result.transcript.view(Insider(), np.random.default_rng(0))
+    return View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}).among(CLIENTS)
 
 
 def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
@@ -108,7 +107,7 @@ def _shapes(scheme: Aggregator) -> str | None:
         return f"The mean has shape {np.shape(outcome.mean)} or is not finite; d is {DIMENSION}."
     if not isinstance(outcome.transcript, Transcript):
         return (
-            "Attacks cannot read this transcript. Use sb.ClearUploads, or subclass sb.OverTheAir."
+            "Attacks cannot read this transcript. Use sb.ClearUploads, or subclass sb.Transcript."
         )
     if outcome.sent is not None and np.shape(outcome.sent) != (CLIENTS, DIMENSION):
         return "`sent` needs one row of d entries for every client, dropouts included."

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.errors import BenchError, NotApplicable
+from secagg_bench.federation.loop import Loop
+from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Workload
@@ -37,6 +39,14 @@ class Trial:
     def draw_cohort(self) -> Cohort:
         """The trial's clients, which are the same under every scheme, attack and measure."""
         return self.workload.draw(derive_seed(self.seed, "workload"), self.device)
+
+    def loop(self, cohort: Cohort) -> Loop:
+        """The attack on the scheme, with the server's step between rounds if there is one."""
+        optimiser = None
+        if cohort.task is not None and self.federation.learning_rate:
+            optimiser = ServerOptimiser(cohort.task, "sgd", self.federation.learning_rate)
+        settings = self.seed, self.dropout, self.federation
+        return Loop(self.scheme, self.attack, cohort, *settings, optimiser)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.aggregators.cost import DEFAULT_SNR_DB
+from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.protocol import STAGES
+from secagg_bench.transcripts.cost import DEFAULT_SNR_DB
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ class Federation:
         check_number("learning_rate", self.learning_rate, at_least=0)
         check_count("group_size", self.group_size)
         check_number("snr_db", self.snr_db, at_least=-50, at_most=200)
+
+
+def check_participants(scheme: Aggregator, option: str, count: int, dimension: int) -> None:
+    """Name the `option` that makes a round too small for the scheme."""
+    try:
+        scheme.check(count, dimension)
+    except InputError as error:
+        raise InputError(f"With {option}={count}, {error} Change {option}.") from None
 
 
 def sample_clients(

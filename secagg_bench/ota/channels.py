@@ -46,6 +46,10 @@ class Channel:
         check_number("estimate_error", self.estimate_error, at_least=0)
         check_number("phase_error", self.phase_error, at_least=0)
 
+    def memory(self, antennas: int, clients: int, dimension: int) -> float:
+        """Roughly the bytes of one reception: gains, covariances and samples."""
+        return 16.0 * antennas * (4 * self.subcarriers * (clients + antennas) + dimension)
+
     def pilot_uses(self, clients: int) -> int:
         """One pilot per client and subcarrier, unless the gains are known without any."""
         unknown = self.fading != "none" or self.path_loss_exponent or self.estimate_error

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.base import Inference
+from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.scoring.errors import median_and_best, nmse_db
 from secagg_bench.scoring.images import score_images

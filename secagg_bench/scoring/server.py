@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from secagg_bench.aggregators.base import Result, Round
-from secagg_bench.aggregators.transcripts import MeanOnly, Messages, Waveforms
 from secagg_bench.scoring.errors import nmse_db
+from secagg_bench.transcripts.base import as_transcript
 
 
 def server_scores(round: Round, result: Result) -> dict[str, Any]:
     clients = list(result.contributors)
     rows = slice(None) if len(clients) == len(round.updates) else clients  # a slice copies nothing
     raw, sent = (round.mean_of(vectors[rows], clients) for vectors in (round.updates, result.sent))
-    cost, transcript = result.cost, result.transcript
+    cost = result.cost
     scores = {
         "mean_nmse_db": float(nmse_db(result.mean, raw)),
         "decode_nmse_db": float(nmse_db(result.mean, sent)),
@@ -23,7 +23,6 @@ def server_scores(round: Round, result: Result) -> dict[str, Any]:
         "dimension": len(raw),
         "clients": len(round.updates),
         "contributors": len(clients),
-        "cond_server": _condition(result),
         "uplink_bytes": cost.uplink_bytes,
         "channel_uses": cost.channel_uses,
         "channel_uses_shared": cost.channel_uses_shared,
@@ -35,17 +34,4 @@ def server_scores(round: Round, result: Result) -> dict[str, Any]:
         scores["downlink_bytes"] = cost.protocol.downlink_bytes
         scores["client_seconds"] = cost.protocol.client_seconds
         scores["server_seconds"] = cost.protocol.server_seconds
-    if isinstance(transcript, Messages):
-        scores["quantisation_step"] = transcript.encoding.step
-        scores["saturated"] = transcript.saturated
-        scores["refusals"] = len(transcript.record.refusals)
-    return scores
-
-
-def _condition(result: Result) -> float:
-    transcript = result.transcript
-    if isinstance(transcript, Waveforms):
-        return transcript.at_server().condition()
-    if isinstance(transcript, MeanOnly) or transcript.compression is None:
-        return 1.0
-    return transcript.compression.condition()
+    return scores | as_transcript(result.transcript).scores(len(raw))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from secagg_bench.arrays import Flags, Floats, Integers, Tensors
+from secagg_bench.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
@@ -38,6 +39,24 @@ class Task:
     @property
     def dimension(self) -> int:
         return count_parameters(self.model)
+
+    def parameters(self, model: nn.Module) -> Floats:
+        """The (d,) values that an update changes."""
+        from secagg_bench.workloads.models import get_parameters
+
+        return get_parameters(model)
+
+    def with_parameters(self, vector: Floats) -> nn.Module:
+        """A copy of the model with these (d,) values."""
+        from secagg_bench.workloads.models import with_parameters
+
+        return with_parameters(self.model, vector)
+
+    def evaluate(self, model: nn.Module, records: Images) -> float:
+        """The model's accuracy."""
+        from secagg_bench.workloads.models import accuracy
+
+        return accuracy(model, records, self.device)
 
 
 def count_parameters(model: nn.Module) -> int:
@@ -82,6 +101,14 @@ class Size:
     dimension: int
     rounds: int | None = None  # as in `Cohort`
     weights: Floats | None = field(default=None, compare=False)  # as in `Cohort`
+
+
+def check_rounds(wanted: int, recorded: int | None) -> None:
+    if recorded is not None and wanted > recorded:
+        raise InputError(
+            f"The attack plays {wanted:,} rounds and the updates hold {recorded:,}. Set "
+            f"attack.rounds to at most {recorded}, or record more rounds."
+        )
 
 
 class Workload(ABC):

@@ -8,7 +8,6 @@ from scipy.stats import norm, skellam
 
 import secagg_bench as sb
 from secagg_bench.aggregators.secagg_dp import skellam_epsilon
-from secagg_bench.attacks.views import observe
 from secagg_bench.federation.settings import Dropout
 from tests.helpers import encounter, scores, sparse_updates
 
@@ -59,7 +58,7 @@ def test_colluders_leave_the_honest_share_of_the_noise():
 
     def deviation(colluders):
         attack = sb.load_attack("collusion", colluders=colluders)
-        seen = observe(encounter("secagg_dp", attack, updates).play().views[0], 10)
+        seen = encounter("secagg_dp", attack, updates).play().views[0].among(10)
         return (seen.values[0] * (10 - colluders)).std()
 
     assert deviation(6) / deviation(0) == pytest.approx(math.sqrt(4 / 10), rel=0.05)

@@ -2,17 +2,15 @@ import numpy as np
 import pytest
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.attacks.grouping import (
+from secagg_bench.attacks.estimation import estimate_groups, inseparable, pooled
+from secagg_bench.attacks.recovery.base import Reconstruction
+from secagg_bench.attacks.recovery.grouping import (
     back_projected,
-    estimate_groups,
     heard_alone,
-    inseparable,
     joined,
-    pooled,
     recover_by_group,
     unshrunk,
 )
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation

@@ -9,12 +9,13 @@ import pytest
 import secagg_bench as sb
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.base import Result, Round, Run
-from secagg_bench.aggregators.transcripts import Messages, Waveforms
-from secagg_bench.experiment.encounter import Ledger
+from secagg_bench.federation.ledger import Ledger
 from secagg_bench.ota.air import Transmission
 from secagg_bench.protocol import Secrets, Server
 from secagg_bench.protocol.client import Client
 from secagg_bench.seeds import derive_seed
+from secagg_bench.transcripts.messages import Messages
+from secagg_bench.transcripts.waveforms import Waveforms
 from secagg_bench.workloads.base import Cohort, Truth
 from secagg_bench.workloads.images import ImageWorkload
 from tests.helpers import encounter, sparse_updates

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
-from secagg_bench.experiment.encounter import Encounter
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Measured, Trial
 from secagg_bench.options import options_of
@@ -44,10 +43,10 @@ class BreakingPoint(Measure):
 
         def exposes(amount: int) -> bool:
             attack = replace(trial.attack, **{self.resource: amount})  # type: ignore[arg-type]
-            encounter = Encounter(replace(trial, attack=attack), cohort)
-            evidence = encounter.play()
-            attack.check_applies(evidence.views[0])
-            row = score_attack(encounter, evidence).row
+            probe = replace(trial, attack=attack)
+            loop = probe.loop(cohort)
+            attack.check_applies(loop.play().views[0])
+            row = score_attack(probe, loop).row
             exposure, tied = row.get("client_exposure_db", 0), row.get("images_attributed") or 0
             probes.append({"amount": amount, "exposure_db": exposure, "images_attributed": tied})
             return bool(exposure < 0 or tied >= MOST_IMAGES)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from secagg_bench.checks import check_number
 from secagg_bench.experiment.trial import Measure, Measured, Trial
-from secagg_bench.feasibility import ForwardModel
+from secagg_bench.feasibility import forward_model
 from secagg_bench.linear.compression import welch_bound
 from secagg_bench.ota import feasibility
 from secagg_bench.seeds import derive_rng
@@ -21,7 +21,7 @@ class Conditioning(Measure):
 
     def run(self, trial: Trial) -> Measured:
         size = trial.workload.size()
-        model = ForwardModel.of_scheme(trial.scheme, size.clients, size.dimension, trial.seed)
+        model = forward_model(trial.scheme, size.clients, size.dimension, trial.seed)
         matrix, rng = model.compression, derive_rng(trial.seed, "perturbations")
         largest, smallest = matrix.singular_range()
         shape = size.clients, matrix.columns, matrix.rows

@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.audit import Audit
-from secagg_bench.attacks.base import Attack, Evidence
-from secagg_bench.attacks.views import Insider, Reception
-from secagg_bench.experiment.encounter import Encounter
+from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
-from secagg_bench.feasibility import ForwardModel
+from secagg_bench.federation.loop import Loop
 from secagg_bench.scoring.leakage import image_scores, update_scores
 from secagg_bench.scoring.privacy import audit_scores
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.seeds import derive_rng
+from secagg_bench.transcripts.base import Insider, as_transcript
 from secagg_bench.workloads.base import Cohort
 
 # A control's scores, and the columns that they fill. {} is the control's name.
@@ -36,14 +35,17 @@ class Leakage(Measure):
 
     cond_true: bool = False
 
+    def check(self, trial: Trial) -> None:
+        trial.attack.check(trial.scheme, trial.workload.size())
+
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
-        encounter = Encounter(trial, cohort)
-        evidence = encounter.play()
+        loop = trial.loop(cohort)
+        evidence = loop.play()
         for view in evidence.views:
             trial.attack.check_applies(view)
-        attacked = score_attack(encounter, evidence)
-        row, series, ledger = dict(attacked.row), {}, encounter.ledger
+        attacked = score_attack(trial, loop)
+        row, series, ledger = dict(attacked.row), {}, loop.ledger
 
         if ledger.first is None:
             row.update(status="aborted", reason=ledger.aborts[0])
@@ -53,32 +55,32 @@ class Leakage(Measure):
             if result.cost.protocol is not None:
                 series["stages"] = result.cost.protocol.by_stage()
             if self.cond_true:
-                model = ForwardModel.of_transcript(result.transcript, len(result.mean))
+                model = as_transcript(result.transcript).forward_model(len(result.mean))
                 row["cond_true"] = model.sample(derive_rng(trial.seed, "perturbations"))
         row.update(rounds=len(evidence.views), aborted_rounds=len(ledger.aborts))
         if evidence.targets:
             row.update(
                 _controls(
-                    trial, cohort, encounter.colluders, with_images="images_identified" in row
+                    trial, cohort, loop.access.colluders, with_images="images_identified" in row
                 )
             )
         return Measured(row, series, attacked.images)
 
 
-def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
+def score_attack(trial: Trial, loop: Loop) -> Measured:
     """Let her conclude what she can from the evidence, then compare that with the ledger."""
-    trial, cohort, ledger = encounter.trial, encounter.cohort, encounter.ledger
+    evidence, cohort, ledger = loop.evidence, loop.cohort, loop.ledger
     if not evidence.targets:
         return Measured({})
     attack, targets = trial.attack, evidence.targets
     inference = attack.infer(evidence, derive_rng(trial.seed, "attack"))
     row = update_scores(
-        inference, targets, ledger.raw, ledger.sent, evidence.public.weights, encounter.colluders
+        inference, targets, ledger.raw, ledger.sent, evidence.public.weights, loop.access.colluders
     )
     row["reason"] = inference.note
     images: dict[str, NDArray[np.uint8]] = {}
     if inference.reconstruction is not None and cohort.truth and cohort.task:
-        rng, honest = derive_rng(trial.seed, "chance"), cohort.clients - len(encounter.colluders)
+        rng, honest = derive_rng(trial.seed, "chance"), cohort.clients - len(loop.access.colluders)
         scores, images = image_scores(
             inference.reconstruction, targets, honest, cohort.truth, cohort.task, rng
         )
@@ -87,9 +89,7 @@ def score_attack(encounter: Encounter, evidence: Evidence) -> Measured:
         stated = attack if isinstance(attack, Audit) else Audit()
         coins = np.array(ledger.coins)
         row.update(audit_scores(inference.canary_scores, coins, stated.delta, stated.confidence))
-    # Under channel error she knows her gains only roughly, so what they give is no bound.
-    heard = [view.heard for view in evidence.views if isinstance(view.heard, Reception)]
-    if inference.information is not None and all(one.observation.mismatch is None for one in heard):
+    if inference.information is not None:
         view = evidence.views[0]
         size = len(view.clients), view.dimension
         row["epsilon_analytic"] = trial.scheme.epsilon_for(inference.information, *size)
@@ -118,8 +118,9 @@ def _controls(trial: Trial, cohort: Cohort, colluders: frozenset[int], with_imag
         key = repr((scheme, type(attack), vars(attack)))  # a plug-in's repr may omit options
         if key not in trial.controls:
             control = replace(trial, scheme=scheme, attack=attack, federation=federation)
-            encounter = Encounter(control, cohort)
-            trial.controls[key] = score_attack(encounter, encounter.play()).row
+            loop = control.loop(cohort)
+            loop.play()
+            trial.controls[key] = score_attack(control, loop).row
         return trial.controls[key]
 
     row = {}
@@ -129,7 +130,7 @@ def _controls(trial: Trial, cohort: Cohort, colluders: frozenset[int], with_imag
             {to.format(name): found[of] for of, to in CONTROL_COLUMNS.items() if of in found}
         )
     if with_images:
-        attack, targets = trial.attack, tuple(trial.attack.targets(cohort.clients))
+        attack, targets = trial.attack, tuple(trial.loop(cohort).targets)
         honest = _Honest(
             recovery=attack.recovery,
             iterations=attack.iterations,

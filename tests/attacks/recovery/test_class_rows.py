@@ -8,7 +8,6 @@ from secagg_bench.attacks.passive import Eavesdropper
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.class_rows import NOISE_MARGIN, ClassRows
 from secagg_bench.attacks.recovery.prior import prior_for
-from secagg_bench.experiment.encounter import Encounter
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.options import load
@@ -73,7 +72,7 @@ def test_recovery_keeps_up_with_both_simpler_readings(model, clients, floors):
 def test_a_poor_estimate_still_identifies_images(scheme, options, antennas, floor):
     built = load("scheme", SCHEMES, scheme, options)
     trial = Trial(built, Eavesdropper(antennas=antennas), ImageWorkload(), SEED)
-    encounter = Encounter(trial, mnist())
+    encounter = trial.loop(mnist())
     row = score_attack(encounter, encounter.play()).row
     assert row["client_nmse_db"] > -3
     assert row["images_identified"] >= floor

@@ -1,4 +1,4 @@
-from secagg_bench.attacks.wire.unmask import unmask
+from secagg_bench.protocol.unmask import unmask
 from tests.protocol.helpers import play, sum_of
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from secagg_bench.attacks.wire.unmask import unmask
 from secagg_bench.protocol import Loot
+from secagg_bench.protocol.unmask import unmask
 from tests.attacks.wire.helpers import attack, singly
 from tests.protocol.helpers import VARIANTS, play, small, sum_of
 

@@ -1,72 +1,21 @@
-"""Estimates and images from whatever an observation separates: clients, groups or the sum."""
+"""Records from whatever an observation separates: clients, groups or the sum."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks.estimation import inseparable, merged
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.linear.combining import combine, combine_sum
+from secagg_bench.linear.combining import combine
 from secagg_bench.linear.compression import Identity
-from secagg_bench.linear.estimation import Estimates, estimate_clients
+from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
 DROWNED = 0.5  # the share of noise in her best combination for a group
-UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
-CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
-
-
-def inseparable(observation: Observation | None, clients: int) -> list[list[int]]:
-    """Groups of clients with the same column of H, of whom she holds only the sum."""
-    if observation is None:
-        return [[client] for client in range(clients)]
-    columns = observation.mixing.reshape(-1, clients).T
-    rounded = np.round(columns / (np.abs(columns).max() or 1), 7) + 0.0  # no negative zeros
-    groups: dict[bytes | int, list[int]] = defaultdict(list)
-    for client, column in enumerate(rounded):
-        groups[column.tobytes() if column.any() else client].append(client)
-    return list(groups.values())
-
-
-def _merged(observation: Observation, groups: list[list[int]]) -> Observation:
-    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
-    return replace(observation, mixing=mixing)
-
-
-def estimate_groups(observation: Observation, profile: Floats | None = None) -> Estimates:
-    """Estimate each inseparable group's mean, and give that to all its members."""
-    groups = inseparable(observation, observation.clients)
-    found = estimate_clients(_merged(observation, groups), profile)
-    group_of = np.empty(observation.clients, int)
-    for at, group in enumerate(groups):
-        group_of[group] = at
-    clients, mean = found.clients[group_of], found.mean
-    heard = observation.gains.any(axis=(0, 1))
-    if len(set(np.bincount(group_of)[group_of][heard])) > 1:  # groups of unequal size
-        mean = clients[heard].mean(axis=0)
-    return Estimates(mean, clients, found.noise[group_of])
-
-
-def pooled(observation: Observation | None, estimates: Estimates) -> Observation | None:
-    """The clients' mean as one equation, if she holds it well and can hardly tell them apart.
-
-    Decoding that mean by itself then shows more of the images than the clients' estimates do.
-    """
-    if observation is None or observation.rank() < 2:
-        return None
-    heard = observation.gains.any(axis=(0, 1))
-    resolved = np.var(estimates.clients[heard], axis=0).mean()
-    if resolved > UNRESOLVED * (resolved + estimates.noise[heard].mean()):
-        return None
-    shares = heard / heard.sum()
-    symbols, noise = combine_sum(observation, shares)
-    if noise >= CLEAN_MEAN * np.mean(symbols**2):
-        return None
-    return Observation(symbols[None], shares[None], observation.compression, np.full((1, 1), noise))
 
 
 def joined(first: Reconstruction, second: Reconstruction) -> Reconstruction:
@@ -118,7 +67,7 @@ def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
     A sparse decoder has the smaller error there, but discards most of what identifies an image.
     """
     groups = inseparable(observation, observation.clients)
-    combined, compression = combine(_merged(observation, groups)), observation.compression
+    combined, compression = combine(merged(observation, groups)), observation.compression
     signal = (combined.prior.own + combined.prior.shared) / compression.row_power
     drowned = np.flatnonzero((combined.noise > DROWNED * combined.power) & (combined.power > 0))
     if not len(drowned):

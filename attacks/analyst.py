@@ -1,0 +1,84 @@
+"""What an adversary concludes from her evidence: views -> observe -> estimate -> invert."""
+
+import functools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.attacks import estimation
+from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
+from secagg_bench.attacks.recovery.recover import METHODS, recover
+from secagg_bench.checks import check_choice, check_count
+from secagg_bench.errors import NotApplicable
+from secagg_bench.federation.adversary import Evidence
+from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.observation import Observation
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What an attack concludes. Whatever it leaves out is not scored."""
+
+    observation: Observation | None = None
+    mean: Floats | None = None  # (d,) of the honest clients
+    clients: Floats | None = None  # (targets, d)
+    reconstruction: Reconstruction | None = None  # its owners index the targets
+    canary_scores: Floats | None = None  # in the plans' order; positive means "it was there"
+    information: float | None = None  # the largest hᵀN⁻¹h on any one honest client
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyst:
+    recovery: str = "analytic"
+    iterations: int = 500
+
+    def __post_init__(self) -> None:
+        check_choice("recovery", self.recovery, METHODS)
+        check_count("iterations", self.iterations)
+
+    def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
+        observation = self.observe(evidence)
+        estimates = self.estimate(observation, evidence)
+        held = [(observation, estimates)]
+        if (mean := estimation.pooled(observation, estimates)) is not None:
+            held.append((mean, self.estimate(mean, evidence)))
+        targets = list(evidence.targets)
+        inference = Inference(
+            observation=observation,
+            mean=estimation.overall_mean(held[-1][1], observation, evidence),
+            clients=estimates.clients[targets],
+            information=estimation.information(observation, evidence),
+        )
+        try:
+            found = [
+                recover_by_group(
+                    lambda groups: self.invert(groups, evidence, rng),
+                    estimated,
+                    seen,
+                    targets,
+                    evidence.public.require_task().samples,
+                    evidence.public.disclosure,
+                )
+                for seen, estimated in held
+            ]
+        except NotApplicable as error:
+            return replace(inference, note=f"No images were sought. {error}")
+        return replace(inference, reconstruction=functools.reduce(joined, found))
+
+    def observe(self, evidence: Evidence) -> Observation | None:
+        """Her equations from all rounds."""
+        return estimation.observe(evidence)
+
+    def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
+        """Every client's update."""
+        return estimation.estimate(observation, evidence)
+
+    def invert(
+        self, targets: Targets, evidence: Evidence, rng: np.random.Generator
+    ) -> Reconstruction:
+        """The images behind estimated updates."""
+        task = evidence.public.require_task()
+        return recover(task, targets, self.recovery, rng, iterations=self.iterations)

@@ -1,0 +1,137 @@
+"""From her views to estimates of whatever they separate: clients, groups or the sum."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.attacks.profile import power_profile
+from secagg_bench.federation.adversary import Evidence
+from secagg_bench.linear.combining import combine_sum
+from secagg_bench.linear.estimation import Estimates, estimate_clients
+from secagg_bench.linear.observation import Observation, stack
+
+# When updates change between rounds, the share of a round's power that she treats as noise.
+# Less suits slow training, but lets a nearly singular H blow the drift up.
+DRIFT = 0.02
+UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
+CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
+
+
+def inseparable(observation: Observation | None, clients: int) -> list[list[int]]:
+    """Groups of clients with the same column of H, of whom she holds only the sum."""
+    if observation is None:
+        return [[client] for client in range(clients)]
+    columns = observation.mixing.reshape(-1, clients).T
+    rounded = np.round(columns / (np.abs(columns).max() or 1), 7) + 0.0  # no negative zeros
+    groups: dict[bytes | int, list[int]] = defaultdict(list)
+    for client, column in enumerate(rounded):
+        groups[column.tobytes() if column.any() else client].append(client)
+    return list(groups.values())
+
+
+def merged(observation: Observation, groups: list[list[int]]) -> Observation:
+    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
+    return replace(observation, mixing=mixing)
+
+
+def estimate_groups(observation: Observation, profile: Floats | None = None) -> Estimates:
+    """Estimate each inseparable group's mean, and give that to all its members."""
+    groups = inseparable(observation, observation.clients)
+    found = estimate_clients(merged(observation, groups), profile)
+    group_of = np.empty(observation.clients, int)
+    for at, group in enumerate(groups):
+        group_of[group] = at
+    clients, mean = found.clients[group_of], found.mean
+    heard = observation.gains.any(axis=(0, 1))
+    if len(set(np.bincount(group_of)[group_of][heard])) > 1:  # groups of unequal size
+        mean = clients[heard].mean(axis=0)
+    return Estimates(mean, clients, found.noise[group_of])
+
+
+def pooled(observation: Observation | None, estimates: Estimates) -> Observation | None:
+    """The clients' mean as one equation, if she holds it well and can hardly tell them apart.
+
+    Decoding that mean by itself then shows more of the images than the clients' estimates do.
+    """
+    if observation is None or observation.rank() < 2:
+        return None
+    heard = observation.gains.any(axis=(0, 1))
+    resolved = np.var(estimates.clients[heard], axis=0).mean()
+    if resolved > UNRESOLVED * (resolved + estimates.noise[heard].mean()):
+        return None
+    shares = heard / heard.sum()
+    symbols, noise = combine_sum(observation, shares)
+    if noise >= CLEAN_MEAN * np.mean(symbols**2):
+        return None
+    return Observation(symbols[None], shares[None], observation.compression, np.full((1, 1), noise))
+
+
+def observe(evidence: Evidence) -> Observation | None:
+    """Every round's equations, stacked."""
+    heard = [view.among(evidence.public.clients) for view in evidence.views]
+    rounds = [observation for observation in heard if observation is not None]
+    if len(rounds) <= 1:
+        return rounds[0] if rounds else None
+    return stack([_blurred(one) for one in rounds] if evidence.public.drifting else rounds)
+
+
+def information(observation: Observation | None, evidence: Evidence) -> float | None:
+    """The largest hᵀN⁻¹h on one honest client. Gains that she knows only roughly bound nothing."""
+    if observation is None:
+        return 0.0
+    if observation.mismatch is not None:
+        rounds = (view.among(evidence.public.clients) for view in evidence.views)
+        if any(one is not None and one.mismatch is not None for one in rounds):
+            return None
+    return float(observation.information().max())
+
+
+def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
+    """Every client's update. With no equation, her best guess is zero."""
+    public, dimension = evidence.public, evidence.views[0].dimension
+    if observation is None:
+        nothing = np.zeros((public.clients, dimension))
+        return Estimates(nothing[0], nothing, np.ones(len(nothing)))
+    profile = None
+    if public.task is not None and dimension == public.dimension:
+        profile = power_profile(public.task, public.disclosure)
+    return _within(public.disclosure.clip_norm, estimate_groups(observation, profile))
+
+
+def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
+    """Shrink estimates as she would have, had she believed no more power than clipping allows.
+
+    Under heavy noise the power of an update cannot be read from what she hears.
+    """
+    if clip_norm is None:
+        return estimates
+    found = np.sum(estimates.clients**2, axis=1)
+    error = estimates.noise * estimates.clients.shape[1]
+    excess = np.maximum((found + error) / clip_norm**2, 1)
+    # The Wiener gain is SNR/(1 + SNR), and her SNR of found/error was `excess` times too high.
+    factor = (found + error + 1e-300) / (found + excess * error + 1e-300)
+    return Estimates(
+        estimates.mean * factor.mean(),
+        estimates.clients * factor[:, None],
+        estimates.noise * factor,
+    )
+
+
+def _blurred(observation: Observation) -> Observation:
+    power = float(np.mean(np.abs(observation.values) ** 2))
+    drift = DRIFT * power * np.eye(len(observation.values))
+    return replace(observation, mismatch=observation.disturbance - observation.noise + drift)
+
+
+def overall_mean(
+    estimates: Estimates, observation: Observation | None, evidence: Evidence
+) -> Floats:
+    """The weighted mean of the honest clients that she heard."""
+    weights = evidence.public.weights
+    if observation is None or not np.ptp(weights):
+        return estimates.mean
+    weights = weights * observation.gains.any(axis=(0, 1))
+    mean: Floats = weights @ estimates.clients / (weights.sum() or 1)
+    return mean

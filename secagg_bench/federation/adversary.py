@@ -1,0 +1,92 @@
+"""What an adversary does: where she stands, and the fixed points at which she acts in the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Aggregator, Disclosure
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import NotApplicable
+from secagg_bench.protocol import StandIn
+from secagg_bench.transcripts.base import Access, Insider, View
+from secagg_bench.workloads.base import Size, Task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Public:
+    """What is known to all before the first round."""
+
+    clients: int
+    dimension: int
+    weights: Floats  # (clients,)
+    disclosure: Disclosure
+    task: Task | None  # None when the updates come without their data
+    group_size: int = 1  # clients take part in fixed groups of this size
+    drifting: bool = False  # a client's update changes from round to round
+
+    def require_task(self) -> Task:
+        if self.task is None:
+            raise NotApplicable("The workload holds updates only, without their model or data.")
+        return self.task
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an adversary arranges for one round. The default arranges nothing."""
+
+    participants: tuple[int, ...] | None = None  # None for everyone
+    models: Mapping[int, nn.Module] = field(default_factory=dict)  # sent in place of the true one
+    canaries: Mapping[int, Floats] = field(default_factory=dict)  # a coin picks this or zeros
+    stand_in: StandIn | None = None  # plays the protocol's server
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that an attack may use."""
+
+    public: Public
+    plans: Sequence[Plan]
+    views: Sequence[View]  # one per plan
+    targets: Sequence[int]  # those of its targets that sent an update
+
+
+class Adversary:
+    """The default is a server that follows the protocol for one round."""
+
+    def access(self, clients: int) -> Access:
+        """Where she stands. Raise `InputError` if the options do not fit this many clients."""
+        return Insider()
+
+    def targets(self, clients: int) -> Sequence[int]:
+        """The clients on which she is scored."""
+        colluders = self.access(clients).colluders
+        return [client for client in range(clients) if client not in colluders]
+
+    def aim(self, public: Public) -> Sequence[int]:
+        """Her targets that hold data."""
+        return [client for client in self.targets(public.clients) if public.weights[client]]
+
+    def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
+        """One entry for each round."""
+        return [Plan()]
+
+    def revise(self, plan: Plan, earlier: Evidence, rng: np.random.Generator) -> Plan:
+        """Her last word on a round, once she has seen the earlier ones."""
+        return plan
+
+    def check_applies(self, view: View) -> None:
+        """Raise `NotApplicable` if the attack means nothing on this view."""
+
+    def check(self, scheme: Aggregator, size: Size) -> None:
+        """Refuse, cheaply, options that cannot work with this scheme and workload."""
+
+    def memory(self, size: Size) -> float:
+        """The bytes that she needs beyond a few copies of one round's updates."""
+        return 0.0

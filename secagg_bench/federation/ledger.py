@@ -1,0 +1,24 @@
+"""What really happened in a run. Only scoring reads it."""
+
+from dataclasses import dataclass, field
+
+from secagg_bench.aggregators.base import Result, Round
+from secagg_bench.arrays import Floats
+
+
+@dataclass
+class Ledger:
+    first: tuple[Round, Result] | None = None  # the first round that gave a mean
+    aborts: list[str] = field(default_factory=list)
+    warnings: dict[str, None] = field(default_factory=dict)  # of the transcripts, in order
+    coins: list[bool] = field(default_factory=list)  # for each canary, whether it was there
+    turns: dict[int, int] = field(default_factory=dict)  # how often each client sent an update
+    raw: dict[int, Floats] = field(default_factory=dict)  # each client's mean update
+    sent: dict[int, Floats] = field(default_factory=dict)  # the same, as the scheme sent it
+
+    def record(self, client: int, raw: Floats, sent: Floats) -> None:
+        turns = self.turns[client] = self.turns.get(client, 0) + 1
+        for means, update in ((self.raw, raw), (self.sent, sent)):
+            means[client] = (
+                update if turns == 1 else means[client] + (update - means[client]) / turns
+            )

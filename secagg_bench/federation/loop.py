@@ -1,0 +1,185 @@
+"""The loop that plays every round, and keeps the adversary's views apart from the truth."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from secagg_bench.aggregators.base import Aggregator, Result, Round
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
+from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
+from secagg_bench.federation.ledger import Ledger
+from secagg_bench.federation.optimiser import ServerOptimiser
+from secagg_bench.federation.settings import Dropout, Federation
+from secagg_bench.seeds import derive_rng, derive_seed
+from secagg_bench.transcripts.base import Insider, View, as_transcript
+from secagg_bench.transcripts.cost import Cost
+from secagg_bench.workloads.base import Cohort, check_rounds
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Played:
+    """One round. It holds the truth, so it never goes to the adversary."""
+
+    round: Round
+    result: Result | None  # None if it aborted
+    cost: Cost
+
+
+@dataclass
+class Loop:
+    """One scheme and one adversary on one cohort. Without an optimiser the model stays as it is."""
+
+    scheme: Aggregator
+    adversary: Adversary
+    cohort: Cohort
+    seed: int
+    dropout: Dropout = field(default_factory=Dropout)
+    federation: Federation = field(default_factory=Federation)
+    optimiser: ServerOptimiser | None = None
+    error_feedback: bool = False
+
+    def __post_init__(self) -> None:
+        cohort = self.cohort
+        self.ledger = Ledger()
+        self.model = None if cohort.task is None else cohort.task.model
+        self.public = Public(
+            cohort.clients,
+            cohort.dimension,
+            np.ones(cohort.clients) if cohort.weights is None else cohort.weights,
+            self.scheme.disclosure,
+            cohort.task,
+            self.federation.group_size,
+            drifting=self.optimiser is not None or cohort.rounds is not None,
+        )
+        self.access = self.adversary.access(cohort.clients)
+        self.targets = self.adversary.aim(self.public)
+        if self.adversary.targets(cohort.clients) and not self.targets:
+            raise NotApplicable("No client that the attack aims at holds any data.")
+        self._run = self.scheme.start(derive_seed(self.seed, "scheme"), self.error_feedback)
+        self._plans: list[Plan] = []
+        self._views: list[View] = []
+
+    @property
+    def evidence(self) -> Evidence:
+        """All that she may use, of the rounds so far."""
+        heard = [client for client in self.targets if client in self.ledger.turns]
+        return Evidence(self.public, [*self._plans], [*self._views], heard)
+
+    def play(self) -> Evidence:
+        """Run the rounds that the adversary plans."""
+        plans = self.adversary.plan(self.public, derive_rng(self.seed, "plan"))
+        if not all(plan.canaries for plan in plans):  # canaries need no recorded round
+            check_rounds(len(plans), self.cohort.rounds)
+        for _ in self.rounds(plans):
+            pass
+        return self.evidence
+
+    def rounds(self, plans: Iterable[Plan]) -> Iterator[Played]:
+        """Play a round for each plan, as she revises it."""
+        for index, planned in enumerate(plans):
+            plan = self.adversary.revise(
+                planned, self.evidence, derive_rng(self.seed, index, "her")
+            )
+            yield self._play_round(plan, index)
+
+    def _play_round(self, plan: Plan, index: int) -> Played:
+        round = self._inputs(plan, index)
+        result, sent = None, round.updates
+        try:
+            self._inspect(plan)
+            result = self._run.play(round)
+        except RoundAborted as abort:
+            self.ledger.aborts.append(str(abort))
+            transcript = None if abort.transcript is None else as_transcript(abort.transcript)
+            sent = sent if abort.sent is None else cast(Floats, abort.sent)
+            cost = Cost() if transcript is None else transcript.cost(round.snr_db)
+        else:
+            transcript, sent, cost = as_transcript(result.transcript), result.sent, result.cost
+            self.ledger.first = self.ledger.first or (round, result)
+            if self.optimiser is not None and not plan.models:
+                self.model = self.optimiser.step(result.mean)
+                self._require(self.optimiser.finite, index)
+        if transcript is not None:
+            self.ledger.warnings |= dict.fromkeys(transcript.warnings())
+        heard = None
+        if self.targets:
+            present = round.present()
+            for row in present if transcript is None else transcript.speakers(present):
+                self.ledger.record(round.identities[row], round.updates[row], sent[row])
+            if transcript is not None:
+                access = self.access
+                if isinstance(access, Insider):  # a transcript numbers clients by their rows
+                    access = Insider(round.colluders)
+                heard = transcript.view(access, derive_rng(self.seed, "her channel", index))
+        own, own_sent = (
+            {row: rows[row].copy() for row in round.colluders} for rows in (round.updates, sent)
+        )
+        clients, dimension = tuple(round.identities), round.updates.shape[1]
+        self._views.append(View(clients, round.weights, dimension, heard, own, own_sent))
+        self._plans.append(plan)
+        return Played(round, result, cost)
+
+    def _inputs(self, plan: Plan, index: int) -> Round:
+        clients = plan.participants or tuple(range(self.cohort.clients))
+        models, digests = None, None
+        if self.model is not None and (plan.models or self.optimiser):
+            from secagg_bench.workloads.models import model_digest
+
+            models = [plan.models.get(client, self.model) for client in clients]
+            known = {model: model_digest(model) for model in set(models)}
+            digests = [known[model] for model in models]
+        updates = self._updates(plan, clients, index, models)
+        if self.optimiser is not None:
+            self._require(bool(np.isfinite(updates).all()), index)
+        colluders = self.access.colluders
+        # A lone target or a colluder that dropped out would only void the trial.
+        staying = colluders.union(self.targets if len(self.targets) == 1 else ())
+        dropouts = self.dropout.draw(len(clients), derive_rng(self.seed, "dropouts", index))
+        return Round(
+            updates=updates,
+            weights=self.public.weights[list(clients)],
+            dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
+            identities=clients,
+            tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
+            model_digests=digests,
+            colluders=frozenset(row for row, client in enumerate(clients) if client in colluders),
+            stand_in=plan.stand_in,
+            snr_db=self.federation.snr_db,
+            record=bool(self.targets),
+            decode=self.optimiser is not None or self.ledger.first is None,
+        )
+
+    def _updates(
+        self, plan: Plan, clients: tuple[int, ...], index: int, models: list[nn.Module] | None
+    ) -> Floats:
+        if not plan.canaries:
+            updates, counters = self.cohort.updates(clients, index, models), self.cohort.integers
+            # A counter is no part of what is learned, and would swamp every score.
+            return updates if counters is None else np.where(counters, 0, updates)
+        updates = np.zeros((len(clients), self.cohort.dimension), np.float32)
+        coins = derive_rng(self.seed, "coins", index).random(len(plan.canaries)) < 0.5
+        self.ledger.coins += coins.tolist()
+        for (client, canary), coin in zip(plan.canaries.items(), coins, strict=True):
+            updates[clients.index(client)] = canary * coin
+        return updates
+
+    def _inspect(self, plan: Plan) -> None:
+        if self.federation.inspect_model and set(map(str, plan.models.values())) - {
+            str(self.model)
+        }:
+            raise RoundAborted("The clients refused a model whose layers are not the agreed ones.")
+
+    def _require(self, finite: bool, index: int) -> None:
+        if not finite:
+            raise BenchError(
+                f"Training diverged to NaN or infinity in round {index + 1}. "
+                "Lower the learning rate."
+            )

@@ -1,0 +1,32 @@
+"""The server's side of training: the global model, and the step that each mean makes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from secagg_bench.arrays import Floats
+from secagg_bench.workloads.base import Task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+OPTIMISERS = ("adam", "sgd")
+
+
+class ServerOptimiser:
+    def __init__(self, task: Task, kind: str, learning_rate: float) -> None:
+        import torch
+
+        self._task, self._parameters = task, torch.from_numpy(task.parameters(task.model))
+        build = torch.optim.Adam if kind == "adam" else torch.optim.SGD
+        self._optimiser = build([self._parameters], lr=learning_rate)
+
+    def step(self, mean: Floats) -> nn.Module:
+        """The next global model."""
+        self._parameters.grad = self._parameters.new_tensor(mean)
+        self._optimiser.step()
+        return self._task.with_parameters(self._parameters.numpy())
+
+    @property
+    def finite(self) -> bool:
+        return bool(self._parameters.isfinite().all())

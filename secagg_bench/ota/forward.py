@@ -1,0 +1,35 @@
+"""The paper's forward operator, by its parameters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.linear.compression import Compression
+from secagg_bench.ota import feasibility
+
+
+@dataclass(frozen=True)
+class ForwardModel:
+    """The parameters p of L(p) = [c₁(X + G₁), …, c_M(X + G_M)]/M, where G_m is N(0, σ²)."""
+
+    compression: Compression
+    gains: Floats  # (M,)
+    sigma: float
+
+    def sample(self, rng: np.random.Generator) -> float:
+        """cond(L) for one draw of the perturbations."""
+        return feasibility.sample_condition(self.compression, self.gains, self.sigma, rng)
+
+    def arguments(self) -> dict[str, Any]:
+        """p, under the names that `feasibility_bound` takes."""
+        largest, smallest = self.compression.singular_range()
+        return {
+            "sigma_max": largest,
+            "sigma_min": smallest,
+            "gains": self.gains,
+            "d": self.compression.columns,
+            "s": self.compression.rows,
+            "sigma": self.sigma,
+        }

@@ -1,0 +1,130 @@
+"""A transcript, and the view that it cuts for an adversary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import InputError
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.observation import Observation
+from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.forward import ForwardModel
+from secagg_bench.transcripts.cost import Cost
+
+
+@dataclass(frozen=True)
+class Outsider:
+    """Hears the air through her own channel, and reads every byte of digital links."""
+
+    antennas: int = 1
+    channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
+    correlation: float = 0.0
+    noise_std: float | None = None
+
+    colluders: ClassVar[frozenset[int]] = frozenset()
+
+
+@dataclass(frozen=True)
+class Insider:
+    """Is the server, and holds the secrets of these clients."""
+
+    colluders: frozenset[int] = frozenset()
+
+
+Access: TypeAlias = Outsider | Insider
+
+
+class Heard(ABC):
+    """The part of a transcript that reached one adversary. It holds no secret but her own."""
+
+    # Whether it comes from an exchange in which the server's messages can lie.
+    interactive: ClassVar[bool] = False
+
+    @abstractmethod
+    def raw(self) -> Floats:
+        """Her samples or bytes, as one vector of numbers."""
+
+    @abstractmethod
+    def linear(self, view: "View") -> Observation | str:
+        """Equations with a column for each of `view.clients`, or the reason why there are none."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One round as one adversary saw it. Within `heard`, a client is its position in `clients`."""
+
+    clients: tuple[int, ...]
+    weights: Floats  # (len(clients),) public sample counts
+    dimension: int
+    heard: Heard | None  # None if nothing reached her
+    own_updates: Mapping[int, Floats]  # of the colluders, by position
+    own_sent: Mapping[int, Floats] = field(default_factory=dict)  # as the scheme shaped them
+
+    def raw(self) -> Floats:
+        return np.zeros(0) if self.heard is None else self.heard.raw()
+
+    def linear(self) -> Observation | str:
+        """values = (H ⊗ X)·g + noise over the honest clients, or why there is no such model."""
+        return "No update was sent." if self.heard is None else self.heard.linear(self)
+
+    def among(self, population: int) -> Observation | None:
+        """`linear`, with a column for every client of the federation."""
+        model = self.linear()
+        return None if isinstance(model, str) else model.embed(self.clients, population)
+
+
+class Transcript(ABC):
+    """All that was sent in a round. It may hold secrets, so an attack gets only a view of it."""
+
+    contributors: tuple[int, ...]  # the clients in the mean
+
+    @abstractmethod
+    def cost(self, snr_db: float) -> Cost:
+        """What the round cost, if digital links run at `snr_db`."""
+
+    @abstractmethod
+    def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
+        """What reaches this adversary. `rng` is for her own channel and noise."""
+
+    def speakers(self, present: Sequence[int]) -> Sequence[int]:
+        """Those of the clients that did not drop out who really sent their update."""
+        return present
+
+    def forward_model(self, dimension: int) -> ForwardModel:
+        """The operator from the clients' updates to what the server receives."""
+        return ForwardModel(Identity(dimension), np.ones(len(self.contributors)), 0.0)
+
+    def scores(self, dimension: int) -> dict[str, Any]:
+        """The columns of results.csv that only the transcript can fill."""
+        return {"cond_server": self.forward_model(dimension).compression.condition()}
+
+    def warnings(self) -> list[str]:
+        """Whatever in this round may make its scores mislead, in sentences."""
+        return []
+
+
+@dataclass(frozen=True)
+class _Foreign(Transcript):
+    """A plug-in's object that names the contributors, which is enough to aggregate."""
+
+    contributors: tuple[int, ...]
+    kind: str
+
+    def cost(self, snr_db: float) -> Cost:
+        return Cost()
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard:
+        raise InputError(
+            f"Attacks cannot read a transcript of type {self.kind}. Use sb.ClearUploads, or "
+            "subclass sb.Transcript."
+        )
+
+
+def as_transcript(given: Any) -> Transcript:
+    if isinstance(given, Transcript):
+        return given
+    return _Foreign(tuple(getattr(given, "contributors", ())), type(given).__name__)

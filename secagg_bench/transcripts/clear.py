@@ -1,0 +1,62 @@
+"""Transcripts that hide nothing, so that each is its own view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.linear.compression import Compression, Identity
+from secagg_bench.linear.observation import Observation
+from secagg_bench.ota.forward import ForwardModel
+from secagg_bench.transcripts.base import Access, Heard, Transcript, View
+from secagg_bench.transcripts.cost import Cost
+from secagg_bench.transcripts.sums import Sums
+
+
+@dataclass(frozen=True)
+class ClearUploads(Transcript, Heard):
+    """Each contributor sent its vector over a digital link that anyone can read."""
+
+    contributors: tuple[int, ...]
+    uploads: Floats  # (contributors, s), in the units of the update
+    compression: Compression | None = None  # the matrix applied first, if any
+    noise_variance: float = 0.0  # of what each client added to each entry
+    bits: float = 32.0  # on the wire, per entry
+
+    def cost(self, snr_db: float) -> Cost:
+        clients, entries = self.uploads.shape
+        return Cost.of_bytes(np.full(clients, entries * self.bits / 8), snr_db)
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard:
+        return self
+
+    def forward_model(self, dimension: int) -> ForwardModel:
+        matrix = self.compression or Identity(dimension)
+        return ForwardModel(matrix, np.ones(len(self.contributors)), 0.0)
+
+    def raw(self) -> Floats:
+        return self.uploads.ravel()
+
+    def linear(self, view: View) -> Observation | str:
+        means = {(one,): row for one, row in zip(self.contributors, self.uploads, strict=True)}
+        return Sums(self.uploads, {**means}, self.compression, self.noise_variance).linear(view)
+
+
+@dataclass(frozen=True)
+class MeanOnly(Transcript, Heard):
+    """A trusted party revealed the weighted mean and nothing else."""
+
+    contributors: tuple[int, ...]
+    mean: Floats  # (d,)
+
+    def cost(self, snr_db: float) -> Cost:
+        return Cost()
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard:
+        return self
+
+    def raw(self) -> Floats:
+        return self.mean
+
+    def linear(self, view: View) -> Observation | str:
+        return Sums(self.mean, {self.contributors: self.mean}).linear(view)

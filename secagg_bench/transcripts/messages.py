@@ -1,0 +1,86 @@
+"""The bytes of the masking protocol."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.observation import Observation
+from secagg_bench.ota.forward import ForwardModel
+from secagg_bench.protocol import FixedPoint, Loot, RoundRecord, Wire
+from secagg_bench.protocol.unmask import unmask
+from secagg_bench.transcripts.base import Access, Heard, Insider, Transcript, View
+from secagg_bench.transcripts.cost import Cost
+from secagg_bench.transcripts.sums import Sums
+
+
+@dataclass(frozen=True)
+class Intercept(Heard):
+    """The protocol's bytes, with its public parameters and the adversary's own keys."""
+
+    wire: Wire
+    loot: Loot | None
+    encoding: FixedPoint
+    compression: Compression
+    noise_variance: float
+
+    interactive: ClassVar[bool] = True
+
+    def raw(self) -> Floats:
+        data = b"".join(packet.data for packet in self.wire.messages)
+        return np.frombuffer(data, np.uint8).astype(np.float32)
+
+    def linear(self, view: View) -> Observation | str:
+        means = {
+            part.clients: self.encoding.decode(part.total, len(part.clients))[0]
+            for part in unmask(self.wire, self.loot)
+            if view.weights[list(part.clients)].any()
+        }
+        return Sums(np.zeros(0), means, self.compression, self.noise_variance).linear(view)
+
+
+@dataclass(frozen=True)
+class KeyExchange(Transcript):
+    """A run of the protocol that carried no update."""
+
+    record: RoundRecord
+    contributors: tuple[int, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "contributors", self.record.contributors)
+
+    def cost(self, snr_db: float) -> Cost:
+        return Cost.of_protocol(self.record.costs, snr_db)
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Messages(KeyExchange):
+    """A run of the protocol on masked updates."""
+
+    encoding: FixedPoint
+    compression: Compression
+    noise_variance: float  # per client and entry: rounding, or the noise added for privacy
+    saturated: int = 0  # entries that were cut to the range, where that was asked for
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
+        if self.record.wire is None:
+            return None
+        loot = self.record.loot if isinstance(access, Insider) else None
+        return Intercept(
+            self.record.wire, loot, self.encoding, self.compression, self.noise_variance
+        )
+
+    def forward_model(self, dimension: int) -> ForwardModel:
+        return ForwardModel(self.compression, np.ones(len(self.contributors)), 0.0)
+
+    def scores(self, dimension: int) -> dict[str, Any]:
+        return super().scores(dimension) | {
+            "quantisation_step": self.encoding.step,
+            "saturated": self.saturated,
+            "refusals": len(self.record.refusals),
+        }

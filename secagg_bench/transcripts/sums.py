@@ -1,0 +1,46 @@
+"""A digital view: some numbers, and the sums over groups of clients that follow from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.linear.compression import Compression, Identity
+from secagg_bench.linear.observation import Observation
+from secagg_bench.transcripts.base import Heard, View
+
+
+@dataclass(frozen=True)
+class Sums(Heard):
+    """`means` maps each group of clients, or single client, to its weighted mean."""
+
+    numbers: Floats  # all that she holds, in any shape
+    means: Mapping[tuple[int, ...], Floats]  # each (s,), in the units of the update
+    compression: Compression | None = None  # the matrix applied first, if any
+    noise_variance: float = 0.0  # of what each client added to each entry
+
+    def raw(self) -> Floats:
+        return np.asarray(self.numbers, float).ravel()
+
+    def linear(self, view: View) -> Observation | str:
+        """One row per group with an honest member, less what the colluders sent."""
+        matrix = self.compression or Identity(view.dimension)
+        values, mixing = [], []
+        for group, mean in self.means.items():
+            shares = np.zeros(len(view.clients))
+            shares[list(group)] = view.weights[list(group)] if len(group) > 1 else 1
+            known = [client for client in group if client in view.own_sent]
+            total, own = shares.sum(), shares[known]
+            shares[known] = 0
+            if not shares.any():
+                continue
+            if known:
+                theirs = own @ matrix.apply(np.stack([view.own_sent[client] for client in known]))
+                mean = (mean * total - theirs) / shares.sum()
+            values.append(mean)
+            mixing.append(shares / shares.sum())
+        if not values:
+            return "She can unmask no sum that holds an honest client."
+        rows = np.stack(mixing)
+        return Observation(np.stack(values), rows, matrix, self.noise_variance * rows @ rows.T)

@@ -1,0 +1,130 @@
+"""Analogue symbols that added up in the air."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import NotApplicable
+from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.observation import Observation
+from secagg_bench.ota.air import Transmission
+from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.forward import ForwardModel
+from secagg_bench.protocol import RoundRecord
+from secagg_bench.transcripts.base import Access, Heard, Insider, Transcript, View
+from secagg_bench.transcripts.cost import Cost
+
+
+@dataclass(frozen=True)
+class Reception(Heard):
+    """Samples from an antenna, with the receiver's estimate of its channel."""
+
+    senders: tuple[int, ...]
+    observation: Observation  # one column per sender
+
+    def raw(self) -> Floats:
+        values = np.ascontiguousarray(self.observation.values)
+        return values.view(values.real.dtype).ravel()
+
+    def linear(self, view: View) -> Observation:
+        return self.observation.embed(self.senders, len(view.clients))
+
+
+@dataclass(frozen=True)
+class Waveforms(Transcript):
+    senders: tuple[int, ...]
+    transmission: Transmission
+    compression: Compression
+    scales: Floats  # (senders,) public factors on each sender's compressed update
+    server_seed: int  # of the server's noise and channel estimate
+    perturbation: float = 0.0  # σ of the senders' private matrices
+    key_exchange: RoundRecord | None = None
+    # The (senders, s) cancelling noise that a holder of these colluders' keys can regenerate.
+    known_noise: Callable[[tuple[int, ...]], Floats] | None = None
+    contributors: tuple[int, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        active = np.compress(self.transmission.active, self.senders)
+        object.__setattr__(self, "contributors", tuple(active.tolist()))
+
+    def cost(self, snr_db: float) -> Cost:
+        """A key exchange runs at the scheme's own SNR, if it has one."""
+        air = self.transmission
+        # Power control needs every client's gain, even where the model takes it as known.
+        pilots = max(air.pilot_uses, len(self.senders))
+        uses, energy, own_db = float(air.channel_uses + pilots), None, air.radio.snr_db
+        if air.noise_std and air.energy:
+            if own_db is None:
+                power = (
+                    air.radio.power_budget or np.vdot(air.symbols, air.symbols) / air.symbols.size
+                )
+                own_db = float(10 * np.log10(power / air.noise_std**2))
+            energy = air.energy / air.noise_std**2 + pilots * 10 ** (own_db / 10)
+        if self.key_exchange is None:
+            return Cost(0.0, None, uses, uses, energy, own_db)
+        link_db = snr_db if own_db is None else own_db
+        keys = Cost.of_protocol(self.key_exchange.costs, link_db, air.radio.signalling)
+        return replace(
+            keys,
+            channel_uses=uses + (keys.channel_uses or 0),
+            channel_uses_shared=uses + (keys.channel_uses_shared or 0),
+            energy=None if energy is None else energy + (keys.energy or 0),
+        )
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard:
+        if isinstance(access, Insider):
+            return Reception(self.senders, self.at_server(access.colluders))
+        hers = access.channel, access.antennas, access.correlation, access.noise_std
+        return Reception(self.senders, self.at_eavesdropper(rng, *hers))
+
+    def speakers(self, present: Sequence[int]) -> Sequence[int]:
+        return self.contributors
+
+    def forward_model(self, dimension: int) -> ForwardModel:
+        air = self.transmission
+        if air.link.gains.shape[:2] != (1, 1):
+            raise NotApplicable("The paper's L is defined for one antenna and flat fading.")
+        gains = np.abs(air.link.gains[0, 0] * air.precoder[0]) * self.scales
+        # Inversion leaves rounding, and equal gains are far cheaper to sample.
+        return ForwardModel(self.compression, np.round(gains / gains.max(), 12), self.perturbation)
+
+    def scores(self, dimension: int) -> dict[str, Any]:
+        return {"cond_server": self.at_server().condition()}
+
+    def at_server(self, colluders: frozenset[int] = frozenset()) -> Observation:
+        """What the server received, less what its colluders sent. One column per sender."""
+        known = tuple(column for column, client in enumerate(self.senders) if client in colluders)
+        rng = np.random.default_rng(self.server_seed)
+        return self._scaled(
+            self.transmission.at_server(self.compression, rng, known, strip=self._strip(known))
+        )
+
+    def at_eavesdropper(
+        self,
+        rng: np.random.Generator,
+        channel: Channel,
+        antennas: int,
+        correlation: float,
+        noise_std: float | None,
+    ) -> Observation:
+        """What an outsider received through her own channel. One column per sender."""
+        return self._scaled(
+            self.transmission.at_eavesdropper(
+                self.compression,
+                rng,
+                channel=channel,
+                antennas=antennas,
+                correlation=correlation,
+                noise_std=noise_std,
+                strip=self._strip(()),
+            )
+        )
+
+    def _strip(self, known: tuple[int, ...]) -> Floats | None:
+        return None if self.known_noise is None else self.known_noise(known)
+
+    def _scaled(self, observation: Observation) -> Observation:
+        return replace(observation, mixing=observation.mixing * self.scales)
