@@ -1,4 +1,4 @@
-"""Between the caller's updates (arrays, tensors or state dicts) and one (clients, d) matrix."""
+"""Between the caller's updates (arrays, layers or state dicts) and one (clients, d) matrix."""
 
 import math
 import sys
@@ -14,14 +14,16 @@ from secagg_bench.errors import InputError
 
 Shapes = Mapping[Any, tuple[int, ...]]  # by state-dict key; a bare array has the one key None
 
-_FORMS = "Give a (clients, d) array, or a list with one array or state dict per client."
+MAX_WEIGHT = 1e100  # far enough from the largest float for sums and squares
+NO_GRADIENT = "is None, like the gradient of a frozen or unused parameter. Put zeros in its place"
+_FORMS = "Give a (clients, d) array, or for each client a (d,) array, list of layers or state dict."
 
 
 @dataclass(frozen=True)
 class _Entry:
     """The form of one array of an update."""
 
-    key: Any  # None for a bare array
+    key: Any  # None for a bare array, the position for a layer in a list
     shape: tuple[int, ...]
     dtype: Any  # numpy's or torch's
     device: Any  # None for a numpy array
@@ -48,6 +50,7 @@ class Stacked:
     matrix: Floats  # (clients, d), float32 or float64
     integers: Flags | None  # (d,) entries that come from a state dict's integer buffers
     entries: tuple[_Entry, ...]
+    layered: bool = False  # whether an update is a list of layers
 
     @property
     def tensors(self) -> Tensors:
@@ -60,7 +63,7 @@ class Stacked:
             raise InputError(f"Expected a vector of {ends[-1]} entries, not {np.shape(vector)}.")
         parts = zip(self.entries, np.split(np.asarray(vector), ends[:-1]), strict=True)
         restored = {entry.key: entry.restore(part) for entry, part in parts}
-        return restored.get(None, restored)
+        return list(restored.values()) if self.layered else restored.get(None, restored)
 
 
 def stack_updates(updates: Any, names: Sequence[str] | None = None) -> Stacked:
@@ -89,10 +92,10 @@ def check_weights(weights: Any, clients: int) -> Floats:
         raise InputError(
             f"The weights have shape {counts.shape}. Give one for each of the {clients} clients."
         )
-    for client in np.flatnonzero(~np.isfinite(counts) | (counts < 0)):
+    for client in np.flatnonzero(~((counts >= 0) & (counts <= MAX_WEIGHT))):
         raise InputError(
             f"The weight of client {client} is {counts[client]:g}. "
-            "Weights are sample counts: finite and not negative."
+            f"Weights are sample counts, from 0 to {MAX_WEIGHT:g}."
         )
     if not counts.any():
         raise InputError("The weights are all zero. At least one client needs a positive weight.")
@@ -104,7 +107,7 @@ def check_same_shapes(clients: Sequence[Shapes], names: Sequence[str]) -> None:
     first = clients[0]
     for name, shapes in zip(names, clients, strict=True):
         if (None in shapes) != (None in first):
-            raise InputError(f"Only one of {names[0]} and {name} is a state dict. Use one form.")
+            raise InputError(f"Only one of {names[0]} and {name} is one array. Use one form.")
         for key in (*first, *shapes):
             if key not in first or key not in shapes:
                 having, lacking = (names[0], name) if key in first else (name, names[0])
@@ -126,7 +129,7 @@ def _stack_array(updates: Any) -> Stacked:
 
 
 def _stack_list(updates: Sequence[Any], names: Sequence[str]) -> Stacked:
-    given = [update if isinstance(update, Mapping) else {None: update} for update in updates]
+    given = [_by_key(update, name) for update, name in zip(updates, names, strict=True)]
     clients = [
         {key: _as_numbers(value, _place(name, key)) for key, value in update.items()}
         for name, update in zip(names, given, strict=True)
@@ -155,7 +158,27 @@ def _stack_list(updates: Sequence[Any], names: Sequence[str]) -> Stacked:
         for row, client in zip(matrix, clients, strict=True):
             np.concatenate([client[entry.key].ravel() for entry in entries], out=row)
     whole = [entry.whole and entry.key is not None for entry in entries]
-    return Stacked(matrix, np.repeat(whole, sizes) if any(whole) else None, entries)
+    layered = not isinstance(updates[0], Mapping) and None not in given[0]
+    return Stacked(matrix, np.repeat(whole, sizes) if any(whole) else None, entries, layered)
+
+
+def _by_key(update: Any, name: str) -> Mapping[Any, Any]:
+    if isinstance(update, Mapping):
+        return update
+    if not isinstance(update, list | tuple) or not any(map(_has_axes, update)):
+        return {None: update}
+    # NumPy's scalars pass, as BatchNorm's counter is one, unless this is an (update, count) pair.
+    paired = len(update) == 2 and isinstance(update[1], np.integer)
+    if paired or any(type(layer) in (int, float) for layer in update):
+        raise InputError(
+            f"The update of {name} has a plain number beside its arrays. Give the layers alone, "
+            "and pass sample counts as weights."
+        )
+    return dict(enumerate(update))
+
+
+def _has_axes(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 def _is_tensor(value: Any) -> bool:
@@ -164,9 +187,11 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _as_numbers(value: Any, place: str) -> NDArray[Any]:
+    if value is None:
+        raise InputError(f"{place} {NO_GRADIENT}, or leave it out.")
     try:
         if _is_tensor(value):
-            value = value.detach().to_dense()
+            value = value.dequantize() if value.is_quantized else value.detach().to_dense()
             # numpy has no bfloat16 or float8.
             narrow = value.is_floating_point() and value.element_size() < 4
             value = (value.float() if narrow else value).numpy(force=True)
@@ -181,7 +206,8 @@ def _as_numbers(value: Any, place: str) -> NDArray[Any]:
 def _describe(key: Any, given: Any, values: NDArray[Any]) -> _Entry:
     whole = values.dtype.kind != "f"
     if _is_tensor(given):
-        return _Entry(key, values.shape, given.dtype, given.device, whole)
+        dtype = sys.modules["torch"].float32 if given.is_quantized else given.dtype
+        return _Entry(key, values.shape, dtype, given.device, whole)
     return _Entry(key, values.shape, values.dtype.newbyteorder("="), None, whole)
 
 
@@ -222,4 +248,6 @@ def _check_finite(stacked: Stacked, names: Sequence[str]) -> None:
 
 
 def _place(name: str, key: Any) -> str:
+    if isinstance(key, int):
+        return f"layer {key} of {name}"
     return name if key is None else f"{key!r} of {name}"

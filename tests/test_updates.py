@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from secagg_bench import load_scheme
 from secagg_bench.errors import InputError
 from secagg_bench.updates import check_weights, stack_updates
 
@@ -70,6 +71,25 @@ def test_state_dicts_keep_shapes_types_and_the_first_clients_order():
     assert stacked.integers.tolist() == [False] * 6 + [True] * 3 + [False]
 
 
+def test_lists_of_layers_come_back_as_a_list_of_layers():
+    def layers(value):
+        return [np.full((2, 3), value, np.float32), torch.full((2,), value), np.int64(value)]
+
+    updates = [layers(1.0), tuple(layers(5.0))]
+    mean = load_scheme("plain").aggregate(updates, weights=[3, 1]).mean
+    assert isinstance(mean, list)
+    np.testing.assert_array_equal(mean[0], layers(2.0)[0], strict=True)
+    torch.testing.assert_close(mean[1], layers(2.0)[1])
+    assert mean[2] == 2
+    assert stack_updates(updates).tensors == (("0", 6), ("1", 2), ("2", 1))
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_torchs_quantised_tensors_are_decoded():
+    rows = [torch.quantize_per_tensor(torch.tensor(row), 0.5, 3, torch.qint8) for row in ROWS]
+    assert mean_of(rows).tolist() == MEAN
+
+
 def test_a_large_counter_is_not_rounded_by_float32():
     assert mean_of([{"w": np.float32([1]), "n": np.array(2**24 + 1)}] * 2)["n"] == 2**24 + 1
 
@@ -122,8 +142,12 @@ def test_a_row_restores_to_its_state_dict(state):
         ([{"w": [1, 2], "b": [0, np.inf]}], "Entry 1 of 'b' of client 0 is inf"),
         (np.ones((2, 2), complex), "complex128"),
         (torch.ones(2, 2, dtype=torch.complex64), "complex64"),
-        ([{"w": None}], "object values in 'w' of client 0"),
-        ([[[1, 2], [3]]], "Cannot read client 0"),
+        ([{"w": None}], "'w' of client 0 is None"),
+        ([[np.ones(2), None]], "layer 1 of client 0 is None"),
+        ([{"w": [[1, 2], [3]]}], "Cannot read 'w' of client 0"),
+        ([([np.ones(2)], 30)], "pass sample counts as weights"),
+        ([(np.ones(2), np.int64(30))], "pass sample counts as weights"),
+        ([[np.ones(2), np.ones(3)], [np.ones(2), np.ones(4)]], "ragged: layer 1 of client 1"),
     ],
 )
 def test_unusable_updates_are_refused(updates, message):
@@ -148,6 +172,7 @@ def test_weights():
         (3, "each of the 2 clients"),
         ([1, -1], "client 1 is -1"),
         ([np.nan, 1], "client 0 is nan"),
+        ([1e308, 1e308], r"client 0 is 1e\+308"),
         ([0, 0], "all zero"),
         (["1", "2"], "Only real numbers"),
     ],

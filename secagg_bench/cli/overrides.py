@@ -14,7 +14,7 @@ from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.errors import InputError
 
 MAX_CELLS = 5000
-PATHS = ("workload.path", "workload.counts")
+PATHS = ("workload.path", "workload.counts", "workload.base")
 TEXTS = ("out", "study.title", "scheme.name", "attack.name", "workload.name", "measure.name")
 
 Sweep: TypeAlias = dict[str, list[str]]  # each key's values, in Hydra's syntax

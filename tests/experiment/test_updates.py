@@ -46,7 +46,8 @@ def test_every_layout_gives_the_scores_of_the_same_updates(lab, save):
 def test_recorded_rounds_limit_an_attack_over_rounds(lab):
     np.save("rounds.npy", np.stack([updates(seed) for seed in range(3)]))
     words = "scheme=secagg", "attack=disaggregation", "attack.participants=3", "trials=1", "out=run"
-    lab.run("workload=file", "workload.path=rounds.npy", *words)
+    assert "hold 3" in lab.refuse("workload=file", "workload.path=rounds.npy", *words)
+    lab.run("workload=file", "workload.path=rounds.npy", "attack.rounds=3", *words)
     assert list(lab.table()["rounds"]) == [3]
 
 
@@ -57,3 +58,17 @@ def test_a_job_that_cannot_fit_in_memory_is_refused_from_the_header(lab, monkeyp
     message = lab.refuse("workload=file", "workload.path=big.npy", "scheme=plain", "out=run")
     assert "GB of memory and this machine has 1.0 GB" in message
     assert not Path("run").exists()
+
+
+def test_base_and_tensors_give_the_scores_of_the_changes(lab):
+    Path("sites").mkdir()
+    for client, row in enumerate(updates()):
+        np.savez(f"sites/site{client}.npz", w=3.0 + row.astype(float), kappa=client)
+    np.savez("sites/global (1).npz", w=np.full(updates().shape[1], 3.0))
+    np.save("changes.npy", updates())
+    words = "workload=file", "scheme=secagg", "attack=curious_server", "trials=1", "out=run"
+    lab.run(*words, "workload.path=changes.npy")
+    expected = list(lab.table()["client_sent_nmse_from_mean_db"])
+    options = "workload.base=global (1).npz", "workload.tensors=[*,-kappa]"
+    lab.run(*words, "workload.path=sites/*.npz", *options)
+    assert list(lab.table()["client_sent_nmse_from_mean_db"]) == pytest.approx(expected, rel=1e-5)

@@ -146,7 +146,6 @@ def test_updates_in_memory():
         ({"u.npz": {"g": UPDATES, "counts": [1, -1, 1]}}, {}, "u.npz .* client 1 is -1"),
         ({"u.npz": {"g": UPDATES, "counts": COUNTS, "weights": COUNTS}}, {}, "several sets"),
         (LITTER, {}, "f holds no update files"),
-        (FOLDER | {"f/counts.csv": b"n\n5\n1\n2"}, {}, "counts.csv.*without a header"),
         (FOLDER | {"f/Client_3.pkl": b"x"}, {}, "Client_3.pkl is in no known format"),
         (FOLDER | {"f/Client_1.pt": TENSOR[0]}, {}, "one client twice"),
         (FOLDER | {"f/more/a.npy": UPDATES[0]}, {}, "more is a folder"),

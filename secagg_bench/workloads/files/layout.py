@@ -1,255 +1,294 @@
-"""Finding the clients' updates and sample counts in a file or folder, from headers alone."""
+"""Finding the clients' updates, sample counts and base model in files, from headers alone."""
 
-import json
 import re
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from secagg_bench.checks import suggest
 from secagg_bench.errors import InputError
 from secagg_bench.updates import check_same_shapes
-from secagg_bench.workloads.files.readers import Contents, Stored, read_headers, reading
+from secagg_bench.workloads.files import tensors
+from secagg_bench.workloads.files.counts import load_counts, natural_order, read_counts
+from secagg_bench.workloads.files.folders import client_files, holds_counts, is_pattern, list_folder
+from secagg_bench.workloads.files.readers import Contents, Stored, read_headers
+from secagg_bench.workloads.files.tensors import Client, children, leaves, listed, plain, select
 
-COUNT_NAMES = ("counts", "sample_counts", "num_samples", "n_samples", "num_examples", "weights")
-COUNT_TEXT = (".txt", ".csv", ".json")
-NOTES = (*COUNT_TEXT, ".md", ".log", ".yaml", ".yml")
-LITTER = re.compile(r"\..*|~\$.*|.*~|thumbs\.db|desktop\.ini|__macosx|icon\r|.*:zone\.identifier")
-
-Client: TypeAlias = dict[str | None, Stored]  # a state dict, or a bare array under the key None
+EQUAL = "equal"  # as `counts`: every client weighs the same, whatever the files hold
+CLIENT_NAME = re.compile(r"(client|site|party|user|worker|node)[-_ ]?\d+", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
-    updates: Stored | list[Client]  # one array of all clients, or each client's arrays
-    names: list[str] | None  # what messages call the clients of a list
-    shape: tuple[int, ...]  # (clients, d) or (rounds, clients, d)
-    counts: Any  # not checked yet; None when there are none
-    files: list[Path]  # everything that is read
+    """What `path` holds. The other options are those of `FileWorkload`."""
 
+    path: Path
+    key: str | None
+    patterns: Sequence[str]
+    counts_name: str | None  # None until one is found
+    base_name: str | None
+    # What `find` fills in:
+    stack: Stored | None = None  # one array of all clients
+    clients: dict[str, Client] = field(default_factory=dict)  # or each, as messages call it
+    labels: list[str] = field(default_factory=list)  # the clients' own names, if they have any
+    counts: Any = None  # not checked yet
+    base: Client | None = None
+    left_out: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)  # everything that is read
 
-def find_layout(path: Path, key: str | None, counts: str | None, guess_counts: bool) -> Layout:
-    """`key` names the updates and `counts` the sample counts, where they are not obvious."""
-    return (_folder if path.is_dir() else _single_file)(path, key, counts, guess_counts)
+    @property
+    def first(self) -> Client:
+        return next(iter(self.clients.values()), {})
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(clients, d) or (rounds, clients, d)."""
+        if self.stack:
+            return self.stack.shape
+        return len(self.clients), sum(array.size for array in self.first.values())
 
-def _single_file(path: Path, key: str | None, counts: str | None, guess_counts: bool) -> Layout:
-    contents = read_headers(path)
-    entries = contents if isinstance(contents, dict) else {}
-    if key is None and isinstance(contents, dict):
-        key = _only_candidate(path, {name: entries[name] for name in entries if name != counts})
-    chosen = _select(path, contents, key)
-    place = str(path) if key is None else f"{key!r} in {path}"
-    updates: Stored | list[Client]
-    if isinstance(chosen, list):
-        names = [f"client {index} of {place}" for index in range(len(chosen))]
-        updates = [_client(item, name) for item, name in zip(chosen, names, strict=True)]
-        shape = _common_shape(updates, names)
-    else:
+    def find(self) -> "Layout":
+        many = self.path.is_dir() or is_pattern(self.path)
+        folder, entries = self._folder() if many else (self.path.parent, self._single_file())
+        if self.counts is None and self.counts_name not in (None, EQUAL):
+            name = str(self.counts_name)
+            source = entries[name] if name in entries else self._file("counts", name, folder)
+            self.counts = read_counts(source, self.labels, self.path)
+        if self.base_name in entries:
+            self._match_base(entries[self.base_name])
+        elif self.base_name is not None:
+            self._match_base(read_headers(self._file("base", self.base_name, folder)))
+        used = self.counts_name, self.base_name
+        self.left_out = [name for name in dict.fromkeys(self.left_out) if name not in used]
+        return self
+
+    def _folder(self) -> tuple[Path, dict[str, Contents]]:
+        folder, found = list_folder(self.path)
+        counted = [name for name, file in found.items() if holds_counts(file) and "/" not in name]
+        named = [*counted, *filter(None, (self.counts_name, self.base_name))]
+        taken = [start / Path(name).expanduser() for name in named for start in (folder, Path())]
+        files = client_files(self.path, found, taken)
+        self.files, self.labels = list(files.values()), list(files)
+        self.left_out = [n for n in found if n not in files and not any(map(found[n].match, named))]
+        self.left_out += counted
+        if is_pattern(self.path):
+            counted = [name for name, file in list_folder(folder)[1].items() if holds_counts(file)]
+        self._each({str(file): read_headers(file) for file in self.files}, self.key, counted)
+        return folder, {}
+
+    def _single_file(self) -> dict[str, Contents]:
+        self.files, place = [self.path], str(self.path)
+        contents = read_headers(self.path)
+        if isinstance(contents, list):
+            self._each({f"client {i} of {place}": c for i, c in enumerate(contents)}, self.key, [])
+            return {}
+        entries = children(contents)
+        free = {n: entries[n] for n in entries if n not in (self.counts_name, self.base_name)}
+        if self.key is None:
+            self.labels = [name for name in free if CLIENT_NAME.fullmatch(name)]
+        elif self.key not in entries:
+            self.labels = [name for name in free if fnmatchcase(name, self.key)]
+            self.labels = [
+                name for name in self.labels if not tensors.COUNTS.fullmatch(plain(name))
+            ]
+        if self.labels:
+            self.labels.sort(key=natural_order)
+            chosen: Contents = {name: entries[name] for name in self.labels}
+            others = {name: free[name] for name in free if name not in self.labels}
+        else:
+            if self.key is None and isinstance(contents, dict):
+                self.key = _only_candidate(self.path, free)
+            chosen = select(contents, self.key, place)
+            others = {name: free[name] for name in free if name != self.key}
+            place = place if self.key is None else f"{self.key!r} in {place}"
+        self.left_out = list(others)
+        each = {f"client {i} of {place}": item for i, item in enumerate(children(chosen).values())}
+        if isinstance(chosen, dict) and _by_client(chosen):
+            self.labels = sorted(chosen, key=natural_order)
+        if isinstance(chosen, dict) and self.labels:
+            each = {f"{name!r} in {place}": chosen[name] for name in self.labels}
+        elif not isinstance(chosen, list):
+            self._take_stack(chosen, place)
+        clients, dimension = self.stack.shape[-2:] if self.stack else (len(each), None)
+        counted = [name for name in others if _are_counts(name, others[name], clients, dimension)]
+        if self.stack:
+            self._choose_counts(counted)
+        else:
+            self._each(each, None, counted)
+        for name, value in others.items():
+            if isinstance(value, Stored) and value.shape == (clients,):
+                self._check_uncounted(name, [value])
+        return entries
+
+    def _take_stack(self, chosen: Contents, place: str) -> None:
         if isinstance(chosen, Stored):
             chosen.check_real(place)
         if not isinstance(chosen, Stored) or len(chosen.shape) not in (2, 3):
             raise InputError(
-                f"{place} is {_summary(chosen)}. Give a (clients, d) or (rounds, clients, d) "
-                "array, a list of state dicts, or a folder with one file per client."
+                f"{place} is {tensors.summary(chosen)}. Give a (clients, d) or (rounds, clients, "
+                "d) array, a list of clients, or a folder with one file per client."
             )
-        updates, names, shape = chosen, None, chosen.shape
-    if guess_counts:
-        others = {name: value for name, value in entries.items() if name != key}
-        counts = _obvious_counts(path, [n for n in others if _are_counts(n, others[n], shape)])
-    if counts is None:
-        return Layout(updates, names, shape, None, [path])
-    if counts in entries:
-        return Layout(updates, names, shape, _load_counts(path, entries[counts]), [path])
-    file = _counts_file(path, counts, path.parent)
-    return Layout(updates, names, shape, _read_counts(file), [path, file])
+        tensors.check_unnamed(place, self.patterns)
+        self.stack = chosen
 
+    def _each(self, held: dict[str, Contents], key: str | None, counted: list[str]) -> None:
+        """Take one client from each of `held`. `counted` names the sample counts beside them."""
+        found = {place: leaves(contents) for place, contents in held.items()}
+        numbers = {
+            name: None
+            for client in found.values()
+            for name, leaf in client.items()
+            if leaf is not None and leaf.size == 1 and not (leaf.floating and "." in name)
+        }
+        inside = [name for name in numbers if tensors.COUNTS.fullmatch(plain(name))]
+        self._choose_counts(counted + inside)
+        if (name := self.counts_name) is not None and any(name in c for c in found.values()):
+            self.counts = [load_counts(at, select(dict(c), name, at)) for at, c in found.items()]
+            inside.append(name)
+        prefix = "" if key is None else f"{key}."
+        without = [name.removeprefix(prefix) for name in inside if name.startswith(prefix)]
+        self.left_out += inside
+        for place, contents in held.items():
+            update = select(contents, key, place)
+            self.clients[place], left = tensors.choose(update, place, self.patterns, without)
+            self.left_out += left
+            if key is not None:
+                self.left_out += [name for name in children(contents) if name != key]
+        shapes = [{n or None: a.shape for n, a in c.items()} for c in self.clients.values()]
+        if shapes:
+            check_same_shapes(shapes, list(self.clients))
+        for name in numbers:
+            if name not in [prefix + kept for kept in self.first]:
+                self._check_uncounted(name, [a for c in found.values() if (a := c.get(name))])
 
-def _folder(path: Path, key: str | None, counts: str | None, guess_counts: bool) -> Layout:
-    with reading(path):
-        listed = [file for file in path.iterdir() if not LITTER.fullmatch(file.name.lower())]
-    count_files = [file.name for file in listed if file.stem.lower() in COUNT_NAMES]
-    files = [f for f in listed if f.name not in count_files and f.suffix.lower() not in NOTES]
-    if counts is not None:
-        named = {(folder / Path(counts).expanduser()).resolve() for folder in (path, Path())}
-        files = [file for file in files if file.resolve() not in named]
-    _check_client_files(path, files)
-    files.sort(key=_natural_order)
-    contents = [read_headers(file) for file in files]
-    first = contents[0] if isinstance(contents[0], dict) else {}
-    inside = [name for name in first if name.lower() in COUNT_NAMES and _is_scalar(first[name])]
-    if guess_counts:
-        counts = _obvious_counts(path, count_files + inside)
-    found, extra = None, []
-    if counts in first:
-        found = [
-            np.squeeze(_load_counts(file, _select(file, held, counts)))
-            for file, held in zip(files, contents, strict=True)
+    def _choose_counts(self, candidates: Sequence[str]) -> None:
+        if self.counts_name is None and len(candidates) > 1:
+            raise InputError(
+                f"{self.path} has several sets of sample counts: {listed(candidates)}. "
+                "Choose one with counts=."
+            )
+        if self.counts_name is None and candidates:
+            [self.counts_name] = candidates
+
+    def _check_uncounted(self, name: str, arrays: Sequence[Stored]) -> None:
+        """Refuse to pass over what may be sample counts under another name."""
+        suspect = tensors.PERHAPS_COUNTS.fullmatch(plain(name))
+        if self.counts_name is None and suspect and not tensors.NUMBERS.fullmatch(plain(name)):
+            values = {value for array in arrays for value in array.load().reshape(-1).tolist()}
+            if len(values) > 1:
+                raise InputError(
+                    f"{name!r} in {self.path} may hold the sample counts. Set counts={name} if it "
+                    f"does, and counts={EQUAL} if not."
+                )
+
+    def _file(self, option: str, name: str, folder: Path) -> Path:
+        for file in (folder / Path(name).expanduser(), Path(name)):
+            if file.is_file():
+                self.files.append(file)
+                return file
+        raise InputError(
+            f"{option}={name} is neither an array in {self.path} nor a file. Check the name."
+        )
+
+    def _match_base(self, contents: Contents) -> None:
+        """Find a client's tensors in the base model, under whatever prefix it gives them."""
+        place = f"base={self.base_name}"
+        found = {name: leaf for name, leaf in leaves(contents).items() if leaf is not None}
+        wanted = {name: array.shape for name, array in self.first.items()}
+        if self.stack:
+            by_round = (*self.shape[:-2], self.shape[-1])
+            varies = any(leaf.shape == by_round for leaf in found.values())
+            wanted = {"": by_round if varies else self.shape[-1:]}
+        if len(wanted) == 1 and "" in found:
+            found = dict.fromkeys(wanted, found[""])
+        first = next(iter(wanted), "")
+        starts = [name.removesuffix(first) for name in found if name.endswith(first)]
+        fits = [
+            start
+            for start in starts
+            if all(start + n in found and found[start + n].shape == wanted[n] for n in wanted)
         ]
-    elif counts is not None:
-        extra = [_counts_file(path, counts, path)]
-        found = _read_counts(extra[0])
-    clients = [
-        _client(_select(file, held, key), str(file), without=[*inside, counts])
-        for file, held in zip(files, contents, strict=True)
-    ]
-    names = [str(file) for file in files]
-    return Layout(clients, names, _common_shape(clients, names), found, files + extra)
-
-
-def _check_client_files(folder: Path, files: Sequence[Path]) -> None:
-    if not files:
-        raise InputError(f"{folder} holds no update files. Put one file per client in it.")
-    stems: dict[str, Path] = {}
-    for file in sorted(files):
-        if file.is_dir():
-            raise InputError(f"{file} is a folder. {folder} must hold one file per client.")
-        if (other := stems.setdefault(file.stem, file)) != file:
-            raise InputError(f"{other} and {file} look like one client twice. Remove one.")
-
-
-def _natural_order(file: Path) -> tuple[list[str | int], str]:
-    """client_2 comes before client_10."""
-    parts = re.split(r"(\d+)", file.stem.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], file.name
-
-
-def _select(path: Path, contents: Contents, key: str | None) -> Contents:
-    if key is None:
-        return contents
-    if not isinstance(contents, dict):
-        raise InputError(f"{path} is {_summary(contents)} without names, so it has no {key!r}.")
-    if key not in contents:
-        raise InputError(f"{path} has no entry {key!r}. {suggest(key, contents)}")
-    return contents[key]
+        fits = [start for start in fits if start in ("", self.key, f"{self.key}.")] or fits
+        if not fits:
+            shapes = {name or None: leaf.shape for name, leaf in found.items()}
+            own = {name or None: shape for name, shape in wanted.items()}
+            check_same_shapes([own, shapes], ["a client", place])
+        if len(fits) > 1:
+            raise InputError(f"{place} holds several models: {listed(fits)}. Save one alone.")
+        self.base = {name: found[fits[0] + name] for name in wanted}
 
 
 def _only_candidate(path: Path, entries: dict[str, Contents]) -> str:
-    # A layer's weight matrix has two axes too, and its rows must not pass for clients.
-    if any(re.search(r"(^|[./_])(weight|kernel|bias)$", name) for name in entries):
+    arrays = {name: value for name, value in entries.items() if isinstance(value, Stored)}
+    for name, array in arrays.items():
+        if array.dtype == "object":
+            array.check_real(f"{name!r} in {path}")
+    candidates = [
+        name
+        for name, value in entries.items()
+        if (name in arrays and _is_matrix(name, arrays[name]))
+        or (isinstance(value, list) and _holds_arrays(value))
+        or (isinstance(value, dict) and _holds_arrays(value) and _by_client(value))
+    ]
+    if _is_one_model(arrays, candidates):
         raise InputError(
-            f"{path} looks like one model's state dict. Give a folder with one such file per "
-            "client, or name the array of all clients with key=."
+            f"{path} looks like one model's state dict or layers, which is one client. Give a "
+            "folder with one such file per client, or name the array of all clients with key=."
         )
-    candidates = []
-    for name, value in entries.items():
-        if isinstance(value, Stored) and value.dtype == "object":
-            value.check_real(f"{name!r} in {path}")
-        if isinstance(value, Stored) and len(value.shape) >= 2:
-            candidates.append(name)
-        if isinstance(value, list) and any(value):
-            candidates.append(name)
     if len(candidates) > 1:
         raise InputError(
-            f"{path} has several arrays that could be the updates: {_listed(candidates)}. "
-            "Choose one with key=."
+            f"{path} has several arrays that could be the updates: {listed(candidates)}. "
+            "Choose one with key=, or a pattern such as key='*' if each is a client."
         )
     if not candidates:
         raise InputError(
             f"{path} has no (clients, d) array or list of clients among its entries "
-            f"({_listed(list(entries))}). Stack the clients, or give a folder with one file each."
+            f"({listed(entries)}). Set key='*' if each is a client. If this is one client, give a "
+            "folder with one file each."
         )
-    return candidates[0]
-
-
-def _client(contents: Contents, place: str, without: Sequence[str | None] = ()) -> Client:
-    if isinstance(contents, Stored):
-        contents.check_real(place)
-        if len(contents.shape) == 1:
-            return {None: contents}
-    if not isinstance(contents, dict):
+    [name] = candidates
+    scales = [other for other in arrays if tensors.QUANTISER.fullmatch(plain(other))]
+    if scales and name in arrays and not arrays[name].floating:
         raise InputError(
-            f"{place} is {_summary(contents)}. One client's update is a (d,) array or a state dict."
+            f"{path} has integers beside {scales[0]!r}, as quantised updates do. Save the decoded "
+            f"floats, or score the integers as they are with key={name}."
         )
-    client: Client = {}
-    for name, value in contents.items():
-        if not isinstance(value, Stored):
-            raise InputError(
-                f"{name!r} in {place} is {_summary(value)}. Save only the state dict, or, in a "
-                "folder of checkpoints, name it with key=."
-            )
-        if name not in without:
-            value.check_real(f"{name!r} in {place}")
-            client[name] = value
-    return client
+    return name
 
 
-def _common_shape(clients: Sequence[Client], names: Sequence[str]) -> tuple[int, ...]:
-    if not clients:
-        return (0, 0)
-    check_same_shapes([{key: a.shape for key, a in client.items()} for client in clients], names)
-    return len(clients), sum(array.size for array in clients[0].values())
+def _is_matrix(name: str, array: Stored) -> bool:
+    column = array.shape[1:] == (1,) and tensors.COUNTS.fullmatch(plain(name))
+    return len(array.shape) >= 2 and not column
 
 
-def _is_scalar(value: Contents) -> bool:
-    return isinstance(value, Stored) and value.size == 1
+def _holds_arrays(contents: Contents) -> bool:
+    return any(leaf is not None and leaf.shape for leaf in leaves(contents).values())
 
 
-def _are_counts(name: str, value: Contents, shape: tuple[int, ...]) -> bool:
-    if name.lower() != "weights":
-        return name.lower() in COUNT_NAMES
+def _by_client(contents: dict[str, Contents]) -> bool:
+    return all(map(CLIENT_NAME.fullmatch, contents))
+
+
+def _is_one_model(arrays: dict[str, Stored], candidates: Sequence[str]) -> bool:
+    """A layer's weight matrix has two axes too, and its rows must not pass for clients."""
+    if any(re.search(r"(^|[./_])(weight|kernel|bias)(:0)?$|^coef_?$", name) for name in arrays):
+        return True
+    if candidates and sum(bool(tensors.POSITION.fullmatch(name)) for name in arrays) > 1:
+        return True
+    layers = [arrays[n] for n in candidates if n in arrays and not tensors.UPDATES.fullmatch(n)]
+    return any(
+        array.floating and len(array.shape) == 1 and array.size in layer.shape
+        for name, array in arrays.items()
+        if not tensors.is_record(name, array) and not tensors.COUNTS.fullmatch(plain(name))
+        for layer in layers
+    )
+
+
+def _are_counts(name: str, value: Contents, clients: int, dimension: int | None) -> bool:
+    if plain(name) != "weights":
+        return bool(tensors.COUNTS.fullmatch(plain(name)))
     # A model has weights too: d of them, or a state dict.
     if not isinstance(value, Stored) or len(value.shape) != 1:
         return False
-    return value.size == shape[-2] or value.size != shape[-1]
-
-
-def _obvious_counts(path: Path, candidates: Sequence[str]) -> str | None:
-    if len(candidates) > 1:
-        raise InputError(
-            f"{path} has several sets of sample counts: {_listed(candidates)}. "
-            "Choose one with counts=."
-        )
-    return candidates[0] if candidates else None
-
-
-def _counts_file(path: Path, name: str, folder: Path) -> Path:
-    for file in (folder / Path(name).expanduser(), Path(name)):
-        if file.is_file():
-            return file
-    raise InputError(f"counts={name} is neither an array in {path} nor a file. Check the name.")
-
-
-def _read_counts(file: Path) -> Any:
-    if file.suffix.lower() not in COUNT_TEXT:
-        contents = read_headers(file)
-        if isinstance(contents, dict) and len(contents) == 1:
-            [contents] = contents.values()
-        return _load_counts(file, contents)
-    try:
-        if file.suffix.lower() == ".json":
-            return json.loads(file.read_bytes())
-        with warnings.catch_warnings(action="error"):  # An empty file is only a warning.
-            return np.loadtxt(
-                file, delimiter=",", comments=None, quotechar='"', encoding="utf-8-sig", ndmin=1
-            )
-    except (OSError, ValueError, UserWarning) as error:
-        raise InputError(
-            f"Cannot read sample counts from {file}: {str(error).rstrip('.')}. Give one number "
-            "per line, in UTF-8 and without a header, or a JSON list."
-        ) from error
-
-
-def _load_counts(file: Path, contents: Contents) -> Any:
-    if not isinstance(contents, Stored) or len(contents.shape) > 1:
-        raise InputError(
-            f"The sample counts in {file} are {_summary(contents)}. Give one number per client."
-        )
-    contents.check_real(f"The array of sample counts in {file}")
-    return contents.load().tolist()
-
-
-def _summary(contents: Contents) -> str:
-    if isinstance(contents, Stored):
-        return f"an array of shape {contents.shape}"
-    if isinstance(contents, dict):
-        return f"a dict of {_listed(list(contents))}"
-    return "not an array" if contents is None else f"a list of {len(contents)} items"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join([*map(repr, names[:6]), *["..."] * (len(names) > 6)]) or "nothing"
+    return value.size == clients or dimension not in (None, value.size)

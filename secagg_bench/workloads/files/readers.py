@@ -33,18 +33,23 @@ class Stored:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def floating(self) -> bool:
+        return "float" in self.dtype
+
     def check_real(self, place: str) -> None:
         if self.dtype == "object":
             raise InputError(
                 f"{place} holds pickled objects, which could run code and are never loaded. Save "
-                "plain arrays of numbers; numpy pickles dicts and rows of unequal length."
+                "plain arrays of numbers; numpy pickles dicts and rows of unequal length. For "
+                "a list of layers, use np.savez(path, *layers)."
             )
         if not self.dtype.startswith(("float", "bfloat", "int", "uint", "bool")):
             raise InputError(f"{place} holds {self.dtype} values. Only real numbers can be used.")
 
 
-# None stands for anything that is not an array, such as the strings in a checkpoint.
 Contents: TypeAlias = "Stored | list[Contents] | dict[str, Contents] | None"
+TEXT = Stored((), "str", 0, str)  # stands for a checkpoint's strings and settings
 
 
 def check_path(path: object) -> None:
@@ -71,9 +76,9 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def digest_files(paths: Iterable[Path]) -> str:
-    """SHA-256 of the files' contents, in order."""
-    digest = hashlib.sha256()
+def digest_files(paths: Iterable[Path], start: bytes = b"") -> str:
+    """SHA-256 of `start` and the files' contents, in order."""
+    digest = hashlib.sha256(start)
     for path in paths:
         with reading(path), path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -129,6 +134,8 @@ def check_length(path: Path, found: int, promised: int) -> None:
 def _npz(path: Path) -> Contents:
     with zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if name.endswith(".npy")]
+        if len(set(members)) < len(members):
+            raise InputError(f"{path} has two arrays of one name. Save it again.")
     return {member.removesuffix(".npy"): _npy(path, member) for member in members}
 
 
@@ -152,34 +159,96 @@ def _safetensors(path: Path) -> Contents:
     return contents
 
 
+class _Inert:
+    """Takes the place of a pickled class and only keeps its arguments, so none of its code runs."""
+
+    state: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def array(self) -> Any:
+        """The NumPy array or scalar of real numbers that was pickled, if it was one."""
+        match self.state or getattr(self, "arguments", None):
+            case (_, shape, _Inert() as kind, fortran, bytes(raw)):
+                order: Any = "F" if fortran else "C"
+            case (_Inert() as kind, bytes(raw)):
+                shape, order = (), "C"
+            case _:
+                return None
+        dtype = np.dtype(kind.state[1] + kind.arguments[0])
+        return np.frombuffer(raw, dtype).reshape(shape, order=order).copy()
+
+
+INERT = ["argparse.Namespace", "numpy.ndarray", "numpy.dtype"] + [
+    f"numpy.{core}.multiarray.{name}"
+    for core in ("core", "_core")
+    for name in ("_reconstruct", "scalar")
+]
+
+
 def _torch(path: Path) -> Contents:
     import torch
 
     def describe(value: Any) -> Contents:
         if isinstance(value, torch.Tensor):
+            if value.is_quantized:
+                return Stored(tuple(value.shape), "float32", 4, value.dequantize)
             dtype = str(value.dtype).removeprefix("torch.")
             # Cloned, because a mapped tensor would change with its file.
             return Stored(tuple(value.shape), dtype, value.element_size(), value.detach().clone)
         if isinstance(value, Mapping):
             return {str(key): describe(item) for key, item in value.items()}
-        items = value if isinstance(value, list | tuple) else [value]
-        if items and all(isinstance(item, numbers.Real) for item in items):
-            array = np.array(value)
-            return Stored(array.shape, array.dtype.name, array.itemsize, lambda: array)
-        return [describe(item) for item in value] if items is value else None
+        if isinstance(value, list | tuple):
+            items = [item.array() if isinstance(item, _Inert) else item for item in value]
+            if not items or not all(_is_number(item) for item in items):
+                return [describe(item) for item in value]
+            value = items
+        if value is None:
+            return None
+        array = np.asarray(value.array() if isinstance(value, _Inert) else value)
+        if array.dtype.hasobject:
+            return TEXT
+        return Stored(array.shape, array.dtype.name, array.itemsize, lambda: array)
 
-    # torch's older format has no index, so it cannot be mapped and is read whole.
-    mapped = zipfile.is_zipfile(path)
+    # Compressed members cannot be mapped, nor can torch's older format, which has no index.
+    members = _members(path)
+    mapped = bool(members) and all(one.compress_type == zipfile.ZIP_STORED for one in members)
     if not mapped:
-        check_memory(f"Reading {path}", path.stat().st_size, "Save fewer clients or rounds.")
+        size = sum(one.file_size for one in members) or path.stat().st_size
+        check_memory(f"Reading {path}", size, "Save fewer clients or rounds.")
     try:
-        return describe(torch.load(path, map_location="cpu", weights_only=True, mmap=mapped))
+        with torch.serialization.safe_globals([(_Inert, name) for name in INERT]):
+            return describe(torch.load(path, map_location="cpu", weights_only=True, mmap=mapped))
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds pickled objects, which could run code and are never "
-            "loaded. Save only tensors, in lists and dicts: model.state_dict(), not the model "
-            "or numpy arrays."
+            "loaded. Save only tensors and arrays, in lists and dicts: model.state_dict(), not "
+            "the model."
         ) from error
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) or (isinstance(value, np.ndarray) and not value.ndim)
+
+
+def _members(path: Path) -> list[zipfile.ZipInfo]:
+    if not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as archive:
+        return archive.infolist()
+
+
+def verify_checksums(path: Path) -> None:
+    """Read a torch archive through. torch ignores the checksums, and can be told to write zeros."""
+    with reading(path):
+        if READERS.get(path.suffix.lower()) is _torch and any(one.CRC for one in _members(path)):
+            with zipfile.ZipFile(path) as archive:
+                if member := archive.testzip():
+                    raise zipfile.BadZipFile(f"the checksum of {member} fails")
 
 
 READERS: dict[str, Callable[[Path], Contents]] = {
@@ -188,4 +257,7 @@ READERS: dict[str, Callable[[Path], Contents]] = {
     ".safetensors": _safetensors,
     ".pt": _torch,
     ".pth": _torch,
+    ".bin": _torch,
+    ".ckpt": _torch,
+    ".tar": _torch,  # as in model.pth.tar
 }

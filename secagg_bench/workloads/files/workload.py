@@ -6,19 +6,21 @@ import functools
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError, NotApplicable
-from secagg_bench.updates import check_weights, stack_updates
+from secagg_bench.updates import Stacked, check_weights, stack_updates
 from secagg_bench.workloads.base import Cohort, Size, Workload
-from secagg_bench.workloads.files.layout import Layout, find_layout
-from secagg_bench.workloads.files.readers import Stored, check_path, digest_files
+from secagg_bench.workloads.files import tensors
+from secagg_bench.workloads.files.layout import EQUAL, Layout
+from secagg_bench.workloads.files.readers import Stored, check_path, digest_files, verify_checksums
+from secagg_bench.workloads.files.tensors import Client, abridged, listed
 
 if TYPE_CHECKING:
     from torch import nn
@@ -54,7 +56,8 @@ class ArrayWorkload(Workload):
     weights: Any = None
 
     def size(self) -> Size:
-        return Size(self._cohort.clients, self._cohort.dimension)
+        cohort = self._cohort
+        return Size(cohort.clients, cohort.dimension, cohort.rounds, cohort.weights)
 
     def draw(self, seed: int, device: str = "cpu") -> RecordedCohort:
         return self._cohort
@@ -66,18 +69,53 @@ class ArrayWorkload(Workload):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
+    def reading(self) -> list[str]:
+        return _remarks(self._first)
+
+    @functools.cached_property
+    def _stacked(self) -> Stacked:
+        return _stack_rounds(self.updates)
+
+    @property
+    def _first(self) -> Client:
+        """The first client's tensors, if it has several."""
+        client, row = {}, self._stacked.matrix[0, 0]
+        for entry in self._stacked.entries:
+            if entry.key is not None:
+                values, row = row[: entry.size], row[entry.size :]
+                dtype = str(entry.dtype).removeprefix("torch.")
+                client[str(entry.key)] = Stored(
+                    entry.shape, dtype, entry.dtype.itemsize, values.copy
+                )
+        return client
+
     @functools.cached_property
     def _cohort(self) -> RecordedCohort:
-        return _record(*_stack_rounds(self.updates), self.weights)
+        first = self._first
+        tensors.check_not_quantised(first, "client 0")
+        for name, array in first.items():
+            if (array.floating and tensors.is_record(name, array)) or _is_count(name, array):
+                raise InputError(
+                    f"{name!r} of client 0 is no part of an update. Leave it out, and pass sample "
+                    "counts as weights."
+                )
+        if self._stacked.layered and tensors.could_be_a_round([a.shape for a in first.values()]):
+            raise InputError(
+                "The updates are lists of equal vectors: clients' layers, or rounds' clients. Give "
+                "layers in a dict for each client, or rounds as a (rounds, clients, d) array."
+            )
+        return _record(self._stacked, self.weights)
 
 
 @dataclass(frozen=True)
 class FileWorkload(Workload):
     """Updates in a file, or in a folder with one file per client. See docs/workloads.md."""
 
-    path: str | Path
+    path: str | Path  # or a pattern of the clients' files
     key: str | None = None  # which entry holds the updates
     counts: Sequence[float] | str | Path | None = None  # or the name of their array or file
+    base: str | Path | None = None  # the file or entry of the global model, which is subtracted
+    tensors: Sequence[str] | str | None = None  # patterns of names; a leading - leaves out
 
     def __post_init__(self) -> None:
         check_path(self.path)
@@ -88,33 +126,115 @@ class FileWorkload(Workload):
                 "counts must be a list of sample counts, or the name of an array or file of "
                 f"them, not {self.counts!r}."
             )
+        if not isinstance(self.base, str | Path | None):
+            raise InputError(f"base must name the global model's file, not {self.base!r}.")
+        if not all(isinstance(pattern, str) for pattern in self._patterns):
+            raise InputError(
+                f"tensors must be patterns of names, not {self.tensors!r}. Quote them."
+            )
 
     def size(self) -> Size:
-        layout, _ = self._inspect()
-        return Size(*layout.shape[-2:])
+        layout, weights = self._inspect(verify=True)
+        rounds, clients, dimension = (1, *layout.shape)[-3:]
+        return Size(clients, dimension, rounds if rounds > 1 else None, weights)
 
     def draw(self, seed: int, device: str = "cpu") -> RecordedCohort:
+        layout, weights = self._inspect(verify=True)
+        if layout.stack:
+            stacked = _stack_rounds(layout.stack.load(), f" of {self.path}")
+        else:
+            stacked = stack_updates(list(map(_load, layout.clients.values())), list(layout.clients))
+            stacked = replace(stacked, matrix=stacked.matrix[None])
+        if layout.base is not None:
+            base = _load(layout.base)
+            by_round = list(base) if getattr(base, "ndim", 1) == 2 else [base]
+            rows = stack_updates(by_round, [f"base={self.base}"] * len(by_round)).matrix
+            np.subtract(stacked.matrix, rows[:, None], out=stacked.matrix)
+        return _record(stacked, weights)
+
+    def reading(self) -> list[str]:
         layout, weights = self._inspect()
-        if isinstance(layout.updates, Stored):
-            return _record(*_stack_rounds(layout.updates.load(), f" of {self.path}"), weights)
-        clients = [{key: a.load() for key, a in client.items()} for client in layout.updates]
-        stacked = stack_updates([client.get(None, client) for client in clients], layout.names)
-        return _record(stacked.matrix[None], stacked.integers, weights)
+        rounds, clients, dimension = (1, *layout.shape)[-3:]
+        source = "the rows" if layout.stack else listed(layout.labels)
+        if not layout.stack and not layout.labels:
+            source = "the items"
+        if layout.key is not None and not layout.labels:
+            source += f" of {layout.key!r}"
+        entries = f"Entries: {dimension:,} per update"
+        if "" not in layout.first and layout.first:
+            entries += f", from {listed(layout.first)}"
+        elif layout.key is not None and layout.labels:
+            entries += f", from {layout.key!r}"
+        said = [f"Clients: {clients:,}, from {source} in {self.path}.", f"{entries}."]
+        if weights is None:
+            said.append("Sample counts: none, so the clients weigh the same.")
+        else:
+            named = self.counts if isinstance(self.counts, str | Path) else layout.counts_name
+            origin = "as given" if named == EQUAL else f"from {str(named)!r}"
+            said.append(f"Sample counts: {abridged([f'{n:.12g}' for n in weights])}, {origin}.")
+        said.append(f"Rounds: {rounds:,}." if rounds > 1 else "Rounds: 1, which stands for each.")
+        if self.base is None:
+            said.append("The values are taken as changes. If they are weights, set workload.base.")
+        else:
+            said.append(f"The values are taken as weights, and {str(self.base)!r} is subtracted.")
+        if layout.left_out:
+            said.append(f"Left out: {listed(layout.left_out)}.")
+        return said + _remarks(layout.first)
 
     def fingerprint(self) -> str:
-        return digest_files(self._inspect()[0].files)
+        layout, weights = self._inspect()
+        # Counts that are matched by name follow the files' names, which the contents do not show.
+        return digest_files(layout.files, b"" if weights is None else weights.tobytes())
 
-    def _inspect(self) -> tuple[Layout, Floats | None]:
+    @property
+    def _patterns(self) -> list[Any]:
+        if isinstance(self.tensors, Sequence) and not isinstance(self.tensors, str):
+            return list(self.tensors)
+        return [] if self.tensors is None else [self.tensors]
+
+    def _inspect(self, verify: bool = False) -> tuple[Layout, Floats | None]:
         """Everything that can be checked without loading the updates, and the sample counts."""
         path = Path(self.path).expanduser()
-        named = str(self.counts) if isinstance(self.counts, str | Path) else None
-        layout = find_layout(path, self.key, named, guess_counts=self.counts is None)
+        given = None if isinstance(self.counts, str | Path) else self.counts
+        named = None if self.counts is None else str(self.counts) if given is None else EQUAL
+        base = None if self.base is None else str(self.base)
+        layout = Layout(path, self.key, self._patterns, named, base).find()
         _check_size(path, layout)
-        counts = layout.counts if named or self.counts is None else self.counts
+        for file in layout.files if verify else ():
+            verify_checksums(file)
+        counts = layout.counts if given is None else given
         try:
             return layout, None if counts is None else check_weights(counts, layout.shape[-2])
         except InputError as error:
             raise InputError(f"The sample counts for {path} cannot be used. {error}") from error
+
+
+def _is_count(name: str, array: Stored) -> bool:
+    return array.size == 1 and bool(tensors.COUNTS.fullmatch(tensors.plain(name)))
+
+
+def _load(client: Client) -> Any:
+    loaded = {name: array.load() for name, array in client.items()}
+    return loaded.get("", loaded)
+
+
+def _remarks(client: Client) -> list[str]:
+    """On the tensors that are not scored, or are scored twice."""
+    said, seen = [], dict[object, str]()
+    counters = [name for name, array in client.items() if not array.floating]
+    if 0 < len(counters) < len(client):
+        said.append(f"Integer buffers are sent as zeros and not scored: {listed(counters)}.")
+    shapes = [array.shape for array in client.values()]
+    for name, array in client.items():
+        if array.floating and len(array.shape) > 1 and shapes.count(array.shape) > 1:
+            values = stack_updates([{name: array.load()}]).matrix
+            twin = seen.setdefault(hashlib.sha256(values.data).digest(), name)
+            if twin != name and np.ptp(values):
+                said.append(
+                    f"{name!r} repeats {twin!r} in the first client, as tied weights do, and both "
+                    f"are counted. For files, workload.tensors=-{name} counts it once."
+                )
+    return said
 
 
 def _check_size(path: Path, layout: Layout) -> None:
@@ -124,37 +244,38 @@ def _check_size(path: Path, layout: Layout) -> None:
                 f"{path} has updates of shape {layout.shape}, so {count:,} {what}. "
                 f"There must be from 1 to {LIMITS[what]:,}."
             )
-    if isinstance(layout.updates, Stored):
-        arrays = [layout.updates]
-    else:
-        arrays = [array for client in layout.updates for array in client.values()]
-    floats = [array.itemsize for array in arrays if "float" in array.dtype]
+    parts = [{"": layout.stack}] if layout.stack else list(layout.clients.values())
+    arrays = [array for part in (*parts, layout.base or {}) for array in part.values()]
+    floats = [array.itemsize for array in arrays if array.floating]
     width = 4 if 0 < max(floats, default=0) <= 4 else 8
     # What is read, and beside it one more copy: the stacked matrix, or a round taken from it.
     needed = sum(array.size * array.itemsize for array in arrays) + width * math.prod(layout.shape)
     check_memory(f"Loading {path}", needed, "Save fewer clients, rounds or layers.")
 
 
-def _stack_rounds(updates: Any, source: str = "") -> tuple[Floats, Flags | None]:
-    """The updates as (rounds, clients, d), and which entries come from integer buffers."""
+def _stack_rounds(updates: Any, source: str = "") -> Stacked:
+    """The updates with a (rounds, clients, d) matrix."""
     shape = tuple(getattr(updates, "shape", ()))
+    names = [f"client {client}{source}" for client in range(shape[0])] if shape else None
     if len(shape) == 3:
         rounds, clients, dimension = shape
-        rows = [f"client {c} in round {r}{source}" for r in range(rounds) for c in range(clients)]
-        flat = updates.reshape(rounds * clients, dimension)
-        return stack_updates(flat, rows).matrix.reshape(shape), None
-    names = [f"client {client}{source}" for client in range(shape[0])] if shape else None
+        names = [f"client {c} in round {r}{source}" for r in range(rounds) for c in range(clients)]
+        updates = updates.reshape(rounds * clients, dimension)
     stacked = stack_updates(updates, names)
-    return stacked.matrix[None], stacked.integers
+    matrix = stacked.matrix.reshape(shape) if len(shape) == 3 else stacked.matrix[None]
+    return replace(stacked, matrix=matrix)
 
 
-def _record(recorded: Floats, integers: Flags | None, weights: Any) -> RecordedCohort:
-    rounds, clients, dimension = recorded.shape
+def _record(stacked: Stacked, weights: Any) -> RecordedCohort:
+    rounds, clients, dimension = stacked.matrix.shape
+    # Integers with no floats beside them are the update itself, not its counters.
+    values = stacked.integers is None or stacked.integers.all()
     return RecordedCohort(
         clients=clients,
         dimension=dimension,
         weights=None if weights is None else check_weights(weights, clients),
-        integers=integers,
+        integers=None if values else stacked.integers,
+        tensors=stacked.tensors,
         rounds=rounds if rounds > 1 else None,
-        recorded=recorded,
+        recorded=stacked.matrix,
     )
