@@ -50,7 +50,7 @@ class Analyst:
             observation=observation,
             mean=estimation.overall_mean(held[-1][1], observation, evidence),
             clients=estimates.clients[targets],
-            information=estimation.information(observation, evidence),
+            information=estimation.information(evidence),
         )
         try:
             found = [

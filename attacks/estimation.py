@@ -1,7 +1,7 @@
 """From her views to estimates of whatever they separate: clients, groups or the sum."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,11 +10,10 @@ from secagg_bench.attacks.profile import power_profile
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.estimation import Estimates, estimate_clients
-from secagg_bench.linear.observation import Observation, stack
+from secagg_bench.linear.message_passing import Recovered
+from secagg_bench.linear.observation import Observation
+from secagg_bench.linear.pool import Pool
 
-# When updates change between rounds, the share of a round's power that she treats as noise.
-# Less suits slow training, but lets a nearly singular H blow the drift up.
-DRIFT = 0.02
 UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
 CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
 
@@ -23,7 +22,7 @@ def inseparable(observation: Observation | None, clients: int) -> list[list[int]
     """Groups of clients with the same column of H, of whom she holds only the sum."""
     if observation is None:
         return [[client] for client in range(clients)]
-    columns = observation.mixing.reshape(-1, clients).T
+    columns = observation.all_gains.reshape(-1, clients).T
     rounded = np.round(columns / (np.abs(columns).max() or 1), 7) + 0.0  # no negative zeros
     groups: dict[bytes | int, list[int]] = defaultdict(list)
     for client, column in enumerate(rounded):
@@ -32,8 +31,9 @@ def inseparable(observation: Observation | None, clients: int) -> list[list[int]
 
 
 def merged(observation: Observation, groups: list[list[int]]) -> Observation:
-    mixing = np.stack([observation.mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
-    return replace(observation, mixing=mixing)
+    return observation.remixed(
+        lambda mixing: np.stack([mixing[..., group].sum(axis=-1) for group in groups], axis=-1)
+    )
 
 
 def estimate_groups(observation: Observation, profile: Floats | None = None) -> Estimates:
@@ -43,11 +43,11 @@ def estimate_groups(observation: Observation, profile: Floats | None = None) -> 
     group_of = np.empty(observation.clients, int)
     for at, group in enumerate(groups):
         group_of[group] = at
-    clients, mean = found.clients[group_of], found.mean
-    heard = observation.gains.any(axis=(0, 1))
-    if len(set(np.bincount(group_of)[group_of][heard])) > 1:  # groups of unequal size
-        mean = clients[heard].mean(axis=0)
-    return Estimates(mean, clients, found.noise[group_of])
+    each, heard = Recovered(found.clients[group_of], found.noise[group_of]), observation.heard
+    if observation.decoded is not None:
+        each = each.blended(observation.decoded)
+    mean = each.vectors[heard].mean(axis=0) if heard.any() else found.mean
+    return Estimates(mean, each.vectors, each.variance)
 
 
 def pooled(observation: Observation | None, estimates: Estimates) -> Observation | None:
@@ -55,9 +55,9 @@ def pooled(observation: Observation | None, estimates: Estimates) -> Observation
 
     Decoding that mean by itself then shows more of the images than the clients' estimates do.
     """
-    if observation is None or observation.rank() < 2:
+    if observation is None or observation.others or observation.rank() < 2:
         return None
-    heard = observation.gains.any(axis=(0, 1))
+    heard = observation.heard
     resolved = np.var(estimates.clients[heard], axis=0).mean()
     if resolved > UNRESOLVED * (resolved + estimates.noise[heard].mean()):
         return None
@@ -69,23 +69,28 @@ def pooled(observation: Observation | None, estimates: Estimates) -> Observation
 
 
 def observe(evidence: Evidence) -> Observation | None:
-    """Every round's equations, stacked."""
-    heard = [view.among(evidence.public.clients) for view in evidence.views]
-    rounds = [observation for observation in heard if observation is not None]
-    if len(rounds) <= 1:
-        return rounds[0] if rounds else None
-    return stack([_blurred(one) for one in rounds] if evidence.public.drifting else rounds)
+    """Every round's equations, pooled."""
+    pool = Pool(drifting=evidence.public.drifting and len(evidence.views) > 1)
+    for round in _rounds(evidence):
+        pool.add(round)
+    return pool.observation()
 
 
-def information(observation: Observation | None, evidence: Evidence) -> float | None:
-    """The largest hᵀN⁻¹h on one honest client. Gains that she knows only roughly bound nothing."""
-    if observation is None:
-        return 0.0
-    if observation.mismatch is not None:
-        rounds = (view.among(evidence.public.clients) for view in evidence.views)
-        if any(one is not None and one.mismatch is not None for one in rounds):
+def information(evidence: Evidence) -> float | None:
+    """The largest hᵀN⁻¹h on one honest client, added over the rounds, each at its best subcarrier.
+
+    Gains that she knows only roughly bound nothing.
+    """
+    total = np.zeros(evidence.public.clients)
+    for round in _rounds(evidence):
+        if round.mismatch is not None:
             return None
-    return float(observation.information().max())
+        total += round.information()
+    return float(total.max())
+
+
+def _rounds(evidence: Evidence) -> Iterator[Observation]:
+    return filter(None, (view.among(evidence.public.clients) for view in evidence.views))
 
 
 def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
@@ -119,12 +124,6 @@ def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
     )
 
 
-def _blurred(observation: Observation) -> Observation:
-    power = float(np.mean(np.abs(observation.values) ** 2))
-    drift = DRIFT * power * np.eye(len(observation.values))
-    return replace(observation, mismatch=observation.disturbance - observation.noise + drift)
-
-
 def overall_mean(
     estimates: Estimates, observation: Observation | None, evidence: Evidence
 ) -> Floats:
@@ -132,6 +131,6 @@ def overall_mean(
     weights = evidence.public.weights
     if observation is None or not np.ptp(weights):
         return estimates.mean
-    weights = weights * observation.gains.any(axis=(0, 1))
+    weights = weights * observation.heard
     mean: Floats = weights @ estimates.clients / (weights.sum() or 1)
     return mean

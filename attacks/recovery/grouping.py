@@ -45,20 +45,18 @@ def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, flo
 
     Under heavy noise a denoiser flattens the faint signal that class rows would still gather.
     """
-    if observation.paired or observation.subcarriers > 1:
+    simple = not (observation.paired or observation.subcarriers > 1 or observation.others)
+    if not (simple and isinstance(observation.compression, Identity)):
         return None
-    mixing = observation.gains[0]
-    rows = np.flatnonzero(mixing[:, group[0]])
-    shared = np.delete(mixing[rows], group, axis=1).any()
-    if shared or not len(rows) or not isinstance(observation.compression, Identity):
-        return None
-    gains = mixing[rows][:, group].sum(axis=1)
-    covariance = observation.disturbance[0][np.ix_(rows, rows)]
+    mixing, covariance = observation.gains[0], observation.noise[0]
+    gains = mixing[:, group].sum(axis=1)
     weights = np.linalg.pinv(covariance, hermitian=True) @ gains
     if not np.allclose(covariance @ weights, gains):  # free of noise, so the estimate is exact
         return None
     precision = float(weights @ gains)
-    return weights @ observation.values[rows] / precision, 1 / precision
+    if np.abs(np.delete(weights @ mixing, group)).max(initial=0) >= 1e-9 * precision:
+        return None
+    return weights @ observation.values / precision, 1 / precision
 
 
 def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
@@ -67,7 +65,17 @@ def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
     A sparse decoder has the smaller error there, but discards most of what identifies an image.
     """
     groups = inseparable(observation, observation.clients)
-    combined, compression = combine(merged(observation, groups)), observation.compression
+    parts = [_drowned(part) for part in merged(observation, groups).parts]
+    fused = {}
+    for at in parts[0]:
+        updates, noises = zip(*(part[at] for part in parts if at in part), strict=True)
+        weights = 1 / np.array(noises)
+        fused[groups[at][0]] = np.average(updates, axis=0, weights=weights), 1 / weights.sum()
+    return fused
+
+
+def _drowned(part: Observation) -> dict[int, tuple[Floats, float]]:
+    combined, compression = combine(part), part.compression
     signal = (combined.prior.own + combined.prior.shared) / compression.row_power
     drowned = np.flatnonzero((combined.noise > DROWNED * combined.power) & (combined.power > 0))
     if not len(drowned):
@@ -75,7 +83,7 @@ def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
     scales = signal * compression.columns / (compression.rows * combined.power[drowned])
     updates = compression.adjoint(combined.symbols[drowned]) * scales[:, None]
     noise = np.maximum(np.mean(updates**2, axis=1) - signal, DROWNED * signal)
-    return {groups[at][0]: (updates[row], noise[row]) for row, at in enumerate(drowned)}
+    return {int(at): (updates[row], noise[row]) for row, at in enumerate(drowned)}
 
 
 def recover_by_group(

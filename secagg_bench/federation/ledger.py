@@ -15,8 +15,17 @@ class Ledger:
     turns: dict[int, int] = field(default_factory=dict)  # how often each client sent an update
     raw: dict[int, Floats] = field(default_factory=dict)  # each client's mean update
     sent: dict[int, Floats] = field(default_factory=dict)  # the same, as the scheme sent it
+    unsent: set[int] = field(default_factory=set)  # clients with none but void rounds so far
 
-    def record(self, client: int, raw: Floats, sent: Floats) -> None:
+    def record(self, client: int, raw: Floats, sent: Floats, void: bool = False) -> None:
+        """A `void` round ended with nothing to hear, and counts only for want of any other."""
+        if void and client in self.turns:
+            return
+        if client in self.unsent:
+            self.unsent.remove(client)
+            del self.turns[client]
+        if void:
+            self.unsent.add(client)
         turns = self.turns[client] = self.turns.get(client, 0) + 1
         for means, update in ((self.raw, raw), (self.sent, sent)):
             means[client] = (

@@ -110,21 +110,22 @@ class Loop:
         if transcript is not None:
             self.ledger.warnings |= dict.fromkeys(transcript.warnings())
         heard = None
-        if self.targets:
-            present = round.present()
-            for row in present if transcript is None else transcript.speakers(present):
-                self.ledger.record(round.identities[row], round.updates[row], sent[row])
-            if transcript is not None:
-                access = self.access
-                if isinstance(access, Insider):  # a transcript numbers clients by their rows
-                    access = Insider(round.colluders)
-                heard = transcript.view(access, derive_rng(self.seed, "her channel", index))
+        if self.targets and transcript is not None:
+            access = self.access
+            if isinstance(access, Insider):  # a transcript numbers clients by their rows
+                access = Insider(round.colluders)
+            heard = transcript.view(access, derive_rng(self.seed, "her channel", index))
         own, own_sent = (
             {row: rows[row].copy() for row in round.colluders} for rows in (round.updates, sent)
         )
         clients, dimension = tuple(round.identities), round.updates.shape[1]
         self._views.append(View(clients, round.weights, dimension, heard, own, own_sent))
         self._plans.append(plan)
+        if self.targets:
+            present = round.present()
+            void = result is None and isinstance(self._views[-1].linear(), str)
+            for row in present if transcript is None else transcript.speakers(present):
+                self.ledger.record(round.identities[row], round.updates[row], sent[row], void)
         return Played(round, result, cost)
 
     def _inputs(self, plan: Plan, index: int) -> Round:

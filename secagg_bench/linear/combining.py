@@ -74,6 +74,29 @@ def fit_prior(observation: Observation) -> ClientPrior:
     return ClientPrior(float(max(variances[0], min(doubt, variances[1]))), float(variances[1]))
 
 
+def fit_mismatch(observation: Observation) -> float:
+    """The likeliest factor on the mismatch, by Fisher scoring of it and the prior together."""
+    kept = slice(FITTED_SUBCARRIERS // 8)
+    gains, noise = observation.gains[kept], observation.noise[kept]
+    sample = sample_covariance(observation.values, observation.subcarriers)[kept]
+    power, total = np.einsum("bkk->", sample).real, gains.sum(axis=-1, keepdims=True)
+    own, shared = gains @ hermitian(gains), total @ hermitian(total)
+    shapes = np.stack([own, shared, observation.disturbance[kept] - noise])
+    noise = noise + 1e-9 * power / sample[..., 0].size * np.eye(gains.shape[1])
+    start = power / np.einsum("ibkk->", shapes[:2]).real
+    factors = np.array([start, start, 1])
+    for _ in range(5):
+        parts = shapes * factors[:, None, None, None]
+        covariance = parts.sum(axis=0) + noise
+        whitened = solve(covariance, parts)
+        fisher = np.einsum("ibkl,jblk->ij", whitened, whitened).real
+        target = np.einsum("ibkl,blk->i", whitened, solve(covariance, sample - noise)).real
+        # The ridge leaves alone what the rows cannot tell.
+        ridge = 1e-4 * fisher.trace() + 1e-300
+        factors *= np.linalg.solve(fisher + ridge * np.eye(3), target + ridge).clip(0.1, 10)
+    return float(factors[2])
+
+
 def sample_covariance(values: Numbers, subcarriers: int) -> Numbers:
     """(B, K, K) per real dimension."""
     uses = values.shape[1]

@@ -1,5 +1,6 @@
 """The compression matrix X that all clients share, as a linear operator."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 
@@ -33,6 +34,14 @@ class Compression(ABC):
     def row_power(self) -> float:
         """The mean squared norm of a row, which is also the mean squared singular value."""
         return self.entry_power * self.columns
+
+    def same_as(self, other: "Compression") -> bool:
+        """Whether the entries are equal, as far as the image of one random vector shows."""
+        return self is other or (self.rows, self._image) == (other.rows, other._image)
+
+    @functools.cached_property
+    def _image(self) -> int:
+        return hash(self.apply(np.random.default_rng(0).standard_normal(self.columns)).tobytes())
 
     def singular_values(self) -> Floats:
         """All s of them, largest first. A matrix that is not tight must override this."""

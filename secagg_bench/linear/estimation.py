@@ -1,6 +1,6 @@
 """Estimates of the mean and of single clients, from an observation alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -58,28 +58,24 @@ def estimate_clients(observation: Observation, profile: Floats | None = None) ->
 
     `profile` is what public data says of each entry's power; see `recover_each`.
     """
-    heard = observation.gains.any(axis=(0, 1))
+    heard = observation.heard
     clients = np.zeros((observation.clients, observation.compression.columns))
     if not heard.any():
         return Estimates(clients[0].copy(), clients, np.zeros(observation.clients))
-    observation = replace(observation, mixing=observation.mixing[..., heard])
-    combined = combine(observation)
-    found = _decode_combined(combined, observation, None)
+    observation = observation.remixed(lambda mixing: mixing[..., heard])
+    lead = observation.parts[0]
+    combined = combine(lead)
+    found = _decode_combined(combined, lead, None)
     unsolved = found.variance > SOLVED * np.mean(found.vectors**2, axis=1)
     if profile is not None and unsolved.any():
         # The public data may be unlike the clients', so she keeps the decoder that is surer.
-        informed = _decode_combined(combined, observation, profile)
+        informed = _decode_combined(combined, lead, profile)
         found = informed if informed.variance.sum() < found.variance.sum() else found
-    worthwhile = unsolved.any() and coupled(
-        observation, found.variance * observation.compression.row_power
+    worthwhile = unsolved.any() and (
+        observation.others or coupled(lead, found.variance * lead.compression.row_power)
     )
     if worthwhile and (joint := recover_jointly(observation, combined.prior)):
-        # Weigh each decoder by its own precision, which picks one wherever it is clearly better.
-        weight = np.divide(found.variance, found.variance + joint.variance) * unsolved
-        found = Recovered(
-            found.vectors + weight[:, None] * (joint.vectors - found.vectors),
-            found.variance + weight * (joint.variance - found.variance),
-        )
+        found = found.blended(joint, unsolved)
     mean = found.vectors.mean(axis=0)
     clients[heard], clients[~heard] = found.vectors, mean
     unheard = combined.prior.own / observation.compression.row_power + found.variance.mean()

@@ -3,7 +3,7 @@
 The receiver sees the clients only through R ≤ M real mixtures z = V·g. VAMP, or AMP on a Gaussian
 matrix, recovers those, and its denoiser splits them into clients. Errors in different mixtures are
 strongly correlated, so messages carry R × R covariances: with diagonal ones the decoder settles on
-a wrong split and is sure of it.
+a wrong split and is sure of it. Rounds under different matrices each send a message of their own.
 """
 
 import contextlib
@@ -44,26 +44,26 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
     """Every client's update; None if there is one mixture only, or too many to afford."""
     compression, clients = observation.compression, observation.clients
     power = prior.own + prior.shared
-    basis = _row_space(observation.gains)
-    rank = len(basis)
-    cost = compression.columns * (rank**3 + 200 * clients)
+    parts: list[Observation] = []
+    for part in observation.parts:
+        # Messages count as independent, which two under one matrix are not.
+        if part.heard.any() and not any(part.compression.same_as(p.compression) for p in parts):
+            parts.append(part)
+    basis = _row_space(*(part.gains for part in parts))
+    cost = compression.columns * (len(basis) ** 3 + 200 * clients)
     cost += 4 * observation.subcarriers * len(observation.values) ** 3
     iterations = min(MOST_ITERATIONS, int(BUDGET / cost))
-    if rank < 2 or not power or iterations < FEWEST_ITERATIONS:
+    if len(basis) * len(parts) < 2 or not power or iterations < FEWEST_ITERATIONS:
         return None
     powers, sources = np.ones(clients), basis
-    if prior.shared > 0.25 * prior.own:
+    if prior.shared > 0.25 * prior.own and clients > 1:
         # What similar clients have in common is one more source.
         powers = np.append(powers * prior.own, prior.shared) / power
         sources = np.column_stack([basis, basis.sum(axis=1)])
     separator = Separator(sources, powers, compression.columns)
-    receiver = _Receiver(observation, basis, power)
+    power /= compression.row_power
+    receivers = [_Receiver(part, basis, power, (sources * powers) @ sources.T) for part in parts]
 
-    norm, rate = math.sqrt(compression.row_power), compression.rows / compression.columns
-    ridge = RIDGE * np.eye(rank)
-    belief = np.zeros((rank, compression.columns))
-    predicted: Floats = np.zeros((rank, compression.rows))
-    error: Floats = (sources * powers) @ sources.T
     best, levels = None, list[float]()
     # A run that breaks down numerically leaves the last sound iterate.
     with (
@@ -71,18 +71,15 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
         np.errstate(all="raise", under="ignore"),
     ):
         for _ in range(iterations):
-            score, spread, error = receiver.compare(predicted, error + ridge)
-            step = (spread @ score / (rate * norm)).astype(np.float32)
-            mixtures = belief + compression.adjoint(step)
-            noise = spread / rate - (error if compression.tight else 0) + ridge
+            for receiver in receivers:
+                receiver.listen()
+            mixtures, noise = _product(receivers)
             found = separator.step(mixtures, noise)
 
             variances = found.variances.mean(axis=1)
             best = Recovered(
-                (found.means[:clients] + found.means[clients:].sum(axis=0))
-                * math.sqrt(power)
-                / norm,
-                (variances[:clients] + variances[clients:].sum()) * power / norm**2,
+                (found.means[:clients] + found.means[clients:].sum(axis=0)) * math.sqrt(power),
+                (variances[:clients] + variances[clients:].sum()) * power,
             )
             levels.append(
                 float(np.log(variances).mean() + np.log(noise.trace() + 0.03 * variances.sum()))
@@ -90,35 +87,41 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
             if len(levels) >= FEWEST_ITERATIONS and stalled(levels, 0.15):
                 break
 
-            if compression.tight:
-                covariance = np.linalg.inv(found.precision)
-                belief += DAMPING * (mixtures - covariance @ found.score - belief)
-                error += DAMPING * (covariance - noise - error)
-                predicted = compression.apply(belief.astype(np.float32)) / norm
-            else:
-                means, covariance = sources @ found.means, noise - noise @ found.precision @ noise
-                belief += DAMPING * (means - belief)
-                error += DAMPING * (covariance - error)
-                predicted += DAMPING * (
-                    compression.apply(means) / norm - covariance @ score - predicted
-                )
+            if len(receivers) == 1:
+                receivers[0].learn(found.score, found.precision)
+                continue
+            means, covariance = sources @ found.means, noise - noise @ found.precision @ noise
+            for one in receivers:
+                sharp = np.linalg.inv(one.noise)
+                own = sharp @ one.axes
+                one.learn(sharp @ one.mixtures - own @ means, sharp - own @ covariance @ own.T)
     return best
 
 
 class _Receiver:
-    """The output step, for values = G·(X·z) + noise, scaled to clients of unit power."""
+    """One matrix's values = G·(X·z) + noise, for the mixtures z that they show, at unit power."""
 
-    def __init__(self, observation: Observation, basis: Floats, power: float) -> None:
-        self._observation = observation
-        self._gains = observation.gains @ basis.T
-        self._values = observation.values / np.sqrt(np.float64(power))
-        self._noise = observation.disturbance / power
-        self._loads = loads(observation.values.shape[1], observation.subcarriers)
+    mixtures: Floats  # (R, d) its message: z plus noise
+    noise: Floats  # (R, R) the covariance of that
 
-    def compare(self, predicted: Floats, error: Floats) -> tuple[Floats, Floats, Floats]:
-        """For symbols p (R, s) with the error covariance T, and C = G·T·Gᴴ + N, return the score
-        GᴴC⁻¹(y − G·p), the inverse of GᴴC⁻¹G, and T after a correction towards the residual."""
-        observation, predicted = self._observation, predicted.astype(float)
+    def __init__(self, part: Observation, basis: Floats, power: float, spread: Floats) -> None:
+        own, matrix = _row_space(part.gains), part.compression
+        self.axes = own @ basis.T  # of its mixtures, among those of all parts
+        self._observation, self._gains = part, part.gains @ own.T
+        self._values = part.values / np.sqrt(np.float64(power * matrix.row_power))
+        self._noise = part.disturbance / (power * matrix.row_power)
+        self._loads = loads(part.values.shape[1], part.subcarriers)
+        self._norm = math.sqrt(matrix.row_power)
+        self._belief = np.zeros((len(own), matrix.columns))
+        self._predicted: Floats = np.zeros((len(own), matrix.rows))
+        self._error: Floats = self.axes @ spread @ self.axes.T
+
+    def listen(self) -> None:
+        """Form the message from the score GᴴC⁻¹(y − G·p), for the predicted symbols p with the
+        error covariance T and C = G·T·Gᴴ + N. T is first corrected towards the residual."""
+        observation, matrix = self._observation, self._observation.compression
+        ridge, rate = RIDGE * np.eye(len(self._error)), matrix.rows / matrix.columns
+        predicted, error = self._predicted.astype(float), self._error + ridge
         sent = pair(predicted) if observation.paired else predicted
         residual = self._values - mix(self._gains, sent)
         weights, spread = self._weights(error)
@@ -128,9 +131,27 @@ class _Receiver:
         measured = error + excess * observation.rank() / len(error)
         ratios, axes = linalg.eigh(measured, error)
         axes = error @ axes
-        error = (axes * ratios.clip(0.2, 5)) @ axes.T
-        weights, spread = self._weights(error)
-        return unpair(mix(weights, residual), observation.compression.rows), spread, error
+        self._error = (axes * ratios.clip(0.2, 5)) @ axes.T
+        weights, spread = self._weights(self._error)
+        self._score = unpair(mix(weights, residual), matrix.rows)
+        step = (spread @ self._score / (rate * self._norm)).astype(np.float32)
+        self.mixtures = self._belief + matrix.adjoint(step)
+        self.noise = spread / rate - (self._error if matrix.tight else 0) + ridge
+
+    def learn(self, score: Floats, precision: Floats) -> None:
+        """Predict the symbols anew, from the denoiser's score and precision for the message."""
+        matrix, noise = self._observation.compression, self.noise
+        if matrix.tight:
+            covariance = np.linalg.inv(precision)
+            self._belief += DAMPING * (self.mixtures - covariance @ score - self._belief)
+            self._error += DAMPING * (covariance - noise - self._error)
+            self._predicted = matrix.apply(self._belief.astype(np.float32)) / self._norm
+        else:
+            means, covariance = self.mixtures - noise @ score, noise - noise @ precision @ noise
+            self._belief += DAMPING * (means - self._belief)
+            self._error += DAMPING * (covariance - self._error)
+            fresh = matrix.apply(means) / self._norm - covariance @ self._score
+            self._predicted += DAMPING * (fresh - self._predicted)
 
     def _weights(self, error: Floats) -> tuple[Numbers, Floats]:
         gains = self._gains
@@ -141,8 +162,17 @@ class _Receiver:
         return np.tensordot(self._loads, matrices.real, 1)
 
 
-def _row_space(gains: Numbers) -> Floats:
+def _product(receivers: list[_Receiver]) -> tuple[Floats, Floats]:
+    """The one message that equals all of theirs."""
+    if len(receivers) == 1:
+        return receivers[0].mixtures, receivers[0].noise
+    weighted = [(one.axes.T @ np.linalg.inv(one.noise), one) for one in receivers]
+    noise = np.linalg.inv(sum(weights @ one.axes for weights, one in weighted))
+    return noise @ sum(weights @ one.mixtures for weights, one in weighted), noise
+
+
+def _row_space(*gains: Numbers) -> Floats:
     """An orthonormal basis (R, M) of the real mixtures that any subcarrier shows."""
-    parts = (gains.real, gains.imag) if np.iscomplexobj(gains) else (gains.real,)
-    rows = np.concatenate(parts).reshape(-1, gains.shape[-1])
-    return np.asarray(linalg.orth(rows.T, rcond=1e-6).T)
+    rows = np.concatenate([stack.reshape(-1, stack.shape[-1]) for stack in gains])
+    real = np.concatenate([rows.real, rows.imag]) if np.iscomplexobj(rows) else rows.real
+    return np.asarray(linalg.orth(real.T, rcond=1e-6).T)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Flags, Floats
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.denoising import ScaleMixture
 
@@ -23,6 +23,16 @@ DAMPING = 0.9  # the weight of a new message against the last
 class Recovered:
     vectors: Floats  # (M, d)
     variance: Floats  # (M,) the decoder's own estimate of its error per entry
+
+    def blended(self, other: "Recovered", wanted: Flags | bool = True) -> "Recovered":
+        """Weigh each by its own precision, which picks one wherever it is clearly better."""
+        total = self.variance + other.variance
+        usable = (total > 0) & np.isfinite(total) & wanted
+        weight = np.divide(self.variance, total, out=np.zeros(len(total)), where=usable)
+        return Recovered(
+            self.vectors + weight[:, None] * (other.vectors - self.vectors),
+            np.where(usable, 2 * (1 - weight), 1) * self.variance,
+        )
 
 
 def stalled(levels: list[float], gain: float) -> bool:

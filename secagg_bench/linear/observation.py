@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.arrays import Flags, Floats, Numbers
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.message_passing import Recovered
 from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to, unit_diagonal
 
 
@@ -31,6 +32,8 @@ class Observation:
     # Like the noise, what errors in `mixing` add. Decoders allow for it, but it is no random noise
     # and so gives no differential privacy.
     mismatch: Numbers | None = None
+    others: tuple[Observation, ...] = ()  # further rounds, under other matrices or signalling
+    decoded: Recovered | None = None  # the mean of drifting rounds that were decoded one by one
 
     def __post_init__(self) -> None:
         uses = (self.compression.rows + 1) // 2 if self.paired else self.compression.rows
@@ -83,6 +86,27 @@ class Observation:
             return self.noise
         return self.noise + _per_subcarrier(self.mismatch, self.subcarriers)
 
+    @property
+    def parts(self) -> tuple[Observation, ...]:
+        """Its own rows and the others, each with one matrix."""
+        return (replace(self, others=()), *self.others) if self.others else (self,)
+
+    @functools.cached_property
+    def all_gains(self) -> Numbers:
+        """The mixing of all parts, as (B, rows, M)."""
+        count = _period(self.parts)
+        return np.concatenate([repeat_to(part.gains, count) for part in self.parts], axis=1)
+
+    @property
+    def heard(self) -> Flags:
+        """(M,) the clients that are in some equation."""
+        return np.asarray(self.all_gains.any(axis=(0, 1)))
+
+    def remixed(self, change: Callable[[Numbers], Numbers]) -> Observation:
+        """The same values, with each part's columns of H changed alike."""
+        others = tuple(other.remixed(change) for other in self.others)
+        return replace(self, mixing=change(self.mixing), others=others, decoded=None)
+
     def rank(self) -> int:
         """How many independent mixtures of clients the best subcarrier gives."""
         return int(np.count_nonzero(self._singular_values, axis=1).max())
@@ -108,16 +132,21 @@ class Observation:
         noisy = (variances > 1e-14 * variances.shape[1])[..., None]
         finite = (powers / np.where(noisy, variances[..., None], np.inf)).sum(axis=1)
         exposed = (powers * ~noisy).sum(axis=1) > 1e-16 * powers.sum(axis=1)
-        return np.asarray(np.where(exposed, np.inf, finite).max(axis=0))
+        own = np.where(exposed, np.inf, finite).max(axis=0)
+        return np.asarray(own + sum(other.information() for other in self.others))
 
     def embed(self, columns: Sequence[int], clients: int) -> Observation:
         """The same values, with these clients at `columns` of a population of `clients`."""
         check_columns(columns, clients)
         if len(columns) != self.clients:
             raise InputError(f"Give {self.clients} columns, one per client, not {len(columns)}.")
-        mixing = np.zeros((*self.mixing.shape[:-1], clients), self.mixing.dtype)
-        mixing[..., list(columns)] = self.mixing
-        return replace(self, mixing=mixing)
+
+        def placed(own: Numbers) -> Numbers:
+            mixing = np.zeros((*own.shape[:-1], clients), own.dtype)
+            mixing[..., list(columns)] = own
+            return mixing
+
+        return self.remixed(placed)
 
     def without(self, known: Mapping[int, Floats]) -> Observation:
         """Subtract the symbols (s,) of known clients and zero their columns. The noise stays."""
@@ -134,27 +163,20 @@ class Observation:
     @functools.cached_property
     def _singular_values(self) -> Floats:
         """(B, min(K, M)), with those at the level of rounding set to zero."""
-        values = np.linalg.svd(self.gains, compute_uv=False)
-        floor = values.max(initial=0) * max(self.gains.shape[1:]) * np.finfo(float).eps
+        values = np.linalg.svd(self.all_gains, compute_uv=False)
+        floor = values.max(initial=0) * max(self.all_gains.shape[1:]) * np.finfo(float).eps
         return np.where(values > floor, values, 0)
 
 
 def stack(observations: Sequence[Observation]) -> Observation:
     """All rows of several observations of the same updates, whose noises are independent."""
-    if not observations:
-        raise InputError("There is nothing to stack. Give at least one observation.")
-    first = observations[0]
-    if (
-        len(
-            {(o.clients, o.paired, o.compression.rows, o.compression.columns) for o in observations}
-        )
-        > 1
+    first, count = observations[0], _period(observations)
+    if not all(
+        (o.clients, o.paired, o.others) == (first.clients, first.paired, ())
+        and o.compression.same_as(first.compression)
+        for o in observations
     ):
-        raise InputError(
-            "Stacked observations need the same clients, compression and signalling. "
-            "Use embed to place them in one population."
-        )
-    count = min(math.lcm(*(o.subcarriers for o in observations)), first.values.shape[1])
+        raise InputError("Stacked rows need the same clients, matrix and signalling. Use a Pool.")
     mixing = np.concatenate([repeat_to(o.gains, count) for o in observations], axis=1)
     noise = _block_diagonal([repeat_to(o.noise, count) for o in observations])
     mismatch = None
@@ -175,6 +197,11 @@ def check_columns(columns: Sequence[int], clients: int) -> None:
         check_count("A client's column", column, at_least=0, at_most=clients - 1)
     if len(set(columns)) < len(columns):
         raise InputError("A client's column is listed twice. List each one once.")
+
+
+def _period(observations: Sequence[Observation]) -> int:
+    uses = max(int(o.values.shape[1]) for o in observations)
+    return min(math.lcm(*(o.subcarriers for o in observations)), uses)
 
 
 def _per_subcarrier(matrices: Numbers, subcarriers: int) -> Numbers:

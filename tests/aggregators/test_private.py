@@ -157,6 +157,28 @@ def test_an_unpaired_last_symbol_is_covered_by_noise_in_both_halves():
     assert air.symbols.var(axis=0) == pytest.approx([air.noise.variances[0]] * 6, rel=0.25)
 
 
+@pytest.mark.parametrize("shape", [(8, 200), (10, 8, 200)], ids=["static", "changing"])
+def test_epsilon_adds_each_rounds_best_subcarrier(shape):
+    updates = np.random.default_rng(0).normal(size=shape)
+    channel = {"fading": "rayleigh", "subcarriers": 16}
+    attack = sb.load_attack("eavesdropper", rounds=10, channel=channel)
+    views = encounter("ota_dp", attack, updates).play().views
+    gains = np.array([view.among(8).gains for view in views])  # round, subcarrier, row, client
+    share = (100 * dp_accounting.get_sigma_gaussian(4, 1e-5) ** 2 - 0.01**2) / 8
+    noise = share * gains @ gains.swapaxes(2, 3) + 0.01**2 * np.eye(2)
+    information = np.sum(gains * np.linalg.solve(noise, gains), axis=2).max(axis=1).sum(axis=0)
+    expected = dp_accounting.get_epsilon_gaussian(1 / (10 * information.max() ** 0.5), 1e-5)
+    assert scores("ota_dp", attack, updates)["epsilon_analytic"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["local_dp", "secagg_dp", "ota_dp"])
+def test_the_budget_is_spent_after_the_stated_rounds(name):
+    attack = sb.load_attack("disaggregation", rounds=20, participants=8)
+    changing = np.random.default_rng(0).normal(size=(20, 8, 40))
+    row = scores(sb.load_scheme(name, rounds=20), attack, changing)
+    assert row["epsilon_analytic"] == pytest.approx(4, abs=0.01)
+
+
 def test_no_epsilon_is_claimed_under_channel_error():
     scheme = sb.load_scheme("ota_dp", channel={"fading": "rician", "estimate_error": 0.3})
     assert "epsilon_analytic" not in scores(scheme, "curious_server")
