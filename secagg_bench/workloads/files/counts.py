@@ -15,6 +15,7 @@ from secagg_bench.workloads.files.tensors import COUNTS, PERHAPS_COUNTS, listed,
 
 TEXT_FILES = (".txt", ".csv", ".tsv", ".json")
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+VALUE = re.compile(r"(?i)#|\W*(\d|(nan|inf|infinity|n/?a|null|none)$)")  # even a faulty one
 
 
 def read_counts(source: "Path | Contents", labels: Sequence[str], archive: Path) -> Any:
@@ -60,14 +61,18 @@ def natural_order(name: str) -> list[str | int]:
 
 
 def _table(text: str, labels: Sequence[str]) -> list[Any]:
-    lines = [line.strip(" \x1a") for line in text.splitlines() if not line.startswith("#")]
+    lines = [
+        line.strip(" \x1a") for line in text.splitlines() if not re.match("#(?![A-Z/]{3})", line)
+    ]
     lines = [line for line in lines if line.strip(",;\t\xa0")] or [""]
     delimiter = next((mark for mark in ";\t, " if mark in lines[-1]), ",")
     table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = [[cell.strip() for cell in row] for row in table]
     header: list[str] = []
-    while rows and (rows[0] == ["", "0"] or not any(map(NUMBER.fullmatch, rows[0]))):
+    while rows and (rows[0] == ["", "0"] or not any(map(VALUE.match, rows[0]))):
         header = rows.pop(0)  # pandas heads an unnamed series with ",0"
+        if len(header) > 1 and all(header) and any(COUNTS.fullmatch(plain(h)) for h in header):
+            break
     if not rows:
         raise ValueError("it holds no numbers")
     width = max(map(len, [header, *rows]))

@@ -9,15 +9,15 @@ from pathlib import Path
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.files.counts import TEXT_FILES, natural_order
 from secagg_bench.workloads.files.readers import reading
-from secagg_bench.workloads.files.tensors import COUNTS, plain
+from secagg_bench.workloads.files.tensors import CLIENT_NAME, COUNTS, plain
 
 NOTES = (*TEXT_FILES, ".md", ".log", ".yaml", ".yml")
 LITTER = re.compile(r"\..*|~\$.*|.*~|thumbs\.db|desktop\.ini|__macosx|icon\r|.*:zone\.identifier")
 NO_CLIENT = re.compile(
-    r"global|server|aggregat|central|fedavg|^model$"
-    r"|(?<![a-z])(?:init|initial|base|pretrained|agg|avg|average|averaged|mean|sum|final)(?![a-z])"
+    r"global|server|aggregat|centrali[sz]ed|fedavg|^model$|^central$"
+    r"|(?<![a-z])(?:init|initial|base|pretrained|agg|avg|average|averaged|mean|sum|final|best)(?![a-z])"
 )
-ROUND = re.compile(r"(round|epoch|(?<![a-z])(rnd|step|iter|r))[-_ =]?\d+")
+ROUND = re.compile(r"(round|epoch|(?<![a-z])(rnd|step|iter)|(?<=\d[-_])r|^r(?=\d+\D+\d))[-_ =]?\d+")
 
 
 def is_pattern(path: Path) -> bool:
@@ -53,19 +53,30 @@ def client_files(path: Path, found: dict[str, Path], taken: Collection[Path]) ->
         if is_pattern(path):
             raise InputError(f"{path} does not exist, and matches no update files. Check the path.")
         raise InputError(f"{path} holds no update files. Put one file per client in it.")
-    narrow = "Choose the clients' files with a pattern, as in path='updates/site*.npz'"
+    narrow = "choose the clients' files with a pattern, as in path='updates/site*.npz'"
     seen: dict[str, Path] = {}
     for name, file in files.items():
         if file.is_dir():
-            raise InputError(f"{file} is a folder. {narrow} or path='run/*/model.pt'.")
+            raise InputError(f"{file} is a folder, so {narrow} or path='run/*/model.pt'.")
         stem = ROUND.sub("", name.removesuffix(file.suffix).lower())
         if (other := seen.setdefault(stem, file)) != file:
-            raise InputError(f"{other} and {file} look like one client twice. {narrow}.")
-    words = {file: set(NO_CLIENT.findall(file.stem.lower())) for file in files.values()}
-    for file, own in words.items():
-        if not is_pattern(path) and any(not all(w in o for o in words.values()) for w in own):
             raise InputError(
-                f"{file} is named like the global model, not like a client. If the other files "
-                f"hold weights, subtract it with workload.base={file.name}. Otherwise: {narrow}."
+                f"{other} and {file} look like one client twice. Remove one, or {narrow}."
             )
+    for file in () if is_pattern(path) else _unlike_clients(files.values()):
+        raise InputError(
+            f"{file} is not named like a client. If it is the global model and the others hold "
+            f"weights, subtract it with workload.base={file.name}. If not, {narrow}."
+        )
     return files
+
+
+def _unlike_clients(files: Collection[Path]) -> list[Path]:
+    words = {file: set(NO_CLIENT.findall(file.stem.lower())) for file in files}
+    shared = set.intersection(*words.values())
+    odd = [file for file in files if not CLIENT_NAME.search(file.stem)]
+    return [
+        file
+        for file, own in words.items()
+        if own - shared or ("global" in own and file in odd) or (odd == [file] and len(files) > 2)
+    ]

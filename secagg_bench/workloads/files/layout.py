@@ -16,7 +16,6 @@ from secagg_bench.workloads.files.readers import Contents, Stored, read_headers
 from secagg_bench.workloads.files.tensors import Client, children, leaves, listed, plain, select
 
 EQUAL = "equal"  # as `counts`: every client weighs the same, whatever the files hold
-CLIENT_NAME = re.compile(r"(client|site|party|user|worker|node)[-_ ]?\d+", re.IGNORECASE)
 
 
 @dataclass
@@ -86,7 +85,9 @@ class Layout:
         entries = children(contents)
         free = {n: entries[n] for n in entries if n not in (self.counts_name, self.base_name)}
         if self.key is None:
-            self.labels = [name for name in free if CLIENT_NAME.fullmatch(name)]
+            rest = [free[name] for name in free if not tensors.CLIENT_NAME.fullmatch(name)]
+            if not any(isinstance(one, Stored) and len(one.shape) > 1 for one in rest):
+                self.labels = [name for name in free if tensors.CLIENT_NAME.fullmatch(name)]
         elif self.key not in entries:
             self.labels = [name for name in free if fnmatchcase(name, self.key)]
             self.labels = [
@@ -94,6 +95,7 @@ class Layout:
             ]
         if self.labels:
             self.labels.sort(key=natural_order)
+            self.key = None
             chosen: Contents = {name: entries[name] for name in self.labels}
             others = {name: free[name] for name in free if name not in self.labels}
         else:
@@ -158,9 +160,14 @@ class Layout:
         shapes = [{n or None: a.shape for n, a in c.items()} for c in self.clients.values()]
         if shapes:
             check_same_shapes(shapes, list(self.clients))
-        for name in numbers:
-            if name not in [prefix + kept for kept in self.first]:
-                self._check_uncounted(name, [a for c in found.values() if (a := c.get(name))])
+        for name in sorted(set(numbers) - {prefix + kept for kept in self.first}):
+            arrays = [array for client in found.values() if (array := client.get(name))]
+            self._check_uncounted(name, arrays)
+            if name in ("round", "server_round") and not (key or self.patterns) and _differ(arrays):
+                raise InputError(
+                    f"{name!r} differs among the updates in {self.path}. Give one round, or take "
+                    f"each update for a client of its own with tensors=-{name}."
+                )
 
     def _choose_counts(self, candidates: Sequence[str]) -> None:
         if self.counts_name is None and len(candidates) > 1:
@@ -174,13 +181,12 @@ class Layout:
     def _check_uncounted(self, name: str, arrays: Sequence[Stored]) -> None:
         """Refuse to pass over what may be sample counts under another name."""
         suspect = tensors.PERHAPS_COUNTS.fullmatch(plain(name))
-        if self.counts_name is None and suspect and not tensors.NUMBERS.fullmatch(plain(name)):
-            values = {value for array in arrays for value in array.load().reshape(-1).tolist()}
-            if len(values) > 1:
-                raise InputError(
-                    f"{name!r} in {self.path} may hold the sample counts. Set counts={name} if it "
-                    f"does, and counts={EQUAL} if not."
-                )
+        known = self.counts_name is not None or tensors.NUMBERS.fullmatch(plain(name))
+        if suspect and not known and _differ(arrays):
+            raise InputError(
+                f"{name!r} in {self.path} may hold the sample counts. Set counts={name} if it "
+                f"does, and counts={EQUAL} if not."
+            )
 
     def _file(self, option: str, name: str, folder: Path) -> Path:
         for file in (folder / Path(name).expanduser(), Path(name)):
@@ -257,6 +263,10 @@ def _only_candidate(path: Path, entries: dict[str, Contents]) -> str:
     return name
 
 
+def _differ(arrays: Sequence[Stored]) -> bool:
+    return len({value for array in arrays for value in array.load().reshape(-1).tolist()}) > 1
+
+
 def _is_matrix(name: str, array: Stored) -> bool:
     column = array.shape[1:] == (1,) and tensors.COUNTS.fullmatch(plain(name))
     return len(array.shape) >= 2 and not column
@@ -267,7 +277,7 @@ def _holds_arrays(contents: Contents) -> bool:
 
 
 def _by_client(contents: dict[str, Contents]) -> bool:
-    return all(map(CLIENT_NAME.fullmatch, contents))
+    return all(map(tensors.CLIENT_NAME.fullmatch, contents))
 
 
 def _is_one_model(arrays: dict[str, Stored], candidates: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from secagg_bench.checks import suggest
 from secagg_bench.errors import InputError
 from secagg_bench.updates import NO_GRADIENT
-from secagg_bench.workloads.files.readers import Contents, Stored
+from secagg_bench.workloads.files.readers import TEXT, Contents, Stored
 
 Leaves: TypeAlias = dict[str, Stored | None]  # by dotted path; a bare array has the name ""
 Client: TypeAlias = dict[str, Stored]
@@ -20,16 +20,17 @@ COUNTS = re.compile(
 PERHAPS_COUNTS = re.compile(r"n|(n|num)_.*|.*(size|count|sample|example|len|length)s?|weight")
 RECORDS = re.compile(
     r"(\w+_)?(loss|losses|acc|accs|accuracy|accuracies|metrics|history|ids|labels)"
-    r"|(\w+_)?(optim|optimi[sz]er|scheduler)(_state\w*)?|meta|meta_?(data|props)|config|args"
+    r"|(\w+_)?(optim|optimi[sz]er|scheduler|rng)(_state\w*)?|meta|meta_?(data|props)|config|args"
 )
 NUMBERS = re.compile(
-    r"(\w+_)?(loss|acc|accuracy|auc|f1|dice|score|error|norm|epochs?|rounds?|rnd|lr|rate|seed|time"
-    r"|timestamp|duration|id|cid|client|site|version|epsilon|global_step|batch_size)(_\w+)?"
+    r"(\w+_)?(loss|acc|accuracy|auc|f1|dice|score|error|grad_norm|epochs?|rounds?|rnd|lr|rate|seed|time"
+    r"|timestamp|duration|id|cid|client|site|version|epsilon|batch_size)(_\w+)?|\w+_(step|iter)s?"
 )
 PARAMETERS = re.compile(r"b\d*|(\w+_)?(bias|intercept|temperature)|logit_scale")
 COUNTERS = re.compile(r"steps?|num_batches_tracked")
 UPDATES = re.compile(r"(\w+_)?(update|delta|diff|grad|gradient)s?")
 QUANTISER = re.compile(r"(\w+_)?(scales?|zero_point|absmax)")
+CLIENT_NAME = re.compile(r"(?i)(client|site|party|user|worker|node)([-_ ]?\d+|[-_ ][a-z]$)")
 POSITION = re.compile(r"arr_\d+")  # np.savez's name for an item of a list
 WRAPPERS = re.compile(r"^((_?module|_orig_mod)\.)+")  # DataParallel, Opacus and torch.compile
 
@@ -84,6 +85,7 @@ def choose(
     dropped = _matching([p[1:] for p in patterns if p.startswith("-")], found, place)
     names = _matching(wanted, found, place) if wanted else list(found)
     kept = {name: found[name] for name in names if name not in dropped and name not in without}
+    kept = {name: leaf for name, leaf in kept.items() if leaf is not TEXT}
     if not wanted:
         kept = {name: leaf for name, leaf in kept.items() if not is_record(name, leaf)}
         _check_nesting(contents, kept, place)
@@ -116,7 +118,7 @@ def is_record(name: str, leaf: Stored | None) -> bool:
     if dot:  # A model may have a module called `loss`, whose tensors are its own.
         return bool(RECORDS.fullmatch(plain(head))) and plain(name) not in ("weight", "bias")
     if leaf is not None and leaf.size == 1 and not PARAMETERS.fullmatch(plain(name)):
-        counted = not leaf.floating and PERHAPS_COUNTS.fullmatch(plain(name))
+        counted = PERHAPS_COUNTS.fullmatch(plain(name)) and not (leaf.floating and name == "weight")
         if counted or NUMBERS.fullmatch(plain(name)):
             return True
     return bool(RECORDS.fullmatch(plain(name))) and (leaf is None or len(leaf.shape) < 2)
@@ -124,11 +126,17 @@ def is_record(name: str, leaf: Stored | None) -> bool:
 
 def check_not_quantised(client: Client, place: str, named: bool = False) -> None:
     """Integers beside floats are taken for counters and not scored, so they must not be values."""
-    whole = [n for n, a in client.items() if "int" in a.dtype and a.size > 1]
-    floats = sum(array.size for array in client.values() if array.floating)
+    floats = [array.size for array in client.values() if array.floating]
+    masks = ["bool"] if max(floats, default=0) > 1 else []  # Beside scales alone, they are signs.
+    whole = [n for n, a in client.items() if not a.floating and a.size > 1 and a.dtype not in masks]
     scaled = any(QUANTISER.fullmatch(plain(name)) for name in client)
-    coded = [n for n in whole if client[n].dtype == "int8" or (scaled and client[n].itemsize < 8)]
-    if 0 < floats <= sum(client[name].size for name in whole) or (floats and coded and not named):
+    coded = [
+        name
+        for name in whole
+        if client[name].dtype == "int8"
+        or ((scaled or name.endswith("weight")) and client[name].itemsize < 8)
+    ]
+    if floats and (sum(floats) <= sum(client[n].size for n in whole) or (coded and not named)):
         raise InputError(
             f"{place} has integers in {listed(coded or whole)}, as a quantised or sparse update "
             "does, and they would not be scored. Save the decoded floats or, for files, choose "
@@ -153,7 +161,7 @@ def _check_nesting(contents: Contents, kept: Leaves, place: str) -> None:
         if isinstance(child, list | dict) and any(f"{name}.{n}" in kept for n in leaves(child)):
             raise InputError(
                 f"{name!r} in {place} is {summary(child)}. Name the entry that holds a client's "
-                f"update with key=, or its tensors with tensors='{name}.*'."
+                f"update with key=, or its tensors with tensors=, where '*' takes them all."
             )
     shapes = [leaf.shape for leaf in kept.values() if leaf is not None]
     if isinstance(contents, list) and could_be_a_round(shapes):

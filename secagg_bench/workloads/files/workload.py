@@ -94,7 +94,7 @@ class ArrayWorkload(Workload):
         first = self._first
         tensors.check_not_quantised(first, "client 0")
         for name, array in first.items():
-            if (array.floating and tensors.is_record(name, array)) or _is_count(name, array):
+            if tensors.is_record(name, array) or _is_count(name, array):
                 raise InputError(
                     f"{name!r} of client 0 is no part of an update. Leave it out, and pass sample "
                     "counts as weights."
