@@ -141,7 +141,7 @@ class Aggregator(ABC):
         seed: int | None = None,
         record: bool = True,
     ) -> Result:
-        """Run one round on a (clients, d) array or tensor, or on a list of state dicts.
+        """Run one round on a (clients, d) array, or on each client's state dict or list of layers.
 
         `weights` are sample counts. `dropouts` maps a client's index to the stage from which it
         is silent. A seed reproduces the round, keys included. `record=False` saves the memory of

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import yaml
@@ -14,6 +15,8 @@ from secagg_bench import conf
 from secagg_bench.errors import InputError
 
 BUILT_IN = Path(conf.__file__).parent
+# No-break spaces from web pages, in an indent or after `:` or `-`. YAML takes them as text.
+PASTED = re.compile(r"(?<![^\r\n:-])[ \xa0]+")
 
 
 class UserFolder(FileConfigSource):
@@ -29,6 +32,7 @@ class UserFolder(FileConfigSource):
         try:
             # YAML and JSON tell the Unicode encodings apart by the same rule.
             text = raw.decode(json.detect_encoding(raw))
+            text = PASTED.sub(lambda spaces: " " * len(spaces[0]), text)
             config = OmegaConf.load(io.StringIO(text, newline=None))
         except UnicodeDecodeError:
             raise InputError(f"{file} is not Unicode text. Save it as UTF-8.") from None
@@ -48,10 +52,10 @@ def check_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"--config-dir {folder} is not a folder.")
     for group in {file.parent.relative_to(BUILT_IN) for file in BUILT_IN.rglob("*.yaml")}:
-        for file in sorted((folder / group).glob("*.y*ml*")):
+        for file in sorted((folder / group).glob("*.[yY]*[mM][lL]*")):
             if (BUILT_IN / group / file.name).exists():
                 raise InputError(
                     f"{file} is hidden by the built-in config of that name. Rename it."
                 )
-            if group.name and file.name.endswith((".yml", ".yaml.txt")):
+            if group.name and re.search(r"(?!\.yaml$)(?i:\.ya?ml(\.txt)?)$", file.name):
                 raise InputError(f"Hydra does not read {file}. Rename it to end in .yaml.")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from secagg_bench import evaluate
 from tests.experiment.helpers import updates
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -72,3 +73,12 @@ def test_base_and_tensors_give_the_scores_of_the_changes(lab):
     options = "workload.base=global (1).npz", "workload.tensors=[*,-kappa]"
     lab.run(*words, "workload.path=sites/*.npz", *options)
     assert list(lab.table()["client_sent_nmse_from_mean_db"]) == pytest.approx(expected, rel=1e-5)
+
+
+def test_evaluate_scores_lists_of_layers_like_the_array():
+    layers = [[row[:50].reshape(5, 10), row[50:]] for row in updates()]
+    scores = [
+        evaluate(["secagg"], ["curious_server"], updates=given, trials=1)["client_sent_nmse_db"][0]
+        for given in (layers, updates())
+    ]
+    assert scores[0] == pytest.approx(scores[1])
