@@ -7,9 +7,8 @@ import numpy as np
 
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks import estimation
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
-from secagg_bench.attacks.recovery.recover import METHODS, recover
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import NotApplicable
 from secagg_bench.federation.adversary import Evidence
@@ -28,6 +27,8 @@ class Inference:
     canary_scores: Floats | None = None  # in the plans' order; positive means "it was there"
     information: float | None = None  # the largest hᵀN⁻¹h on any one honest client
     note: str = ""
+    delta: float = 1e-5  # at which the canaries' scores bound ε
+    confidence: float = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +66,7 @@ class Analyst:
                 for seen, estimated in held
             ]
         except NotApplicable as error:
-            return replace(inference, note=f"No images were sought. {error}")
+            return replace(inference, note=f"No records were sought. {error}")
         return replace(inference, reconstruction=functools.reduce(joined, found))
 
     def observe(self, evidence: Evidence) -> Observation | None:
@@ -79,6 +80,6 @@ class Analyst:
     def invert(
         self, targets: Targets, evidence: Evidence, rng: np.random.Generator
     ) -> Reconstruction:
-        """The images behind estimated updates."""
+        """The records behind estimated updates."""
         task = evidence.public.require_task()
-        return recover(task, targets, self.recovery, rng, iterations=self.iterations)
+        return task.kind.recover(task, targets, self.recovery, self.iterations, rng)

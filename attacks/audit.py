@@ -75,7 +75,10 @@ class Audit(Attack):
             information = max(information, float(observation.information().max()))
             exact &= observation.mismatch is None
         return Inference(
-            canary_scores=np.concatenate(scores), information=information if exact else None
+            canary_scores=np.concatenate(scores),
+            information=information if exact else None,
+            delta=self.delta,
+            confidence=self.confidence,
         )
 
 

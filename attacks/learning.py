@@ -23,7 +23,7 @@ class ModelInconsistency(SingleTarget):
     """A server that sends dead models to all but one client, whose update is then the sum."""
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        from secagg_bench.attacks.recovery.dead_model import dead_model
+        from secagg_bench.attacks.recovery.images.dead_model import dead_model
 
         dead = dead_model(public.require_task().model)
         others = set(range(public.clients)).difference(self.aim(public))
@@ -39,7 +39,7 @@ class ModelInconsistency(SingleTarget):
         return observation if observation.mixing.any() else None
 
     def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
-        from secagg_bench.attacks.recovery.dead_model import complete_update
+        from secagg_bench.attacks.recovery.images.dead_model import complete_update
 
         estimates = super().estimate(observation, evidence)
         clients = estimates.clients.copy()
@@ -59,7 +59,7 @@ class Imprint(Attack):
         check_count("bins", self.bins, at_least=2, at_most=4096)
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        from secagg_bench.attacks.recovery.imprint import imprint_model
+        from secagg_bench.attacks.recovery.images.imprint import imprint_model
 
         model = imprint_model(public.require_task(), self.bins, rng)
         return [Plan(models=dict.fromkeys(range(public.clients), model))]
@@ -67,7 +67,7 @@ class Imprint(Attack):
     def invert(
         self, targets: Targets, evidence: Evidence, rng: np.random.Generator
     ) -> Reconstruction:
-        from secagg_bench.attacks.recovery.imprint import invert_imprint
+        from secagg_bench.attacks.recovery.images.imprint import invert_imprint
 
         task, model = evidence.public.require_task(), evidence.plans[0].models[0]
         found = [

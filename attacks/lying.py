@@ -17,7 +17,7 @@ from secagg_bench.transcripts.base import View
 
 
 @dataclass(frozen=True, kw_only=True)
-class LyingServer(SingleTarget, Collusion):
+class ProtocolAttack(SingleTarget, Collusion):
     colluders: int | None = 0
 
     lie: ClassVar[Callable[[int], StandIn]]
@@ -30,7 +30,7 @@ class LyingServer(SingleTarget, Collusion):
             raise NotApplicable("The scheme sends no masked uploads for this lie to open.")
 
 
-class LateClient(LyingServer):
+class LateClient(ProtocolAttack):
     """A server that calls a client dropped, rebuilds its key, and then reads its upload."""
 
     lie = late_client
@@ -45,13 +45,13 @@ def _false_survivors(target: int) -> StandIn:
     return server
 
 
-class SplitView(LyingServer):
+class SplitView(ProtocolAttack):
     """A server that tells each client a different list of survivors, to gather both its secrets."""
 
     lie = _false_survivors
 
 
-class FakeKeys(LyingServer):
+class FakeKeys(ProtocolAttack):
     """A server that hands a client its own public keys in place of the peers'."""
 
     lie = fake_keys

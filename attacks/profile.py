@@ -13,7 +13,7 @@ from secagg_bench.workloads.base import Task
 
 FLOOR = 0.003  # of the mean power, for entries that no imitated client happened to send
 MOST_CLIENTS, FEWEST_CLIENTS = 250, 16
-MOST_IMAGES, MOST_VALUES = 2000, 10_000_000
+MOST_RECORDS, MOST_VALUES = 2000, 10_000_000
 
 
 def power_profile(task: Task, disclosure: Disclosure) -> Floats | None:
@@ -22,9 +22,9 @@ def power_profile(task: Task, disclosure: Disclosure) -> Floats | None:
         return None
     from secagg_bench.attacks.recovery.simulation import simulate
 
-    affordable = min(MOST_CLIENTS, MOST_IMAGES // task.samples, MOST_VALUES // task.dimension)
+    affordable = min(MOST_CLIENTS, MOST_RECORDS // task.samples, MOST_VALUES // task.dimension)
     like = Targets(np.empty((0, 0)), task.samples, np.empty(0), disclosure.keep, disclosure.delta)
-    rng = np.random.default_rng(0)  # which public images she uses is no secret
+    rng = np.random.default_rng(0)  # which public records she uses is no secret
     sent = simulate(task, task.auxiliary, like, max(affordable, FEWEST_CLIENTS), rng).sent
     power = np.mean(np.square(sent, dtype=np.float64), axis=0)
     if not 0 < power.mean() < np.inf:

@@ -15,12 +15,12 @@ from torch import nn
 from secagg_bench import evaluate
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks.passive import Eavesdropper
-from secagg_bench.attacks.recovery.analytic import estimate
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.attacks.recovery.descent import ImagePrior
-from secagg_bench.attacks.recovery.matching import Matcher
-from secagg_bench.attacks.recovery.prior import prior_for
-from secagg_bench.attacks.recovery.recover import recover
+from secagg_bench.attacks.recovery.images.analytic import estimate
+from secagg_bench.attacks.recovery.images.descent import ImagePrior
+from secagg_bench.attacks.recovery.images.matching import Matcher
+from secagg_bench.attacks.recovery.images.prior import prior_for
+from secagg_bench.attacks.recovery.images.recover import recover
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.options import load
 from secagg_bench.scoring.images import score_images

@@ -5,6 +5,7 @@ defaults:
   - attack: curious_server
   - workload: mnist
   - measure: leakage
+  - score: none
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -29,6 +30,7 @@ federation:
 study:
   title: Aggregation schemes under attack
   layout: comparison  # the report: comparison, paper, protocol, leakage or tradeoff
+  control: plain  # the scheme that the others are compared with, and that is not itself judged
   parts: {}  # each a list of overrides, swept on its own; the command line's come on top
 
 hydra:

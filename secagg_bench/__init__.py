@@ -26,6 +26,8 @@ _HOMES = {
     "ota.channels": ["Channel"],
     "ota.feasibility": ["feasibility_bound"],
     "protocol": ["graph_parameters"],
+    "scoring.column": ["Column"],
+    "scoring.score": ["Facts", "Score"],
     "transcripts.base": ["Heard", "Insider", "Outsider", "Transcript", "View"],
     "transcripts.clear": ["ClearUploads"],
     "transcripts.cost": ["Cost"],
@@ -50,6 +52,8 @@ if TYPE_CHECKING:
     from secagg_bench.ota.channels import Channel
     from secagg_bench.ota.feasibility import feasibility_bound
     from secagg_bench.protocol import graph_parameters
+    from secagg_bench.scoring.column import Column
+    from secagg_bench.scoring.score import Facts, Score
     from secagg_bench.transcripts.base import Heard, Insider, Outsider, Transcript, View
     from secagg_bench.transcripts.clear import ClearUploads
     from secagg_bench.transcripts.cost import Cost
@@ -61,11 +65,13 @@ __all__ = [
     "BenchError",
     "Channel",
     "ClearUploads",
+    "Column",
     "Compression",
     "Cost",
     "Disclosure",
     "Estimates",
     "Evidence",
+    "Facts",
     "Heard",
     "Inference",
     "InputError",
@@ -81,6 +87,7 @@ __all__ = [
     "Result",
     "Round",
     "RoundAborted",
+    "Score",
     "Sums",
     "Targets",
     "Transcript",

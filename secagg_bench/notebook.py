@@ -6,6 +6,7 @@ import os
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,17 @@ from secagg_bench.attacks import ATTACKS
 from secagg_bench.attacks.base import Attack
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, Cell
-from secagg_bench.experiment.columns import LABELS, SCORES
-from secagg_bench.experiment.keys import digest
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.trial import Measured, Trial
+from secagg_bench.experiment.trial import Trial
 from secagg_bench.options import configure, load, settings_of
-from secagg_bench.results.store import Entry, Manifest, Store
-from secagg_bench.results.table import NAMED, TITLE, Results, leaves
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.provenance import digest
+from secagg_bench.results.store import NAMED, Entry, Manifest, Store
+from secagg_bench.results.table import TITLE, StoredRun, leaves
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
-
-MEASURED = ("status", "reason", *SCORES)
 
 
 def evaluate(
@@ -39,11 +40,14 @@ def evaluate(
     workload: Mapping[str, Any] | None = None,
     trials: int = 3,
     seed: int = 0,
+    score: Score | None = None,
+    control: str = "plain",
 ) -> pd.DataFrame:
     """Every scheme against every attack, as the table of results.csv.
 
     Schemes and attacks are names or objects; in a dict, the keys name them. Give your own
     `updates` (with `weights`, their sample counts), or options of the MNIST `workload`, or neither.
+    `score` adds columns of your own, and `control` names the scheme that is not itself judged.
     """
     if (updates is None and weights is not None) or (updates is not None and workload is not None):
         raise InputError("Give either updates, with any weights, or workload options.")
@@ -57,16 +61,21 @@ def evaluate(
     named = _named("scheme", schemes, SCHEMES), _named("attack", attacks, ATTACKS)
     varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
     for (scheme_config, scheme), (attack_config, attack) in itertools.product(*named):
-        cells.append(Cell(Trial(scheme, attack, source, seed), Leakage(), trials))
+        cells.append(
+            Cell(Trial(scheme, attack, source, seed, score=score or Score()), Leakage(), trials)
+        )
         cells[-1].check(size)
         config = {"scheme": scheme_config, "attack": attack_config, "workload": described}
         config["measure"] = {"name": "leakage"}
-        entries.append(Entry(str(len(entries)), "grid", config, varied, varied))
+        entries.append(
+            Entry(str(len(entries)), "grid", config, varied, varied, **cells[-1].described())
+        )
     setting = uuid.uuid4().hex
     done = {entry.key: cell.run(setting) for entry, cell in zip(entries, cells, strict=True)}
-    table = Results(Manifest(TITLE, "comparison", [], entries), done).table
+    table = StoredRun(Manifest(TITLE, "comparison", [], entries), done).table
     for row in table[table["status"] == "failed"].drop_duplicates("reason").itertuples():
         warnings.warn(f"{row.scheme!s} against {row.attack!s} failed: {row.reason!s}", stacklevel=2)
+    table.attrs = {"columns": entries[0].columns, "control": control}
     return table
 
 
@@ -81,7 +90,9 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
         raise InputError(
             f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
         )
-    keys = [str(column) for column in table if column not in (*LABELS, *SCORES)]
+    own = table.attrs.get("columns", [])
+    measured = ("status", "reason", *COLUMNS, *(column["name"] for column in own))
+    keys = [str(column) for column in table if column not in (*LABELS, *measured)]
     if table.empty:
         raise InputError("The table has no rows.")
     if table.duplicated([*NAMED, "part", "trial", *keys]).any():
@@ -98,12 +109,14 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
         config |= {key: first[key] for key in keys if key in first}
         # Nothing is known of the inputs but the scores that they gave.
         inputs = digest(known)
-        entries.append(Entry(digest(config, inputs), first["part"], config, keys, keys, inputs))
+        control = first["scheme"] == table.attrs.get("control", "plain")
+        entry = Entry(digest(config, inputs), first["part"], config, keys, keys, inputs, control)
+        entries.append(replace(entry, columns=own))
         trials[entries[-1].key] = [
-            Measured({"reason": ""} | {key: one[key] for key in one if key in MEASURED})
+            Measured({"reason": ""} | {key: one[key] for key in one if key in measured})
             for one in known
         ]
-    results = Results(Manifest(title, "comparison", [], entries), trials)
+    results = StoredRun(Manifest(title, "comparison", [], entries), trials)
     store = Store(Path(out).expanduser())
     results.save(store)
     publish(results, store)

@@ -187,7 +187,8 @@ def test_torch_and_hydra_are_not_imported_without_need():
 import sys
 from secagg_bench.updates import stack_updates
 from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
-from secagg_bench.workloads.images import ImageWorkload, check_device
+from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.options import check_device
 
 stack_updates([{"w": [1.0]}]).restore([2.0])
 ArrayWorkload([[1.0]]).draw(0), FileWorkload("absent.pt"), check_device("cpu")

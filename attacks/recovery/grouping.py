@@ -19,9 +19,9 @@ DROWNED = 0.5  # the share of noise in her best combination for a group
 
 
 def joined(first: Reconstruction, second: Reconstruction) -> Reconstruction:
-    """The images of both, with the first's label counts."""
+    """The records of both, with the first's label counts."""
     return Reconstruction(
-        np.concatenate([first.pixels, second.pixels]),
+        np.concatenate([first.inputs, second.inputs]),
         np.concatenate([first.labels, second.labels]),
         np.concatenate([first.owners, second.owners]),
         first.label_counts,
@@ -62,7 +62,7 @@ def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, flo
 def back_projected(observation: Observation) -> dict[int, tuple[Floats, float]]:
     """Linear estimates and noise variances, by first member, of the groups that noise drowns.
 
-    A sparse decoder has the smaller error there, but discards most of what identifies an image.
+    A sparse decoder has the smaller error there, but discards most of what identifies a record.
     """
     groups = inseparable(observation, observation.clients)
     parts = [_drowned(part) for part in merged(observation, groups).parts]
@@ -94,14 +94,14 @@ def recover_by_group(
     samples: int,
     disclosure: Disclosure,
 ) -> Reconstruction:
-    """Invert each group's mean as one large batch, whose images may be any member's."""
+    """Invert each group's mean as one large batch, whose records may be any member's."""
     place = {client: at for at, client in enumerate(targets)}
     by_size = defaultdict(list)
     for group in inseparable(observation, len(estimates.clients)):
         if any(client in place for client in group):
             by_size[len(group)].append(group)
 
-    pixels, labels, owners, shortlists = [], [], [], []
+    inputs, labels, owners, shortlists = [], [], [], []
     counts: dict[int, Integers] = {}
     counted = 0
     linear = {} if observation is None else back_projected(observation)
@@ -128,7 +128,7 @@ def recover_by_group(
             members = [place[client] for client in group if client in place]
             own = found.owners == at
             for owner in [-1] if size > 1 and len(members) == len(targets) else members:
-                pixels.append(found.pixels[own])
+                inputs.append(found.inputs[own])
                 labels.append(found.labels[own])
                 owners.append(np.full(own.sum(), owner))
                 shortlists.append(found.listed[own])
@@ -136,7 +136,7 @@ def recover_by_group(
                 counts[min(members)] = found.label_counts[at]
                 counted += size
     return Reconstruction(
-        np.concatenate(pixels),
+        np.concatenate(inputs),
         np.concatenate(labels),
         np.concatenate(owners),
         np.stack([counts[at] for at in sorted(counts)]) if counted == len(place) else None,

@@ -1,4 +1,4 @@
-"""The adversary's own imitation of a round, on public images."""
+"""The adversary's own imitation of a round, on public records."""
 
 from dataclasses import dataclass, replace
 
@@ -7,33 +7,32 @@ import numpy as np
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.workloads.base import Images, Task
-from secagg_bench.workloads.local import client_updates
+from secagg_bench.workloads.base import Records, Task
 
 CALIBRATION_CLIENTS = 48
 
 
 @dataclass(frozen=True)
 class Simulation:
-    pixels: Floats  # (clients, samples, channels, height, width)
+    inputs: Floats  # (clients, samples, ...)
     raw: Floats  # (clients, d)
     sent: Floats  # (clients, d) after the scheme's sparsifier
 
 
 def simulate(
-    task: Task, public: Images, like: Targets, clients: int, rng: np.random.Generator
+    task: Task, public: Records, like: Targets, clients: int, rng: np.random.Generator
 ) -> Simulation:
-    """Clients that hold random public images and sparsify as those behind `like` do."""
+    """Clients that hold random public records and sparsify as those behind `like` do."""
     shape = (clients, min(task.samples, like.samples))
     picks = np.resize(rng.permutation(len(public.labels)), shape)
-    data = (Images(public.pixels[row], public.labels[row]) for row in picks)
-    steps, rate = task.local_steps, task.learning_rate
-    raw = client_updates(task.model, data, range(clients), steps, rate, task.device)
+    raw = task.updates(task.model, map(public.take, picks), range(clients))
     sent = sparsify(raw, keep=like.keep or 1.0, delta=like.delta) if like.sparse else raw
-    return Simulation(public.pixels[picks], raw, sent)
+    return Simulation(public.inputs[picks], raw, sent)
 
 
-def restore_mean(task: Task, public: Images, targets: Targets, rng: np.random.Generator) -> Targets:
+def restore_mean(
+    task: Task, public: Records, targets: Targets, rng: np.random.Generator
+) -> Targets:
     """A mean of sparsified updates as a dense one: add what clients drop on average.
 
     No single threshold applies to a mean. Targets that are single clients come back as they are.

@@ -18,15 +18,15 @@ from secagg_bench.cli.launch import launch
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.experiment.contract import run_contract
-from secagg_bench.experiment.keys import digest
 from secagg_bench.options import defaults_of
 from secagg_bench.report.publish import publish
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.report.terminal import summary_table
 from secagg_bench.results.merge import merge
-from secagg_bench.results.store import Manifest, Store
-from secagg_bench.results.table import TITLE, Results, leaves
+from secagg_bench.results.provenance import digest
+from secagg_bench.results.store import Manifest, Store, readings
+from secagg_bench.results.table import TITLE, StoredRun, leaves
 
 
 def _console() -> Console:
@@ -42,12 +42,13 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     check_choice("study.layout", study.layout, LAYOUTS)
     distinct = {job.entry.key: job for job in grid.jobs}
     pending = [job for key, job in distinct.items() if not store.is_done(key)]
-    opening = f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}"
+    entries = [job.entry for job in grid.jobs]
+    count = f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}"
+    opening = "\n".join([count, *map(one_line, readings(entries))])
     if dry_run:
         for line in (opening, *(" ".join(job.overrides) for job in pending)):
             console.print(line, soft_wrap=True)
         return 0
-    entries = [job.entry for job in grid.jobs]
     # A study's own report would pool cells that it does not know to differ.
     layout = "comparison" if grid.reshaped else study.layout
     with store.holding(Manifest(str(study.title or TITLE), layout, [command], entries)):
@@ -55,7 +56,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
         breakdown = launch(configs, grid, pending, console) if pending else None
         if breakdown:
             _complain(f"secagg-bench: error: {breakdown} Run the same command to go on.")
-        results = Results.load(store)
+        results = StoredRun.load(store)
         if not results.trials:
             return 1
         return _publish(results, store, console) or int(bool(breakdown or results.missing))
@@ -66,7 +67,7 @@ def report(words: Sequence[str]) -> int:
     names = [word for word in words if not word.startswith("out=")]
     if not names:
         raise InputError("report needs the folder of a run, as in report runs/default.")
-    runs = {name: Results.load(Store(Path(name).expanduser())) for name in names}
+    runs = {name: StoredRun.load(Store(Path(name).expanduser())) for name in names}
     for name, results in runs.items():
         if not results.trials:
             raise InputError(
@@ -77,11 +78,16 @@ def report(words: Sequence[str]) -> int:
     own = f"runs/combined-{digest(names)[:8]}" if len(runs) > 1 else names[0]
     target = Store(Path(outs[-1] if outs else own).expanduser())
     if len(runs) > 1 or target.folder.resolve() != Path(own).expanduser().resolve():
+        if target.folder.resolve() not in [Path(name).expanduser().resolve() for name in names]:
+            target.refuse_other_run(results.manifest)
         results.save(target)
-    return _publish(results, target, _console())
+    console = _console()
+    for line in readings(results.manifest.cells):
+        console.print(one_line(line), soft_wrap=True)
+    return _publish(results, target, console)
 
 
-def _publish(results: Results, store: Store, console: Console) -> int:
+def _publish(results: StoredRun, store: Store, console: Console) -> int:
     publish(results, store)
     console.print(summary_table(results))
     failed = results.full[results.full["status"] == "failed"]

@@ -20,15 +20,17 @@ from secagg_bench.cli.configs import (
 from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
 from secagg_bench.errors import BenchError, InputError
 from secagg_bench.experiment.cell import GROUPS, Cell, locate
-from secagg_bench.experiment.keys import digest, inputs_digest
+from secagg_bench.experiment.keys import inputs_digest
 from secagg_bench.experiment.trial import describe
 from secagg_bench.options import option_paths, whole
+from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry
 from secagg_bench.workloads.base import Size
+from secagg_bench.workloads.options import check_device
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
-INCIDENTAL = ("trials", "seed", "out", "device", "threads")
-STUDY_KEYS = ("title", "layout", "parts")
+INCIDENTAL = ("trials", "seed", "out", "device", "threads", "score")
+STUDY_KEYS = ("title", "layout", "control", "parts")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Grid:
     config: DictConfig  # of the run as a whole, with the launcher's
     out: Path
     threads: int
-    reshaped: bool  # the command line added a sweep, or chose other schemes, attacks or measures
+    reshaped: bool  # the command line changed a sweep, or chose other schemes, attacks or measures
 
 
 def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
@@ -58,6 +60,7 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
         threads, out = whole(config.threads), config.out
         parts = {name: parse(configs, part) for name, part in _parts(config).items()}
     check_count("threads", threads)
+    own_parts = dict(parts)
     for name, part in parts.items():
         if steered := [key for key in part if _steers(key)]:
             raise InputError(
@@ -66,6 +69,8 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
         parts[name] = part | given
         if len(parts[name].get("trials", ())) > 1:
             raise InputError("trials cannot be swept: more trials repeat the first ones.")
+        if len(parts[name].get("score", ())) > 1:
+            raise InputError("score cannot be swept. Declare all the columns in one score.")
     if sum(math.prod(map(len, sweep.values())) for sweep in parts.values()) > MAX_CELLS:
         raise InputError(f"The grid has more than {MAX_CELLS:,} cells. Split it.")
 
@@ -73,8 +78,13 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     out = out or f"runs/{experiment}" + (f"-{digest(given)[:8]}" if given else "")
     for_cells = [one for one in shared if not one.lstrip("+").startswith("hydra")]
     jobs = _Planner(configs, config, for_cells).jobs(parts, given)
+    # A cluster's GPUs are on its workers, which check for themselves.
+    here = "Slurm" not in config.hydra.launcher._target_
+    for device in {str(job.entry.config["device"]) for job in jobs}:
+        check_device(device, here)
+    swept = {key for part in own_parts.values() for key, values in part.items() if values[1:]}
     reshaped = any(
-        key in ("scheme", "attack", "measure") or (len(values) > 1 and key != "seed")
+        key in ("scheme", "attack", "measure", *swept) or (len(values) > 1 and key != "seed")
         for key, values in given.items()
     )
     return Grid(jobs, config, Path(str(out)).expanduser(), threads, reshaped)
@@ -115,7 +125,7 @@ class _Planner:
 
     def __init__(self, configs: Configs, config: DictConfig, shared: list[str]) -> None:
         self._configs, self._config, self._shared = configs, config, shared
-        self._workloads: dict[str, tuple[Size, str]] = {}
+        self._workloads: dict[str, tuple[Size, str, dict[str, Any]]] = {}
         self._owners: dict[tuple[str, str, str], str] = {}
         self._known: dict[tuple[str, str | None], list[str]] = {}
 
@@ -145,19 +155,23 @@ class _Planner:
                     f"The {group}s {owner} and {choice} are both named {name!r}, so their results "
                     "would be pooled. Give each its own name."
                 )
-        inputs = inputs_digest(config, self._checked(config))
-        entry = Entry(digest(config, inputs), part, config, list(setting), swept, inputs)
+        fingerprint, described = self._checked(config)
+        inputs = inputs_digest(config, fingerprint)
+        control = config["scheme"]["name"] == self._config.study.control
+        entry = Entry(
+            digest(config, inputs), part, config, list(setting), swept, inputs, control, **described
+        )
         return Job(entry, tuple(f"{key}={text}" for key, text in setting.items()))
 
-    def _checked(self, config: Mapping[str, Any]) -> str:
-        """Build and check the cell, and return the fingerprint of its workload."""
+    def _checked(self, config: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        """Build and check the cell. Returns its workload's fingerprint, and its description."""
         names = f"{config['scheme']['name']} against {config['attack']['name']}"
         try:
             cell = Cell.from_config(config)
             workload = cell.template.workload
-            if (name := digest(config["workload"])) not in self._workloads:
-                self._workloads[name] = workload.size(), workload.fingerprint()
-            size, fingerprint = self._workloads[name]
+            if (name := digest(config["workload"], config["score"])) not in self._workloads:
+                self._workloads[name] = workload.size(), workload.fingerprint(), cell.described()
+            size, fingerprint, described = self._workloads[name]
             try:
                 cell.check(size)
             except ValueError as error:
@@ -166,7 +180,7 @@ class _Planner:
             raise
         except Exception as error:  # noqa: BLE001  a plug-in can raise anything
             raise InputError(f"{names} cannot be set up: {describe(error)}") from None
-        return fingerprint
+        return fingerprint, described
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:

@@ -35,6 +35,7 @@ def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) 
     with open_dict(config):
         config.hydra.mode = RunMode.MULTIRUN
     batch = _fit_to_machine(config.hydra.launcher, grid.threads) or len(jobs)
+    _ask_for_gpu(config.hydra.launcher, jobs)
     HydraConfig.instance().set_config(config)
     # A job names its cell in the manifest, so a config that is edited meanwhile cannot change it.
     overrides = [[*given.task, f"+cell={quote(job.entry.key)}"] for job in jobs]
@@ -72,6 +73,14 @@ def _fit_to_machine(launcher: DictConfig, threads: int) -> int | None:
     # submitit_local starts all that it is given at the same time.
     kind = launcher._target_.rpartition(".")[2]
     return {"LocalLauncher": at_once, "SlurmLauncher": LONGEST_ARRAY}.get(kind)
+
+
+def _ask_for_gpu(launcher: DictConfig, jobs: Sequence[Job]) -> None:
+    """A Slurm job gets no GPU unless it asks for one."""
+    asked = any(launcher.get(key) for key in ("gpus_per_node", "gpus_per_task", "gres"))
+    needed = any(job.entry.config["device"] != "cpu" for job in jobs)
+    if needed and not asked and "Slurm" in launcher._target_:
+        launcher.gpus_per_node = 1
 
 
 @contextlib.contextmanager

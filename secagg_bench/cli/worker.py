@@ -13,8 +13,9 @@ from omegaconf import DictConfig
 
 from secagg_bench.cli.configs import make_importable
 from secagg_bench.experiment.cell import Cell
-from secagg_bench.experiment.keys import digest, inputs_digest
-from secagg_bench.experiment.trial import Measured
+from secagg_bench.experiment.keys import inputs_digest
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry, Store
 
 SETTING = ("workload", "dropout", "federation", "device", "seed")

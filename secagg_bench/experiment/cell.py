@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import pkgutil
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -13,19 +13,21 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError
-from secagg_bench.experiment.trial import Measure, Measured, Row, Trial, attempt, describe
+from secagg_bench.experiment.trial import Measure, Trial, attempt, describe
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import configure
+from secagg_bench.results.measured import Measured, Row
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.score import Score
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Size, Workload
-from secagg_bench.workloads.images import ImageWorkload
-from secagg_bench.workloads.options import check_device
 
 GROUPS: dict[str, type] = {
     "scheme": Aggregator,
     "attack": Attack,
     "workload": Workload,
     "measure": Measure,
+    "score": Score,
 }
 # Copies of the (clients, d) updates that a cell holds at its peak, in float64.
 COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3
@@ -45,7 +47,7 @@ class Cell:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Cell":
         """Build every part, which checks its options."""
-        scheme, attack, workload, measure = (build(group, config[group]) for group in GROUPS)
+        scheme, attack, workload, measure, score = (build(group, config[group]) for group in GROUPS)
         template = Trial(
             scheme,
             attack,
@@ -54,6 +56,7 @@ class Cell:
             configure(Dropout, config["dropout"], "dropout"),
             configure(Federation, config["federation"], "federation"),
             config["device"],
+            score,
         )
         return cls(template, measure, config["trials"])
 
@@ -62,7 +65,9 @@ class Cell:
         trial = self.template
         check_count("trials", self.trials)
         check_count("seed", trial.seed, at_least=0)
-        check_device(trial.device)
+        for column in trial.score.with_controls():
+            if column.name in (*LABELS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials"):
+                raise InputError(f"The column name {column.name!r} is taken. Choose another.")
         trial.scheme.check(size.clients, size.dimension)
         copies = COPIES_WITH_ATTACK if trial.attack.targets(size.clients) else COPIES_WITHOUT
         check_memory(
@@ -74,6 +79,11 @@ class Cell:
         )
         self.measure.check(trial)
 
+    def described(self) -> dict[str, Any]:
+        """What its entry in a manifest says beyond the config."""
+        columns = [asdict(column) for column in self.template.score.with_controls()]
+        return {"reading": self.template.workload.reading(), "columns": columns}
+
     def run(self, setting: str, threads: int = 1) -> list[Measured]:
         """All trials. Cells with equal `setting` differ in scheme and attack at most."""
         measured = []
@@ -83,7 +93,7 @@ class Cell:
                 seed=derive_seed(self.template.seed, "trial", number),
                 controls=_CONTROLS.setdefault(f"{setting} {number}", {}),
             )
-            with limited_threads(threads, uses_torch=isinstance(trial.workload, ImageWorkload)):
+            with limited_threads(threads, uses_torch=trial.workload.uses_torch):
                 measured.append(attempt(self.measure, trial))
         return measured
 

@@ -2,16 +2,12 @@
 
 import ast
 import functools
-import hashlib
 import importlib.util
 import inspect
-import json
 import os
-import platform
 import site
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,18 +15,13 @@ from typing import Any
 import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
-from secagg_bench.options import whole
+from secagg_bench.results.provenance import digest, versions
 from secagg_bench.workloads.files.readers import digest_files
 from secagg_bench.workloads.options import locate_model
 
+# A larger package, such as torch outside site-packages, is hashed whole: parsing it takes minutes.
+LIBRARY_FILES = 100
 INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-PACKAGES = "numpy", "scipy", "scikit-learn", "torch", "cryptography", "dp-accounting", "hydra-core"
-
-
-def digest(*parts: object) -> str:
-    """Of JSON values, among which 2 and 2.0 are the same."""
-    plain = json.loads(json.dumps(parts), parse_float=lambda text: whole(float(text)))
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
@@ -46,12 +37,6 @@ def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
         if (module := inspect.getmodule(part)) and _top(module.__name__) != secagg_bench.__name__
     ]
     return digest(fingerprint, plug_ins, _toolkit_digest(), versions())
-
-
-@functools.cache
-def versions() -> dict[str, str]:
-    own = {"secagg-bench": secagg_bench.__version__, "python": platform.python_version()}
-    return own | {name: metadata.version(name) for name in PACKAGES}
 
 
 @functools.cache
@@ -82,12 +67,27 @@ def _source_digest(module: ModuleType) -> str:
     It is taken once, so it stands for the code that this process has loaded.
     """
     home = _top(module.__name__)
-    waiting, found = [Path(module.__file__ or ""), *_modules(module.__name__, home)], []
+    waiting = [Path(module.__file__ or ""), *_modules(module.__name__, home)]
+    found: dict[Path, None] = {}
     while waiting:
-        if (file := waiting.pop()) not in found and file.suffix == ".py" and file.is_file():
-            found.append(file)
+        if (file := waiting.pop()) in found or file.suffix != ".py" or not file.is_file():
+            continue
+        found[file] = None
+        if len(package := _package_files(_package_of(file))) > LIBRARY_FILES:
+            found |= dict.fromkeys(package)
+        else:
             waiting += _imports(file, home)
     return digest_files(found)
+
+
+def _package_of(file: Path) -> Path:
+    """The top of the package that holds `file`, or the file if it stands alone."""
+    return _package_of(file.parent) if (file.parent / "__init__.py").is_file() else file
+
+
+@functools.cache
+def _package_files(package: Path) -> list[Path]:
+    return sorted(package.rglob("*.py"))
 
 
 def _imports(file: Path, home: str) -> Iterator[Path]:

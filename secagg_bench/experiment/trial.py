@@ -4,10 +4,7 @@ import traceback
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
@@ -15,10 +12,10 @@ from secagg_bench.errors import BenchError, NotApplicable
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.settings import Dropout, Federation
+from secagg_bench.results.measured import Measured, Row
+from secagg_bench.scoring.score import Score
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Workload
-
-Row: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,7 @@ class Trial:
     dropout: Dropout = field(default_factory=Dropout)
     federation: Federation = field(default_factory=Federation)
     device: str = "cpu"
+    score: Score = field(default_factory=Score)  # the user's, beside the built-in ones
     # Controls, which do not depend on the scheme. Share it only between trials that are equal in
     # all but their schemes and attacks.
     controls: dict[Any, Row] = field(default_factory=dict)
@@ -47,15 +45,6 @@ class Trial:
             optimiser = ServerOptimiser(cohort.task, "sgd", self.federation.learning_rate)
         settings = self.seed, self.dropout, self.federation
         return Loop(self.scheme, self.attack, cohort, *settings, optimiser)
-
-
-@dataclass(frozen=True)
-class Measured:
-    """`row` goes into results.csv; `series` and `images` are for figures."""
-
-    row: Row
-    series: dict[str, list[Row]] = field(default_factory=dict)
-    images: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
 
 
 class Measure(ABC):
@@ -79,7 +68,7 @@ def attempt(measure: Measure, trial: Trial) -> Measured:
     except Exception as error:  # noqa: BLE001
         return Measured({"status": "failed", "reason": describe(error)})
     return Measured(
-        {"status": "ok", "reason": "", **measured.row}, measured.series, measured.images
+        {"status": "ok", "reason": "", **measured.row}, measured.series, measured.gallery
     )
 
 

@@ -24,6 +24,11 @@ class Bullets:
     items: Sequence[str]
 
 
+def bullets(items: Sequence[str]) -> list[Bullets]:
+    """A list, if there is anything to list."""
+    return [Bullets(items)] if items else []
+
+
 @dataclass(frozen=True)
 class Code:
     """Text shown in a fixed-width font with its line breaks kept."""
@@ -32,7 +37,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     """A table entry. `value` is its sort key and `note` a smaller second line.
 
     `tone` colours the background, so `text` must carry the same meaning without it.
@@ -51,7 +56,7 @@ class Table:
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell | str]]
+    rows: Sequence[Sequence[TableCell | str]]
     folded: bool = False
 
     def __post_init__(self) -> None:

@@ -6,11 +6,27 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from secagg_bench.report.document import Cell, Plot, Series, Table
-from secagg_bench.report.metrics import METRICS
-from secagg_bench.results.table import Results
+from secagg_bench.errors import BenchError
+from secagg_bench.report.document import Plot, Series, Table, TableCell
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import NOTHING, Column
 
+FINISHED = Column("finished", "Rounds that gave a mean", unit="%")  # derived in reports
 By: TypeAlias = "str | pd.Series[str]"
+
+
+class MissingResults(BenchError):
+    """A study's own report cannot be written from this run."""
+
+
+def require(holds: object, missing: str) -> None:
+    if not holds:
+        raise MissingResults(missing)
+
+
+def declared(column: str | Column) -> Column:
+    return COLUMNS[column] if isinstance(column, str) else column
 
 
 def groups(frame: pd.DataFrame, *by: By) -> Iterator[tuple[Any, pd.DataFrame]]:
@@ -18,7 +34,10 @@ def groups(frame: pd.DataFrame, *by: By) -> Iterator[tuple[Any, pd.DataFrame]]:
     return iter(frame.groupby(list(by) if by[1:] else by[0], sort=False, dropna=False))
 
 
-def part(results: Results, *names: str) -> pd.DataFrame:
+def part(results: StoredRun, *names: str) -> pd.DataFrame:
+    for name in names:
+        ran = (results.full["part"] == name) & results.full["status"].isin(["ok", "aborted"])
+        require(ran.any(), f"the part {name!r}")
     return results.full[results.full["part"].isin(names)]
 
 
@@ -30,7 +49,7 @@ def where(frame: pd.DataFrame, **equal: object) -> pd.DataFrame:
     return frame
 
 
-def varying(results: Results, frame: pd.DataFrame) -> list[str]:
+def varying(results: StoredRun, frame: pd.DataFrame) -> list[str]:
     """The keys that tell apart rows of one scheme and attack. Other seeds are just more trials."""
     cells = frame.groupby(["scheme", "attack"])
     return [
@@ -74,13 +93,24 @@ def listed(names: Iterable[str]) -> str:
 
 
 def mean_of(rows: pd.DataFrame, column: str) -> str:
-    return METRICS[column].text(rows[column].mean())
+    return COLUMNS[column].text(rows[column].mean())
+
+
+def mean_cell(column: Column, values: "pd.Series[float]") -> TableCell:
+    """The mean over trials, above its interval where that shows."""
+    found = column.interval(values)
+    if math.isnan(found.value):
+        return TableCell(NOTHING)
+    low, high = column.bare(found.low), column.bare(found.high)
+    return TableCell(
+        column.text(found.value), found.value, "" if low == high else f"{low} to {high}"
+    )
 
 
 def span_of(rows: pd.DataFrame, column: str) -> str:
     """The range of the cells' means."""
     means = rows.groupby("cell")[column].mean().dropna()
-    return METRICS[column].span(means if len(means) else [math.nan])
+    return COLUMNS[column].span(means if len(means) else [math.nan])
 
 
 def score_table(
@@ -88,17 +118,17 @@ def score_table(
     caption: str,
     frame: pd.DataFrame,
     by: dict[str, By],
-    columns: Sequence[str],
+    columns: Sequence[str | Column],
     folded: bool = False,
 ) -> list[Table]:
     """A row per group, of means and intervals. Empty columns go, and so does an empty table."""
-    shown = [column for column in columns if frame[column].notna().any()]
-    rows: list[list[Cell | str]] = [
+    shown = [column for column in map(declared, columns) if frame[column.name].notna().any()]
+    rows: list[list[TableCell | str]] = [
         [*map(value_text, key if isinstance(key, tuple) else [key])]
-        + [METRICS[column].cell(trials[column]) for column in shown]
+        + [mean_cell(column, trials[column.name]) for column in shown]
         for key, trials in groups(frame, *by.values())
     ]
-    header = [*by, *(METRICS[column].name for column in shown)]
+    header = [*by, *(column.label for column in shown)]
     return [Table(name, caption, header, rows, folded)] if shown else []
 
 
@@ -106,13 +136,13 @@ def curve(
     label: str,
     frame: pd.DataFrame,
     x: str,
-    y: str,
+    y: str | Column,
     style: Literal["line", "points", "reference"] = "line",
     group: str | None = None,
 ) -> Series:
     """The mean of `y` at each `x`, with intervals. Values that are not numbers are categories."""
-    metric, numeric = METRICS[y], is_numeric(frame[x])
-    points = [(at, metric.interval(rows[y])) for at, rows in groups(frame, x)]
+    metric, numeric = declared(y), is_numeric(frame[x])
+    points = [(at, metric.interval(rows[metric.name])) for at, rows in groups(frame, x)]
     if numeric:
         points.sort(key=lambda point: point[0])
     places: Any = [float(at) if numeric else value_text(at) for at, _ in points]
@@ -126,13 +156,14 @@ def curve(
 
 
 def line_plot(
-    name: str, caption: str, frame: pd.DataFrame, by: By, x: str, y: str, x_label: str = ""
+    name: str, caption: str, frame: pd.DataFrame, by: By, x: str, y: str | Column, x_label: str = ""
 ) -> list[Plot]:
     """One curve per group, if `y` has any value."""
-    frame = frame.dropna(subset=y)
+    y = declared(y)
+    frame = frame.dropna(subset=y.name)
     series = [curve(value_text(label), rows, x, y) for label, rows in groups(frame, by)]
-    logs = wide(frame[x]), not METRICS[y].unit and wide(frame[y])
-    return [Plot(name, caption, x_label or x, METRICS[y].axis, series, *logs)] if series else []
+    logs = wide(frame[x]), not y.unit and wide(frame[y.name])
+    return [Plot(name, caption, x_label or x, y.axis, series, *logs)] if series else []
 
 
 def is_numeric(values: "pd.Series[Any]") -> bool:

@@ -1,21 +1,23 @@
 """Writes results.csv and the report into a run's folder."""
 
 from secagg_bench.report.document import Document, Paragraph, Section
+from secagg_bench.report.frames import MissingResults
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from secagg_bench.report.sections import method
 from secagg_bench.report.studies import LAYOUTS, comparison
 from secagg_bench.results.store import Store
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
 
-def publish(results: Results, store: Store) -> None:
+def publish(results: StoredRun, store: Store) -> None:
     store.write({"results.csv": csv_text(results.table).encode()})
     store.write(render(document(results)), prune=("figures", "tables"))
 
 
-def document(results: Results) -> Document:
+def document(results: StoredRun) -> Document:
     sections = [
+        Section("What was read", method.inputs(results)),
         *_body(results),
         Section("Failed and missing cells", method.gaps(results)),
         Section("Threat model and assumptions", method.threat_model(results)),
@@ -25,7 +27,7 @@ def document(results: Results) -> Document:
     return Document(results.manifest.title, method.summary(results), shown)
 
 
-def _body(results: Results) -> list[Section]:
+def _body(results: StoredRun) -> list[Section]:
     """A study's own report speaks of all its cells, so any other run gets the general one."""
     name = results.manifest.layout
     whole = not results.missing and not (results.full["status"] == "failed").any()
@@ -33,6 +35,8 @@ def _body(results: Results) -> list[Section]:
         return comparison.sections(results)
     try:
         return LAYOUTS[name](results)
-    except (LookupError, ValueError):
-        words = f"This run lacks results that the {name} report needs, so this is the general one."
+    except MissingResults as missing:
+        words = (
+            f"This run lacks {missing}, which the {name} report needs, so this is the general one."
+        )
         return [Section("Note", [Paragraph(words)]), *comparison.sections(results)]

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from secagg_bench.experiment.keys import digest
-from secagg_bench.experiment.trial import Measured
-from secagg_bench.results.store import Entry, has_failed
-from secagg_bench.results.table import NAMED, TITLE, Results, leaves
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.provenance import digest
+from secagg_bench.results.store import NAMED, Entry, has_failed
+from secagg_bench.results.table import TITLE, StoredRun, leaves
 
 Cells: TypeAlias = list[tuple[str, Entry]]  # each with the name of its run
 
 
-def merge(runs: Mapping[str, Results]) -> Results:
+def merge(runs: Mapping[str, StoredRun]) -> StoredRun:
     trials: dict[str, Sequence[Measured]] = {}
     for results in runs.values():
         for key, stored in results.trials.items():
@@ -36,7 +36,7 @@ def merge(runs: Mapping[str, Results]) -> Results:
     merged = replace(manifests[0], commands=commands, cells=entries)
     if len(entries) > min(len(one.cells) for one in manifests):
         merged = replace(merged, title=TITLE, layout="comparison")
-    return Results(merged, {one.key: trials[one.key] for one in entries if one.key in trials})
+    return StoredRun(merged, {one.key: trials[one.key] for one in entries if one.key in trials})
 
 
 def _settings(entry: Entry) -> str:

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import os
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,15 +11,15 @@ from typing import Any
 
 import filelock
 import numpy as np
-import psutil
 
 from secagg_bench.atomic import replacing
 from secagg_bench.cache import UNREADABLE, read_arrays, write_arrays
 from secagg_bench.errors import InputError
-from secagg_bench.experiment.keys import versions
-from secagg_bench.experiment.trial import Measured
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.provenance import machine, versions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+NAMED = ("scheme", "attack", "workload", "measure")
 MANIFEST, LEDGER = "manifest.json", ".written.json"
 ALWAYS_WRITTEN = (MANIFEST, "results.csv", "report.html", "report.md")
 
@@ -35,6 +34,9 @@ class Entry:
     overridden: list[str]  # the dotted keys that the command line or the experiment set
     swept: list[str]  # those of them that took several values
     inputs: str = ""  # a digest of the files and code behind it
+    control: bool = False  # the study compares the other cells with it
+    reading: Sequence[str] = ()  # what was read from the user's files as what
+    columns: Sequence[dict[str, Any]] = ()  # that a plug-in score declares
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Manifest:
     commands: list[str]  # that reproduce the run
     cells: list[Entry]
     packages: dict[str, str] = field(default_factory=versions)
-    machine: dict[str, Any] = field(default_factory=lambda: _machine())
+    machine: dict[str, Any] = field(default_factory=machine)
     format_version: int = FORMAT_VERSION
 
 
@@ -63,11 +65,11 @@ class Store:
             },
             default=np.generic.item,
         )
-        arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **trials[0].images}
+        arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **trials[0].gallery}
         write_arrays(self.cell_path(key), arrays, compress=True)
 
     def load_cell(self, key: str) -> list[Measured] | None:
-        """None if the cell is missing or damaged. Only the first trial has images."""
+        """None if the cell is missing or damaged. Only the first trial has a gallery."""
         try:
             images = read_arrays(self.cell_path(key))
             trials = json.loads(images.pop("trials").tobytes())["trials"]
@@ -87,6 +89,11 @@ class Store:
         """Make this the folder of the run in `manifest`, and keep other runs out meanwhile."""
         self._refuse_foreign(dict.fromkeys(ALWAYS_WRITTEN))
         self._refuse_only_copy(manifest)
+        # Tables from Python have no command, so neither kind of run could bring the other back.
+        if (self.folder / MANIFEST).exists() and (
+            bool(self.load_manifest().commands) != bool(manifest.commands)
+        ):
+            self.refuse_other_run(manifest)
         (self.folder / "cells").mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             try:
@@ -99,6 +106,17 @@ class Store:
                 pass
             self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
             yield
+
+    def refuse_other_run(self, manifest: Manifest) -> None:
+        """Refuse to replace the report of finished cells that `manifest` does not hold."""
+        if not (self.folder / MANIFEST).exists():
+            return
+        held, kept = self.load_manifest(), {entry.key for entry in manifest.cells}
+        if any(one.key not in kept and self.cell_path(one.key).exists() for one in held.cells):
+            raise InputError(
+                f"{self.folder} holds the results of another run. Choose another out=, or delete "
+                "that folder first."
+            )
 
     def _refuse_only_copy(self, manifest: Manifest) -> None:
         """A report that was committed or passed on without its cells cannot be rebuilt."""
@@ -121,7 +139,7 @@ class Store:
                     f"{path} has format {stored['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade secagg-bench."
                 )
-            return Manifest(**stored | {"cells": [Entry(**cell) for cell in stored["cells"]]})
+            return Manifest(**stored | {"cells": [_entry(cell) for cell in stored["cells"]]})
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InputError(
                 f"{path} is damaged. Delete it and repeat the run's command: its cells are kept."
@@ -175,18 +193,20 @@ class Store:
             file.write(json.dumps(ledger, indent=1, sort_keys=True).encode())
 
 
+def _entry(stored: dict[str, Any]) -> Entry:
+    names = [str(stored["config"][group]["name"]) for group in NAMED]
+    # Format 1 had no roles, and its reports took the scheme of this name for the control.
+    stored.setdefault("control", names[0] == "plain")
+    return Entry(**stored)
+
+
+def readings(cells: Sequence[Entry]) -> list[str]:
+    return list(dict.fromkeys(line for entry in cells for line in entry.reading))
+
+
 def has_failed(trials: Sequence[Measured]) -> bool:
     return any(one.row["status"] == "failed" for one in trials)
 
 
 def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _machine() -> dict[str, Any]:
-    return {
-        "system": platform.system(),
-        "architecture": platform.machine(),
-        "cores": os.cpu_count(),
-        "memory_gb": round(psutil.virtual_memory().total / 1e9),
-    }

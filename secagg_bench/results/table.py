@@ -8,21 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from secagg_bench.experiment.columns import LABELS, SCORES
-from secagg_bench.experiment.trial import Measured
-from secagg_bench.results.store import Entry, Manifest, Store
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.store import NAMED, Entry, Manifest, Store
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.column import Column
 
 TITLE = "Aggregation schemes under attack"
-NAMED = ("scheme", "attack", "workload", "measure")
 
 
 @dataclass(frozen=True)
-class Results:
+class StoredRun:
     manifest: Manifest
     trials: Mapping[str, Sequence[Measured]]  # by key; a cell that has not run is absent
 
     @classmethod
-    def load(cls, store: Store) -> "Results":
+    def load(cls, store: Store) -> "StoredRun":
         manifest = store.load_manifest()
         stored = {entry.key: store.load_cell(entry.key) for entry in manifest.cells}
         return cls(manifest, {key: trials for key, trials in stored.items() if trials is not None})
@@ -44,7 +44,7 @@ class Results:
         return [
             key
             for key in dict.fromkeys(key for entry in cells for key in entry.overridden)
-            if key not in (*NAMED, "trials")
+            if key not in (*NAMED, "score", "trials")
             and not key.endswith(".name")
             and (
                 any(key in entry.swept for entry in cells)
@@ -53,24 +53,32 @@ class Results:
         ]
 
     @functools.cached_property
+    def columns(self) -> list[Column]:
+        """The built-in columns, and those that the run's plug-in scores declared."""
+        own = {one["name"]: Column(**one) for entry in self.manifest.cells for one in entry.columns}
+        return [*(COLUMNS | own).values()]
+
+    @functools.cached_property
     def full(self) -> pd.DataFrame:
         """`table`, with each row's `cell` key and every setting under its dotted name."""
         rows = []
         for entry in self.manifest.cells:
             labels = {group: entry.config[group]["name"] for group in NAMED}
-            labels |= {"part": entry.part, "cell": entry.key}
+            labels |= {"part": entry.part, "cell": entry.key, "control": entry.control}
             for number, measured in enumerate(self.trials.get(entry.key, ())):
                 rows.append(flatten(entry.config) | labels | {"trial": number} | measured.row)
         frame = pd.DataFrame(rows)
-        columns = dict.fromkeys([*LABELS, *self.swept, *SCORES, "cell", *frame.columns])
-        return frame.reindex(columns=list(columns)).astype(dict.fromkeys(SCORES, float)).copy()
+        scores = [column.name for column in self.columns]
+        columns = dict.fromkeys([*LABELS, *self.swept, *scores, "cell", "control", *frame.columns])
+        return frame.reindex(columns=list(columns)).astype(dict.fromkeys(scores, float)).copy()
 
     @property
     def table(self) -> pd.DataFrame:
         """results.csv: one row per cell and trial. A measure's own columns come last."""
         rows = (measured.row for trials in self.trials.values() for measured in trials)
-        own = sorted({column for row in rows for column in row} - {*LABELS, *SCORES})
-        return self.full[[*LABELS, *self.swept, *SCORES, *own]].copy()
+        known = [*LABELS, *self.swept, *(column.name for column in self.columns)]
+        own = sorted({column for row in rows for column in row}.difference(known))
+        return self.full[[*known, *own]].copy()
 
     def series(self, rows: pd.DataFrame, name: str) -> pd.DataFrame:
         """A series, such as a training curve, of each of these rows of `full`."""

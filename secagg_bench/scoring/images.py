@@ -1,23 +1,116 @@
 """How much a reconstruction shows of the private images, beside what a guess would show."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from secagg_bench.arrays import Flags, Floats, Integers
-from secagg_bench.attacks.recovery.base import Reconstruction
+from secagg_bench.cache import Arrays
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.base import Images
+from secagg_bench.scoring.column import Column
+from secagg_bench.scoring.score import Facts, Score
+from secagg_bench.workloads.base import Records
 
+if TYPE_CHECKING:
+    from secagg_bench.attacks.recovery.base import Reconstruction
+
+GALLERY_IMAGES = 12
 MAX_PSNR_DB = 80.0
 EXACT_PSNR_DB = 40.0  # a root-mean-square error of 1% of the pixel range
 TIE = 1e-5  # similarities this close differ by rounding alone
 
 
+class ImageScore(Score):
+    title = "Scores on images"
+    columns = (
+        Column(
+            "images_scored", "Images scored", "her targets' private images", "count", tabled=False
+        ),
+        Column(
+            "images_identified",
+            "Images identified",
+            "those that her reconstructions resemble more than any decoy of their class",
+            "%",
+            controls=("ideal", "plain", "honest"),
+            heading="images",
+        ),
+        Column(
+            "images_identified_chance", "By chance", "the same for images that no client holds", "%"
+        ),
+        Column(
+            "images_attributed",
+            "Tied to their client",
+            "identified, and given to the right client; empty if she aims at one of many",
+            "%",
+        ),
+        Column(
+            "images_attributed_chance", "Tied by chance", "one over her targets", "%", tabled=False
+        ),
+        Column("images_exact", "Recovered exactly", "reproduced at a PSNR of 40 dB", "%"),
+        Column(
+            "psnr_db",
+            "PSNR",
+            "the mean after one-to-one matching",
+            "dB",
+            controls=("ideal", "plain"),
+        ),
+        Column(
+            "psnr_baseline_db",
+            "PSNR of the class mean",
+            "or of public images, if that is better",
+            "dB",
+        ),
+        Column("label_overlap", "Labels counted", "the labels counted right", "%"),
+        Column(
+            "label_overlap_baseline",
+            "Labels guessed blind",
+            "the same from public frequencies",
+            "%",
+        ),
+    )
+
+
+def image_scores(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], Arrays]:
+    """The scores, and a few private images with the reconstructions matched to them."""
+    (truth, task), targets = facts.data(), facts.targets
+    rng = facts.rng("chance")
+    private = [truth.private[client] for client in targets]
+    real = score_images(found, private, truth.decoys, task.auxiliary)
+    unrelated = [_strangers(images, truth.test, rng) for images in private]
+    chance = score_images(found, unrelated, truth.decoys, task.auxiliary)
+    # Aimed at one of many clients, she has no other's images to tell that one's from.
+    rivalled = len(targets) > 1 or facts.honest == 1
+    scores = {
+        "images_scored": len(real.matched),
+        "images_identified": real.identified,
+        "images_identified_chance": chance.identified,
+        "images_attributed": real.attributed if rivalled else None,
+        "images_attributed_chance": 1 / len(targets) if rivalled else None,
+        "images_exact": real.exact,
+        "psnr_db": real.psnr_db,
+        "psnr_baseline_db": real.psnr_baseline_db,
+        "label_overlap": real.label_overlap,
+        "label_overlap_baseline": real.label_overlap_baseline,
+    }
+    pixels = np.concatenate([images.pixels for images in private[:GALLERY_IMAGES]])
+    gallery = {"private": pixels[:GALLERY_IMAGES], "recovered": real.matched[:GALLERY_IMAGES]}
+    return scores, {name: np.rint(255 * shown).astype(np.uint8) for name, shown in gallery.items()}
+
+
+def _strangers(images: Records, test: Records, rng: np.random.Generator) -> Records:
+    """Images that no client holds, of the same classes where the test set has them."""
+    same = test.labels == images.labels[:, None]
+    chosen = np.argmax(same + rng.random(same.shape), axis=1)
+    return test.take(chosen)
+
+
 @dataclass(frozen=True)
-class ImageScores:
+class Likeness:
     identified: float  # fraction of the private images that beat all decoys of their class
     attributed: float  # fraction identified and tied to the right client
     psnr_db: float  # mean over the private images, after matching
@@ -29,15 +122,12 @@ class ImageScores:
 
 
 def score_images(
-    reconstruction: Reconstruction, private: Sequence[Images], decoys: Images, auxiliary: Images
-) -> ImageScores:
+    reconstruction: Reconstruction, private: Sequence[Records], decoys: Records, auxiliary: Records
+) -> Likeness:
     """Score a reconstruction whose owner t is the client that holds `private[t]`."""
     if not private or reconstruction.owners.max(initial=-1) >= len(private):
         raise InputError("Scoring needs the private images of each target of the reconstruction.")
-    truth = Images(
-        np.concatenate([images.pixels for images in private]),
-        np.concatenate([images.labels for images in private]),
-    )
+    truth = Records.joined(private)
     clients = np.repeat(np.arange(len(private)), [len(images.labels) for images in private])
     labelled = (truth, auxiliary, reconstruction)
     classes = 1 + max(int(images.labels.max(initial=0)) for images in labelled)
@@ -52,7 +142,7 @@ def score_images(
     matched = _match(pixels, _flat(reconstruction.pixels), allowed, guesses)
     quality = _quality(matched, pixels)
     overlap, overlap_baseline = _label_overlaps(reconstruction.label_counts, private, auxiliary)
-    return ImageScores(
+    return Likeness(
         identified=float(identified.mean()),
         attributed=float(attributed.mean()),
         psnr_db=float(quality.mean()),
@@ -77,7 +167,7 @@ def _flat(pixels: Floats) -> Floats:
     return pixels.reshape(len(pixels), np.prod(pixels.shape[1:])).astype(np.float64)
 
 
-def _class_means(auxiliary: Images, classes: int) -> Floats:
+def _class_means(auxiliary: Records, classes: int) -> Floats:
     """(classes, pixels); a class without public images gets the mean of them all."""
     members = auxiliary.labels == np.arange(classes)[:, None]
     members[~members.any(axis=1)] = True
@@ -92,7 +182,11 @@ def _directions(deviations: Floats) -> Floats:
 
 
 def _identify(
-    reconstruction: Reconstruction, truth: Images, clients: Integers, decoys: Images, means: Floats
+    reconstruction: Reconstruction,
+    truth: Records,
+    clients: Integers,
+    decoys: Records,
+    means: Floats,
 ) -> tuple[Flags, Flags]:
     """Which private images are identified, and which of those are attributed.
 
@@ -137,7 +231,7 @@ def _match(pixels: Floats, recovered: Floats, allowed: Flags, guesses: Floats) -
 
 
 def _label_overlaps(
-    counts: Integers | None, private: Sequence[Images], auxiliary: Images
+    counts: Integers | None, private: Sequence[Records], auxiliary: Records
 ) -> tuple[float, float] | tuple[None, None]:
     if counts is None:
         return None, None

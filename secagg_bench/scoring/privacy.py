@@ -4,7 +4,10 @@ The test is that of Steinke, Nasr and Jagielski, "Privacy Auditing with One (1) 
 under (ε, δ)-privacy, right guesses are hardly more frequent than under randomised response.
 """
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,6 +15,11 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from secagg_bench.arrays import Flags, Floats
+from secagg_bench.scoring.column import Column
+from secagg_bench.scoring.score import Facts, Score
+
+if TYPE_CHECKING:
+    from secagg_bench.attacks.analyst import Inference
 
 # She guesses on these fractions of the canaries, the surest first. They are fixed in advance and
 # share the error probability, so taking the best of them keeps the stated confidence.
@@ -63,3 +71,48 @@ def audit_scores(
         "audit_confidence": confidence,
         "canaries": len(scores),
     }
+
+
+class AuditScore(Score):
+    title = "Audited privacy"
+    columns = (
+        Column(
+            "epsilon_lower",
+            "Audited ε, at least",
+            "a lower bound with no assumption",
+            controls=("ideal", "plain"),
+            heading="ε ≥",
+        ),
+        Column(
+            "epsilon_analytic",
+            "Analytic ε",
+            "the accountant's, for the rounds that she heard, if her channel estimate is exact",
+        ),
+        Column(
+            "epsilon_ceiling",
+            "Most that it could show",
+            "the bound that perfect guesses would give",
+        ),
+        Column("tpr_at_1pct_fpr", "Found at 1% false alarms", "of the canaries", "%", 4),
+        Column("tpr_at_0.1pct_fpr", "Found at 0.1%", "of the canaries", "%", 4),
+        Column("canaries", "Canaries", "the audit's size", "count", tabled=False),
+        Column("audit_delta", "The audit's δ", "at which its bound holds", tabled=False),
+        Column(
+            "audit_confidence",
+            "The audit's confidence",
+            "with which its bound holds",
+            "%",
+            tabled=False,
+        ),
+    )
+
+    def compute(self, claims: Inference, facts: Facts) -> dict[str, Any]:
+        scores: dict[str, Any] = {}
+        if claims.canary_scores is not None:
+            coins = np.array(facts.loop.ledger.coins)
+            scores |= audit_scores(claims.canary_scores, coins, claims.delta, claims.confidence)
+        if claims.information is not None:
+            view = facts.loop.evidence.views[0]
+            size = len(view.clients), view.dimension
+            scores["epsilon_analytic"] = facts.loop.scheme.epsilon_for(claims.information, *size)
+        return scores

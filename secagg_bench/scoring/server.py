@@ -1,12 +1,85 @@
 """How well a round served the server, and what it cost."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Result, Round
+from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.errors import nmse_db
-from secagg_bench.transcripts.base import as_transcript
+from secagg_bench.scoring.score import Score
+
+if TYPE_CHECKING:
+    from secagg_bench.aggregators.base import Result, Round
+
+
+class ServerScore(Score):
+    """From the first round that gave a mean."""
+
+    title = "The server's result"
+    columns = (
+        Column(
+            "mean_nmse_db",
+            "Server's error on the mean",
+            "against the contributors' mean raw update",
+            "dB",
+            heading="server's error",
+        ),
+        Column(
+            "sent_nmse_db",
+            "Loss before sending",
+            "what sparsifying or clipping does to the mean",
+            "dB",
+        ),
+        Column(
+            "decode_nmse_db",
+            "Decoding error",
+            "against the mean of what was sent: the paper's error",
+            "dB",
+        ),
+        Column(
+            "union_support", "Union support", "entries that at least one contributor sent", "count"
+        ),
+        Column("mean_max_error", "Largest error", "in any entry of the mean", tabled=False),
+        Column(
+            "quantisation_step", "Quantisation step", "of the fixed-point encoding", tabled=False
+        ),
+        Column(
+            "saturated", "Saturated", "entries cut to the encoding's range", "count", tabled=False
+        ),
+        Column("refusals", "Refusals", "clients that aborted the protocol", "count", tabled=False),
+        Column("clients", "Clients", "in the round", "count", tabled=False),
+        Column("contributors", "Contributors", "clients in the mean", "count", tabled=False),
+        Column("dimension", "Entries", "d, of an update", "count", tabled=False),
+        Column("rounds", "Rounds", "that were played", "count", tabled=False),
+        Column("aborted_rounds", "Aborted rounds", "those that gave no mean", tabled=False),
+    )
+
+
+class CostScore(Score):
+    title = "Cost of a round"
+    columns = (
+        Column("uplink_bytes", "Bytes up per client", "a mean over all clients"),
+        Column("downlink_bytes", "Bytes down per client", "of the masking protocol", tabled=False),
+        Column(
+            "channel_uses",
+            "Channel uses",
+            "of all clients on the uplink, with digital clients taking turns",
+        ),
+        Column(
+            "channel_uses_shared", "Uses at sum capacity", "the same with digital clients at once"
+        ),
+        Column("energy", "Energy over noise", "radiated by all clients, over the noise's variance"),
+        Column("snr_db", "SNR", "at which the last three hold", "dB"),
+        Column("seconds", "CPU seconds", "of all parties", digits=2),
+        Column(
+            "client_seconds", "CPU seconds per client", "in the protocol", digits=2, tabled=False
+        ),
+        Column(
+            "server_seconds", "CPU seconds at the server", "in the protocol", digits=2, tabled=False
+        ),
+    )
 
 
 def server_scores(round: Round, result: Result) -> dict[str, Any]:
@@ -34,4 +107,4 @@ def server_scores(round: Round, result: Result) -> dict[str, Any]:
         scores["downlink_bytes"] = cost.protocol.downlink_bytes
         scores["client_seconds"] = cost.protocol.client_seconds
         scores["server_seconds"] = cost.protocol.server_seconds
-    return scores | as_transcript(result.transcript).scores(len(raw))
+    return scores

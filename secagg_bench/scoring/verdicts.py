@@ -3,14 +3,11 @@
 import enum
 import math
 
-import numpy as np
 import pandas as pd
 
-from secagg_bench.arrays import Floats
 from secagg_bench.scoring.intervals import Interval, mean_interval, rate_interval
+from secagg_bench.scoring.updates import EXPOSED_DB, MARGIN_DB
 
-EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
-MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
 MEAN_DB = -1.0  # an estimate this good holds a fifth of the mean's energy
 MOST_IMAGES = 0.5  # of the images identified
 SUSPICIOUS_IMAGES = 0.2  # a lead over the honest mean that too few images may fail to prove
@@ -44,11 +41,6 @@ RULES = (
     "images than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. A stronger attack may yet succeed.",
 )
-
-
-def exposure_db(errors: Floats, from_mean: Floats) -> Floats:
-    """By how much each client's update escapes being exposed: negative if it does not."""
-    return np.asarray(errors - np.minimum(EXPOSED_DB, from_mean - MARGIN_DB))
 
 
 def has_verdict(trials: pd.DataFrame) -> bool:

@@ -38,8 +38,9 @@ class ClearUploads(Transcript, Heard):
         return self.uploads.ravel()
 
     def linear(self, view: View) -> Observation | str:
-        means = {(one,): row for one, row in zip(self.contributors, self.uploads, strict=True)}
-        return Sums(self.uploads, {**means}, self.compression, self.noise_variance).linear(view)
+        alone: list[tuple[int, ...]] = [(client,) for client in self.contributors]
+        means = dict(zip(alone, self.uploads, strict=True))
+        return Sums(self.uploads, means, self.compression, self.noise_variance).linear(view)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from secagg_bench.arrays import Flags, Floats, Integers, Tensors
 from secagg_bench.errors import InputError
@@ -13,11 +17,31 @@ from secagg_bench.errors import InputError
 if TYPE_CHECKING:
     from torch import nn
 
+    from secagg_bench.kinds.base import Kind
+
 
 @dataclass(frozen=True)
-class Images:
-    pixels: Floats  # (count, channels, height, width), float32 in [0, 1]
+class Records:
+    """Examples of any kind of data."""
+
+    inputs: NDArray[Any]  # (count, ...)
     labels: Integers  # (count,)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Integers | slice) -> Self:
+        return type(self)(self.inputs[rows], self.labels[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Records]) -> Records:
+        inputs, labels = zip(*((one.inputs, one.labels) for one in parts), strict=True)
+        return type(parts[0])(np.concatenate(inputs), np.concatenate(labels))
+
+    @property
+    def pixels(self) -> Floats:
+        """The inputs of images: (count, channels, height, width), float32 in [0, 1]."""
+        return self.inputs
 
 
 @dataclass(frozen=True)
@@ -29,16 +53,30 @@ class Task:
     """
 
     model: nn.Module  # the checkpoint that the server sends out; kept on the CPU
-    auxiliary: Images  # public data that no client holds
+    auxiliary: Records  # public data that no client holds
     classes: int
-    samples: int  # images per client
+    samples: int  # records per client
     local_steps: int = 1
     learning_rate: float = 0.1  # of the local steps
     device: str = "cpu"
+    # By name, since a kind draws on attacks and scores, which themselves read tasks.
+    kind_name: str = "secagg_bench.kinds.images.ImageKind"
+
+    @property
+    def kind(self) -> Kind:
+        """What is particular to this kind of data."""
+        found: Kind = pkgutil.resolve_name(self.kind_name)()
+        return found
 
     @property
     def dimension(self) -> int:
         return count_parameters(self.model)
+
+    def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
+        """The (clients, d) updates of clients that hold `data`. The seeds are for dropout."""
+        from secagg_bench.workloads.local import client_updates
+
+        return client_updates(model, data, seeds, self.local_steps, self.learning_rate, self.device)
 
     def parameters(self, model: nn.Module) -> Floats:
         """The (d,) values that an update changes."""
@@ -52,7 +90,7 @@ class Task:
 
         return with_parameters(self.model, vector)
 
-    def evaluate(self, model: nn.Module, records: Images) -> float:
+    def evaluate(self, model: nn.Module, records: Records) -> float:
         """The model's accuracy."""
         from secagg_bench.workloads.models import accuracy
 
@@ -67,9 +105,9 @@ def count_parameters(model: nn.Module) -> int:
 class Truth:
     """The data behind the updates. Only scoring reads it."""
 
-    private: Sequence[Images]  # one entry per client
-    decoys: Images  # 99 per class, held by no client and not public
-    test: Images
+    private: Sequence[Records]  # one entry per client
+    decoys: Records  # 99 per class, held by no client and not public
+    test: Records
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +151,8 @@ def check_rounds(wanted: int, recorded: int | None) -> None:
 
 class Workload(ABC):
     """A source of cohorts. Constructors check their options and read nothing."""
+
+    uses_torch: ClassVar[bool] = False
 
     @abstractmethod
     def size(self) -> Size:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import flat_parameters, seeded
 
 # Clients are stacked up to this many pixels, which keeps a batch in the processor's cache.
@@ -41,7 +41,7 @@ def local_update(
 
 def client_updates(
     model: nn.Module,
-    data: Iterable[Images],
+    data: Iterable[Records],
     seeds: Sequence[int],
     local_steps: int = 1,
     learning_rate: float = 0.1,

@@ -13,7 +13,7 @@ from torch import nn
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
 
 HIDDEN_UNITS = 64
@@ -121,7 +121,7 @@ def model_digest(model: nn.Module) -> bytes:
     return digest.digest()
 
 
-def accuracy(model: nn.Module, images: Images, device: str = "cpu") -> float:
+def accuracy(model: nn.Module, images: Records, device: str = "cpu") -> float:
     """The fraction of `images` that the model, in evaluation mode, labels correctly."""
     check_device(device)
     judged = copy.deepcopy(model).to(device).eval()

@@ -10,12 +10,12 @@ from secagg_bench.errors import InputError
 MODELS = ("linear", "mlp", "conv", "conv_pooled")
 
 
-def check_device(device: str) -> None:
-    """Require the CPU, or a GPU that this machine has."""
-    if device == "cpu":
-        return
-    if not re.fullmatch(r"cuda(:(0|[1-9][0-9]*))?", str(device)):
+def check_device(device: str, here: bool = True) -> None:
+    """Require the CPU or a GPU, and if it is to be `here`, that this machine has it."""
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]*))?", str(device)):
         raise InputError(f"Unknown device {device!r}. Choose from: cpu, cuda, cuda:N.")
+    if device == "cpu" or not here:
+        return
     import torch
 
     if int(device.partition(":")[2] or 0) >= (found := torch.cuda.device_count()):

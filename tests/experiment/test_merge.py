@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from secagg_bench.experiment.keys import digest
-from secagg_bench.experiment.trial import Measured
 from secagg_bench.report.frames import varying
+from secagg_bench.results.measured import Measured
 from secagg_bench.results.merge import merge
+from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry, Manifest
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 from tests.experiment.helpers import updates
 
 
@@ -17,7 +17,7 @@ def run(scheme="a", inputs="", trials=2, status="ok", clients=5, **options):
     config |= {"scheme": {"name": scheme, **options}, "workload": {"name": "w", "clients": clients}}
     entry = Entry(digest(config, inputs), "grid", config, [], [], inputs)
     stored = [Measured({"status": status, "reason": ""})] * trials
-    return Results(Manifest("Title", "comparison", [], [entry]), {entry.key: stored})
+    return StoredRun(Manifest("Title", "comparison", [], [entry]), {entry.key: stored})
 
 
 def test_no_trial_counts_twice():

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import secagg_bench as sb
-from secagg_bench.experiment.columns import SCORES
+from secagg_bench.scoring.catalogue import COLUMNS
 from tests.experiment.helpers import FILE, untimed, updates
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -30,7 +30,7 @@ def test_evaluate_gives_the_command_lines_scores_and_leaves_no_trace(lab):
     words = "scheme=ota_perturbed,secagg", "scheme.threshold=3", "attack=eavesdropper"
     lab.run(*words, *FILE, "trials=2", "seed=4", "out=run")
     assert list(table) == list(lab.table())
-    assert_frame_equal(untimed(table[list(SCORES)]), untimed(lab.table()[list(SCORES)]))
+    assert_frame_equal(untimed(table[list(COLUMNS)]), untimed(lab.table()[list(COLUMNS)]))
 
 
 def test_tables_with_a_column_of_their_own_make_a_report(lab):

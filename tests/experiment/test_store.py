@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from secagg_bench.errors import InputError
-from secagg_bench.experiment.columns import LABELS, SCORES
 from secagg_bench.results.store import FORMAT_VERSION, Manifest, Store
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS
 from tests.experiment.helpers import ROOT, TINY
 
 # Written by the command in its manifest. Never regenerate it: it stands for users' old runs.
@@ -22,13 +22,13 @@ def manifest(command="secagg-bench"):
 
 
 def test_a_run_of_format_1_opens_whole(lab):
-    results = Results.load(Store(FORMAT_1))
+    results = StoredRun.load(Store(FORMAT_1))
     assert results.manifest.format_version == 1
     assert not results.missing
     masked = results.full.query("scheme == 'secagg'")
     assert list(masked["scheme.bits"]) == [16, 16, 22, 22]
     assert set(results.series(masked, "stages")["stage"]) >= {"masked_input", "unmasking"}
-    assert results.trials[masked["cell"].iloc[0]][0].images["private"].shape == (3, 1, 28, 28)
+    assert results.trials[masked["cell"].iloc[0]][0].gallery["private"].shape == (3, 1, 28, 28)
 
     lab.run("report", FORMAT_1, "out=run")
     assert list(lab.table()["mean_nmse_db"]) == pytest.approx(MEANS, abs=0.01)
@@ -97,4 +97,4 @@ def test_the_manual_explains_exactly_the_columns_that_are_written():
     text = (ROOT / "docs/results.md").read_text().partition("## Columns")[2].partition("\n## ")[0]
     rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
     documented = [name for row in rows for name in row.split("`")[1::2]]
-    assert sorted(documented) == sorted([*LABELS, *SCORES])
+    assert sorted(documented) == sorted([*LABELS, *COLUMNS])

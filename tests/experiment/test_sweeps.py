@@ -15,7 +15,7 @@ from scipy import stats
 from secagg_bench.report.document import HeatMap, Plot
 from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.results.store import Store
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 from tests.experiment.helpers import FILE, TINY
 
 NAME = "<b>&_%=1+1"
@@ -68,7 +68,7 @@ def test_a_name_is_neither_a_formula_nor_terminal_markup(lab, no_figures):
 def test_keys_of_every_kind_become_axes(lab, no_figures):
     np.save("v.npy", 2 * np.load("u.npy"))
     lab.run(*lab.probe("1"), "dropout.rate=0,0.3", "workload.path=u.npy,v.npy")
-    results = Results.load(Store(Path("run")))
+    results = StoredRun.load(Store(Path("run")))
     blocks = sweeps(results, results.full, "grid")
     axes = {block.x_label: list(block.series[0].x) for block in blocks if isinstance(block, Plot)}
     assert axes == {"dropout.rate": [0, 0.3], "workload.path": ["u.npy", "v.npy"]}

@@ -11,7 +11,7 @@ from secagg_bench.report.publish import document
 from secagg_bench.report.studies import paper
 from secagg_bench.report.studies.paper_numbers import CLAIMS
 from secagg_bench.results.store import Manifest
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
 TINY = [
     *("trials=1", "workload.clients=2", "workload.samples=2", "workload.epochs=0"),
@@ -27,7 +27,7 @@ def results(tmp_path_factory):
     grid = plan(Configs(None), ["experiment=paper", *TINY, f"workload.path={path}"])
     cells, study = [job.entry for job in grid.jobs], grid.config.study
     trials = {cell.key: Cell.from_config(cell.config).run(str(path)) for cell in cells}
-    return Results(Manifest(study.title, study.layout, [], cells), trials)
+    return StoredRun(Manifest(study.title, study.layout, [], cells), trials)
 
 
 def blocks(results):

@@ -8,13 +8,13 @@ import pytest
 
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
-from secagg_bench.experiment.columns import SCORES
-from secagg_bench.experiment.trial import Measured
 from secagg_bench.report.document import Bullets, Table
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import LAYOUTS
+from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Store
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
 
 REPORTS = Path(__file__).parents[2] / "reports"
 # results.csv has no series, and the protocol's layout needs one.
@@ -24,7 +24,7 @@ STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "serv
 def committed(study):
     manifest = Store(REPORTS / study).load_manifest()
     table = pd.read_csv(REPORTS / study / "results.csv")
-    cells = table[["status", "reason", *table.columns.intersection(SCORES)]].groupby(
+    cells = table[["status", "reason", *table.columns.intersection(COLUMNS)]].groupby(
         (table["trial"] == 0).cumsum()
     )
     series = {"stages": [{"stage": "all", **STAGE}]}
@@ -32,7 +32,7 @@ def committed(study):
         entry.key: [Measured(row, series) for row in rows.to_dict("records")]
         for entry, (_, rows) in zip(manifest.cells, cells, strict=True)
     }
-    return Results(manifest, trials)
+    return StoredRun(manifest, trials)
 
 
 @pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage", "tradeoff"])

@@ -7,7 +7,7 @@ import pytest
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.errors import InputError
 from secagg_bench.scoring.images import MAX_PSNR_DB, score_images
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 
 CENTRES = np.random.default_rng(0).uniform(0.3, 0.7, (3, 1, 4, 4))
 
@@ -15,7 +15,7 @@ CENTRES = np.random.default_rng(0).uniform(0.3, 0.7, (3, 1, 4, 4))
 def draw(labels, seed):
     labels = np.asarray(labels)
     spread = np.random.default_rng(seed).uniform(-0.3, 0.3, (len(labels), 1, 4, 4))
-    return Images((CENTRES[labels] + spread).astype(np.float32), labels)
+    return Records((CENTRES[labels] + spread).astype(np.float32), labels)
 
 
 DECOYS, PUBLIC = draw(np.arange(297) % 3, 1), draw(np.arange(300) % 3, 2)
@@ -94,7 +94,7 @@ def test_the_class_mean_identifies_nothing_and_is_the_psnr_baseline():
 
 
 def test_a_decoy_equal_to_the_private_image_is_no_win():
-    private = [Images(DECOYS.pixels[:3], DECOYS.labels[:3])]
+    private = [Records(DECOYS.pixels[:3], DECOYS.labels[:3])]
     found = Reconstruction(DECOYS.pixels[:3], DECOYS.labels[:3], np.zeros(3, int))
     assert score(found, private).identified == 0
 

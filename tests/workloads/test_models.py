@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import (
     accuracy,
     build_model,
@@ -77,7 +77,7 @@ def test_accuracy_is_measured_without_dropout():
     identity = with_parameters(nn.Linear(2, 2, bias=False), np.eye(2).ravel())
     model = nn.Sequential(nn.Flatten(), nn.Dropout(1.0), identity)
     pixels = np.tile(np.float32([0, 1]), (1200, 1, 1, 1))
-    assert accuracy(model, Images(pixels, (np.arange(1200) < 900).astype(int))) == 0.75
+    assert accuracy(model, Records(pixels, (np.arange(1200) < 900).astype(int))) == 0.75
     assert model.training
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.measures.leakage import score_attack
-from secagg_bench.experiment.trial import Measure, Measured, Trial
+from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.options import options_of
+from secagg_bench.results.measured import Measured
 from secagg_bench.scoring.verdicts import MOST_IMAGES
 
 LEAST = {"antennas": 1, "rounds": 1, "colluders": 0}

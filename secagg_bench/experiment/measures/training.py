@@ -7,11 +7,12 @@ from secagg_bench.aggregators.private import Private
 from secagg_bench.attacks.passive import NoAttack
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, NotApplicable
-from secagg_bench.experiment.trial import Measure, Measured, Row, Trial
+from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
 from secagg_bench.federation.settings import check_participants, sample_clients
+from secagg_bench.results.measured import Measured, Row
 from secagg_bench.seeds import derive_rng
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render.outline import Alignment, alignments, cell_columns
 from secagg_bench.report.render.text import code_point, one_line
 
@@ -61,7 +61,7 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 @dataclass(frozen=True)
 class _Column:
     heading: str
-    cells: Sequence[Cell]
+    cells: Sequence[TableCell]
     alignment: Alignment
 
     def width(self, *, wrapped: bool) -> float:
@@ -119,13 +119,13 @@ def _tabular(columns: list[_Column], rows: slice) -> str:
         specification += box if boxed else column.alignment[0]
         ragged.append(column.alignment if boxed else None)
 
-    def line(cells: Sequence[Cell]) -> str:
+    def line(cells: Sequence[TableCell]) -> str:
         return " & ".join(map(_cell, cells, ragged)) + " \\tabularnewline\n"
 
     body = map(line, zip(*(column.cells[rows] for column in columns), strict=True))
     return (
         f"\\begin{{tabular}}{{@{{}}{specification}@{{}}}}\n\\toprule\n"
-        + line([Cell(column.heading) for column in columns])
+        + line([TableCell(column.heading) for column in columns])
         + "\\midrule\n"
         + ("\\addlinespace[2pt]\n" if any(ragged) else "").join(body)
         + "\\bottomrule\n\\end{tabular}%"
@@ -139,7 +139,7 @@ def _share(least: list[float], most: list[float], total: float) -> list[float]:
     return [high - (1 - fraction) * (high - low) for low, high in zip(least, most, strict=True)]
 
 
-def _cell(cell: Cell, ragged: Alignment | None) -> str:
+def _cell(cell: TableCell, ragged: Alignment | None) -> str:
     text = _escape(cell.text)
     if cell.tone == "severe":
         text = rf"\textbf{{{text}}}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from secagg_bench.report.document import Bullets, Cell, Code, Document, Paragraph, Table
+from secagg_bench.report.document import Bullets, Code, Document, Paragraph, Table, TableCell
 from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, cell_rows
 from secagg_bench.report.render.text import one_line
 
@@ -65,7 +65,7 @@ def _grid(table: Table) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: TableCell) -> str:
     text = _escape(cell.text)
     if text and cell.tone == "severe":
         text = f"**{text}**"

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from secagg_bench.report.document import (
     Block,
     Bullets,
-    Cell,
     Code,
     Document,
     Gallery,
@@ -19,6 +18,7 @@ from secagg_bench.report.document import (
     Paragraph,
     Plot,
     Table,
+    TableCell,
 )
 from secagg_bench.report.render.text import unique_slug
 
@@ -71,11 +71,13 @@ def outline(document: Document) -> list[Part]:
     ]
 
 
-def cell_rows(table: Table) -> list[list[Cell]]:
-    return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows]
+def cell_rows(table: Table) -> list[list[TableCell]]:
+    return [
+        [TableCell(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows
+    ]
 
 
-def cell_columns(table: Table) -> list[list[Cell]]:
+def cell_columns(table: Table) -> list[list[TableCell]]:
     rows = cell_rows(table)
     return [[row[index] for row in rows] for index in range(len(table.header))]
 
@@ -89,7 +91,7 @@ def is_matrix(table: Table) -> bool:
 def alignments(table: Table) -> list[Alignment]:
     matrix = is_matrix(table)
 
-    def align(column: list[Cell]) -> Alignment:
+    def align(column: list[TableCell]) -> Alignment:
         if matrix and any(cell.tone for cell in column):
             return "center"
         return "right" if any(cell.value is not None for cell in column) else "left"

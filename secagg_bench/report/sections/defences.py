@@ -16,30 +16,32 @@ from secagg_bench.report.frames import (
     value_text,
     where,
 )
-from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import service
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import number
 
 CURVES = ("plain", "ota_optimized", "ota_masked", "secagg_compressed", "secagg", "ota_dp")
 
 
 def training(
-    results: Results, frame: pd.DataFrame, trained: Mapping[str, pd.DataFrame]
+    results: StoredRun, frame: pd.DataFrame, trained: Mapping[str, pd.DataFrame]
 ) -> list[Block]:
     feedback, dropouts = part(results, "feedback", "feedback, control"), part(results, "dropouts")
     air = where(feedback, scheme="ota_optimized")
     kept, lost = (where(air, measure__error_feedback=one) for one in (True, False))
     secagg = where(frame, scheme="secagg", scheme__active=False)
     strained = where(dropouts, scheme="secagg")
+    control = where(frame, control=True)
     findings = [
-        f"secagg ends {_gap(secagg, trained['plain'])} plain, and ota_optimized with error "
-        f"feedback {_gap(trained['ota_optimized'], trained['plain'])} it.",
+        f"secagg ends {_gap(secagg, control)} plain, and ota_optimized with error "
+        f"feedback {_gap(trained['ota_optimized'], control)} it.",
         f"With {service.workload_text(feedback, size=False)} in every round, ota_optimized ends "
-        f"{_gap(kept, where(feedback, scheme='plain'))} plain with error feedback, and "
-        f"{_gap(lost, where(feedback, scheme='plain'))} it without.",
+        f"{_gap(kept, where(feedback, control=True))} plain with error feedback, and "
+        f"{_gap(lost, where(feedback, control=True))} it without.",
         f"When {dropouts['dropout.rate'].iloc[0]:.0%} of the clients drop out, secagg aborts "
         f"{mean_of(strained, 'aborted_rounds')} of its {mean_of(strained, 'rounds')} rounds on "
-        f"average, and ends {_gap(strained, where(dropouts, scheme='plain'))} plain.",
+        f"average, and ends {_gap(strained, where(dropouts, control=True))} plain.",
     ]
     shown = frame[frame["scheme"].isin(CURVES) & (frame["scheme.active"] != True)]  # noqa: E712
     sampled = f", {frame['measure.participants'].iloc[0]:.0f} of them in each round"
@@ -59,7 +61,7 @@ def _gap(rows: pd.DataFrame, control: pd.DataFrame) -> str:
     return f"{abs(points):.2f} points {'above' if points > 0 else 'below'}"
 
 
-def patience(results: Results) -> list[Block]:
+def patience(results: StoredRun) -> list[Block]:
     frame, x = part(results, "patience"), "attack.rounds"
     first, last = frame[x].min(), frame[x].max()
     gains = [
@@ -82,7 +84,7 @@ def patience(results: Results) -> list[Block]:
     ]
 
 
-def masks(results: Results) -> list[Block]:
+def masks(results: StoredRun) -> list[Block]:
     array, errors = part(results, "masks and antennas"), part(results, "masks and channel error")
     ratios = "mask_ratio=" + array["scheme.mask_ratio"].map(value_text)
     x = "scheme.channel.estimate_error"
@@ -112,7 +114,7 @@ def masks(results: Results) -> list[Block]:
     ]
 
 
-def privacy(results: Results, attacks: pd.DataFrame) -> list[Block]:
+def privacy(results: StoredRun, attacks: pd.DataFrame) -> list[Block]:
     listening = attacks["attack"].isin(service.LISTENERS)
     private = attacks[listening].dropna(subset="epsilon_analytic")
     cohort = part(results, "cohort")
@@ -151,5 +153,5 @@ def _pair(
     return [
         plot
         for y in ("images_identified", "client_sent_nmse_db")
-        for plot in line_plot(f"{name}-{y}", f"{METRICS[y].name}, {about}.", frame, by, x, y, axis)
+        for plot in line_plot(f"{name}-{y}", f"{COLUMNS[y].label}, {about}.", frame, by, x, y, axis)
     ]

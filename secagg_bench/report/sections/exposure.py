@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Cell, Plot, Series, Table, Tone
+from secagg_bench.report.document import Plot, Series, Table, TableCell, Tone
 from secagg_bench.report.frames import (
     groups,
     labels,
@@ -15,16 +15,12 @@ from secagg_bench.report.frames import (
     varying,
     wide,
 )
-from secagg_bench.report.metrics import METRICS, NOTHING
-from secagg_bench.results.table import Results
-from secagg_bench.scoring.verdicts import (
-    EXPOSED,
-    EXPOSED_DB,
-    MOST_IMAGES,
-    Verdict,
-    has_verdict,
-    verdict,
-)
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import NOTHING
+from secagg_bench.scoring.images import ImageScore
+from secagg_bench.scoring.updates import EXPOSED_DB, UpdateScore
+from secagg_bench.scoring.verdicts import EXPOSED, MOST_IMAGES, Verdict, has_verdict, verdict
 
 # From the least exposure to the most.
 TONES: dict[Verdict, Tone] = {
@@ -51,7 +47,7 @@ def severity(rows: pd.DataFrame) -> float:
     return list(TONES).index(verdict(rows)) + (0 if pd.isna(identified) else 0.9 * identified)
 
 
-def verdict_cell(rows: pd.DataFrame) -> Cell:
+def verdict_cell(rows: pd.DataFrame) -> TableCell:
     found, note = verdict(rows), ""
     tone, identified = TONES[found], rows["images_identified"].mean()
     if found is Verdict.UPDATE:
@@ -69,11 +65,11 @@ def verdict_cell(rows: pd.DataFrame) -> Cell:
         tied = kinds["images_attributed"] if rows["images_attributed"].notna().any() else identified
         if not kinds["images_exact"] and tied < MOST_IMAGES:
             tone = "warning"
-    return Cell(str(found), severity(rows), note, tone)
+    return TableCell(str(found), severity(rows), note, tone)
 
 
 def worst_cells(
-    results: Results, frame: pd.DataFrame
+    results: StoredRun, frame: pd.DataFrame
 ) -> tuple[dict[tuple[str, str], pd.DataFrame], bool]:
     """Trials by scheme and attack. Of a sweep too large to show, the worst setting; then True."""
     schemes, attacks = labels(frame, varying(results, frame))
@@ -85,12 +81,12 @@ def worst_cells(
     return {key: worst[key] for key, _ in groups(frame, "scheme", "attack")}, True
 
 
-def matrix(results: Results, frame: pd.DataFrame, name: str, caption: str) -> list[Table]:
+def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> list[Table]:
     if (frame := attacked(frame)).empty:
         return []
     cells, collapsed = worst_cells(results, frame)
     schemes, attacks = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    rows: list[list[Cell | str]] = [
+    rows: list[list[TableCell | str]] = [
         [scheme]
         + [
             verdict_cell(cells[scheme, one]) if (scheme, one) in cells else NOTHING
@@ -112,7 +108,7 @@ def matrix(results: Results, frame: pd.DataFrame, name: str, caption: str) -> li
     return [Table(name, caption, ["Scheme", *attacks], rows)]
 
 
-def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
+def findings(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     """One sentence for each adversary who exposed a client of a scheme that should protect it."""
     if (frame := attacked(frame)).empty:
         return
@@ -122,11 +118,12 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
         hers = {
             scheme: rows
             for (scheme, one), rows in cells.items()
-            if one == attack and scheme != "plain" and rows["client_nmse_db"].notna().any()
+            if one == attack and not rows["control"].any() and rows["client_nmse_db"].notna().any()
         }
         hit = {scheme: rows for scheme, rows in hers.items() if verdict(rows) in EXPOSED}
         if not hit:
-            quiet += [attack] * bool(hers)
+            if hers:
+                quiet.append(attack)
             continue
         rows = pd.concat(hit.values())
         who, spared = listed(hit), [scheme for scheme in hers if scheme not in hit]
@@ -149,7 +146,7 @@ def findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
         yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
 
 
-def error_against_condition(results: Results, frame: pd.DataFrame) -> list[Plot]:
+def error_against_condition(results: StoredRun, frame: pd.DataFrame) -> list[Plot]:
     frame = frame.dropna(subset=["cond_attacker", "client_sent_nmse_db"])
     series = [
         Series(
@@ -164,20 +161,27 @@ def error_against_condition(results: Results, frame: pd.DataFrame) -> list[Plot]
         "Her error on a client against the condition number of her operator, one point per scheme "
         "and trial. Exact recoveries, under −150 dB, are left out."
     )
-    axes = METRICS["cond_attacker"].axis, METRICS["client_sent_nmse_db"].axis
-    return [Plot("condition", caption, *axes, series, wide(frame["cond_attacker"]))] * bool(series)
+    axes = COLUMNS["cond_attacker"].axis, COLUMNS["client_sent_nmse_db"].axis
+    return (
+        [Plot("condition", caption, *axes, series, wide(frame["cond_attacker"]))] if series else []
+    )
 
 
-def details(results: Results, frame: pd.DataFrame, name: str) -> list[Table]:
+def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     frame = attacked(frame)
     by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
-    updates = ["cond_server", "cond_attacker", "attacker_rank", "attacker_mean_nmse_db"]
-    updates += ["client_sent_nmse_db", "client_sent_nmse_worst_db"]
-    updates += ["client_nmse_db", "client_nmse_ideal_db"]
-    images = [f"images_identified{control}" for control in ("", "_plain", "_ideal", "_chance")]
-    images += ["images_attributed", "images_exact", "psnr_db", "psnr_baseline_db"]
-    images += ["label_overlap", "label_overlap_baseline"]
     return [
-        *score_table(f"{name}-updates", "Scores on updates.", frame, {**by}, updates, folded=True),
-        *score_table(f"{name}-images", "Scores on images.", frame, {**by}, images, folded=True),
+        table
+        for suffix, score in (("updates", UpdateScore), ("images", ImageScore))
+        for table in score_table(
+            f"{name}-{suffix}", f"{score.title}.", frame, {**by}, score.tabled(), folded=True
+        )
     ]
+
+
+def own_scores(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
+    """The columns that a plug-in declared."""
+    by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
+    shown = [one for one in results.columns if one.tabled and one.name not in COLUMNS]
+    caption = " ".join(f"{one.label}: {one.meaning}." for one in shown if one.meaning)
+    return score_table(f"{name}-own-scores", caption, frame, {**by}, shown)

@@ -6,10 +6,10 @@ import pandas as pd
 from secagg_bench.report.document import Gallery, GalleryRow
 from secagg_bench.report.frames import groups, mean_of, value_text
 from secagg_bench.report.sections.exposure import attacked, worst_cells
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
 
-def galleries(results: Results, frame: pd.DataFrame, name: str) -> list[Gallery]:
+def galleries(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Gallery]:
     """For each adversary, private images above her reconstructions under each scheme."""
     if (frame := attacked(frame)).empty:
         return []
@@ -27,7 +27,7 @@ def galleries(results: Results, frame: pd.DataFrame, name: str) -> list[Gallery]
 
 
 def gallery(
-    results: Results, frame: pd.DataFrame, name: str, about: str, *keys: str
+    results: StoredRun, frame: pd.DataFrame, name: str, about: str, *keys: str
 ) -> list[Gallery]:
     """One gallery, with a row for each setting of `keys`."""
 
@@ -42,11 +42,11 @@ def gallery(
 
 
 def _gallery(
-    results: Results, cells: dict[str, pd.DataFrame], name: str, about: str
+    results: StoredRun, cells: dict[str, pd.DataFrame], name: str, about: str
 ) -> list[Gallery]:
     shown, private = [], None
     for label, rows in cells.items():
-        if not (images := results.trials[rows["cell"].iloc[0]][0].images):
+        if not (images := results.trials[rows["cell"].iloc[0]][0].gallery):
             continue
         if private is None or not np.array_equal(private, images["private"]):
             private = images["private"]
@@ -58,4 +58,4 @@ def _gallery(
         "The matching uses the truth, so a blurred image of the right class shows nothing. In "
         "brackets: identified."
     )
-    return [Gallery(name, caption, shown)] * bool(shown)
+    return [Gallery(name, caption, shown)] if shown else []

@@ -5,22 +5,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.frames import groups, labels, listed, named, score_table, span_of, varying
-from secagg_bench.report.metrics import NOTHING, number
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.column import NOTHING, number
 from secagg_bench.scoring.intervals import mean_interval
-
-AUDIT = (
-    "epsilon_lower",
-    "epsilon_analytic",
-    "epsilon_ceiling",
-    "tpr_at_1pct_fpr",
-    "tpr_at_0.1pct_fpr",
-)
+from secagg_bench.scoring.measures import ConditionScore
+from secagg_bench.scoring.privacy import AuditScore
 
 
-def audit(results: Results, frame: pd.DataFrame) -> list[Table]:
+def audit(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     frame = frame.dropna(subset="epsilon_lower")
     if frame.empty:
         return []
@@ -32,7 +26,8 @@ def audit(results: Results, frame: pd.DataFrame) -> list[Table]:
         "bound at the ceiling means that every guess was right, and the true ε may be infinite. "
         "The analytic ε is for that adversary's view."
     )
-    return score_table("audit", caption, frame, {"Scheme": schemes, "Adversary": attacks}, AUDIT)
+    columns = [one for one in AuditScore.columns if one.tabled]
+    return score_table("audit", caption, frame, {"Scheme": schemes, "Adversary": attacks}, columns)
 
 
 def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
@@ -66,21 +61,21 @@ def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
                 )
 
 
-def breaking_cell(rows: pd.DataFrame) -> Cell:
+def breaking_cell(rows: pd.DataFrame) -> TableCell:
     if rows["searched_up_to"].isna().all():
-        return Cell(rows["status"].iloc[0].replace("_", " "), tone="muted")
+        return TableCell(rows["status"].iloc[0].replace("_", " "), tone="muted")
     limit, found = rows["searched_up_to"].max(), rows["breaking_point"].dropna()
     if found.empty:
-        return Cell(f"not up to {limit:.0f}", math.inf, tone="calm")
+        return TableCell(f"not up to {limit:.0f}", math.inf, tone="calm")
     if len(found) < len(rows):
         note = f"in {len(found)} of {len(rows)} trials; else not up to {limit:.0f}"
-        return Cell(number(found.mean()), found.mean(), note, "warning")
+        return TableCell(number(found.mean()), found.mean(), note, "warning")
     mean = mean_interval(found, 0, limit)
     spread = f"{number(mean.low, 2)} to {number(mean.high, 2)}" if mean.low < mean.high else ""
-    return Cell(number(mean.value), mean.value, spread or "every trial", "warning")
+    return TableCell(number(mean.value), mean.value, spread or "every trial", "warning")
 
 
-def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
+def breaking_points(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     frame = frame[frame["measure"] == "breaking_point"]
     if frame.empty:
         return []
@@ -94,7 +89,7 @@ def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
     schemes, attacks = labels(frame, list(dict.fromkeys(keys)))
     searches = frame["measure.resource"].str.capitalize() + ": " + attacks
     cells = {key: breaking_cell(rows) for key, rows in groups(frame, schemes, searches)}
-    rows: list[list[Cell | str]] = [
+    rows: list[list[TableCell | str]] = [
         [scheme, *(cells.get((scheme, search), NOTHING) for search in searches.unique())]
         for scheme in schemes.unique()
     ]
@@ -105,16 +100,8 @@ def breaking_points(results: Results, frame: pd.DataFrame) -> list[Table]:
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 
 
-def conditioning(results: Results, frame: pd.DataFrame) -> list[Table]:
+def conditioning(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     frame = frame.dropna(subset="cond_true")
-    columns = (
-        "cond_true",
-        "cond_bound",
-        "cond_mean",
-        "cond_mean_bound",
-        "coherence",
-        "welch_bound",
-    )
     schemes = named(frame, "scheme", varying(results, frame))
     caption = "Exact draws of the paper's condition numbers, beside their bounds."
-    return score_table("conditioning", caption, frame, {"Scheme": schemes}, columns)
+    return score_table("conditioning", caption, frame, {"Scheme": schemes}, ConditionScore.tabled())

@@ -1,9 +1,10 @@
 """What a reader needs to judge a report: its scope, gaps, threat model and command."""
 
 from secagg_bench.attacks import ATTACKS
-from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table
+from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table, bullets
 from secagg_bench.report.frames import groups, listed
-from secagg_bench.results.table import Results
+from secagg_bench.results.store import readings
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.verdicts import RULES
 
 ADVERSARIES = {
@@ -39,12 +40,12 @@ ASSUMPTIONS = (
 )
 
 
-def summary(results: Results) -> str:
+def summary(results: StoredRun) -> str:
     frame, cells = results.full, len({entry.key for entry in results.manifest.cells})
     trials = sorted({len(stored) for stored in results.trials.values()}) or [0]
     count = f"{trials[0]}" if len(trials) == 1 else f"{trials[0]} to {trials[-1]}"
     text = (
-        f"{cells} cell{'s' * (cells > 1)} of {count} trial{'s' * (count != '1')}, on "
+        f"{cells} cell{'s' if cells > 1 else ''} of {count} trial{'' if count == '1' else 's'}, on "
         f"{listed(frame['workload']) if len(frame) else 'no data yet'}. "
         "Every number and finding below is computed from this run."
     )
@@ -55,17 +56,22 @@ def summary(results: Results) -> str:
     return text
 
 
-def gaps(results: Results) -> list[Block]:
+def inputs(results: StoredRun) -> list[Bullets]:
+    """What was read from the user's files as what."""
+    return bullets(readings(results.manifest.cells))
+
+
+def gaps(results: StoredRun) -> list[Block]:
     frame = results.full
     failed = frame[frame["status"] == "failed"]
     rows = [list(key) for key, _ in groups(failed, "scheme", "attack", "reason")]
     missing = {(e.config["scheme"]["name"], e.config["attack"]["name"]) for e in results.missing}
     rows += [[*names, "Not run yet."] for names in sorted(missing)]
     header = ["Scheme", "Attack", "Why"]
-    return [Table("gaps", "Cells without a result.", header, rows)] * bool(rows)
+    return [Table("gaps", "Cells without a result.", header, rows)] if rows else []
 
 
-def threat_model(results: Results) -> list[Block]:
+def threat_model(results: StoredRun) -> list[Block]:
     frame = results.full
     targets = {entry.config["attack"].get("_target_") for entry in results.manifest.cells}
     used = set(frame["attack"]) | {
@@ -91,12 +97,12 @@ def threat_model(results: Results) -> list[Block]:
     return [block for block in blocks if not isinstance(block, Bullets) or block.items]
 
 
-def reproduce(results: Results) -> list[Block]:
+def reproduce(results: StoredRun) -> list[Block]:
     manifest = results.manifest
     versions = ", ".join(f"{name} {version}" for name, version in manifest.packages.items())
     machine = manifest.machine
     return [
-        *[Code("\n".join(manifest.commands))] * bool(manifest.commands),
+        *([Code("\n".join(manifest.commands))] if manifest.commands else []),
         Paragraph(
             f"Run with {versions}, on {machine['system']} {machine['architecture']} with "
             f"{machine['cores']} cores. results.csv has every trial, and manifest.json every "

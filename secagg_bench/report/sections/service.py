@@ -15,11 +15,11 @@ from secagg_bench.report.frames import (
     varying,
     where,
 )
-from secagg_bench.report.metrics import METRICS, number
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import Column, number
+from secagg_bench.scoring.server import CostScore, ServerScore
 
-ACCURACY = ("mean_nmse_db", "sent_nmse_db", "decode_nmse_db", "union_support")
-COST = ("uplink_bytes", "channel_uses", "channel_uses_shared", "energy", "snr_db", "seconds")
 # Attacks that change the round, so that its accuracy and cost are not the scheme's own.
 LISTENERS = ("none", "eavesdropper", "eavesdropper_array", "curious_server", "collusion")
 
@@ -30,7 +30,7 @@ def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
 
     def span(column: str) -> str:
         values = frame[column].dropna() if column in frame else ()
-        return METRICS["contributors"].span(list(map(float, values))) if len(values) else ""
+        return COLUMNS["contributors"].span(list(map(float, values))) if len(values) else ""
 
     text = f"{span('workload.clients') or span('clients') or 'the'} clients"
     if samples := span("workload.samples"):
@@ -48,17 +48,18 @@ def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[(frame[keys].astype(str).fillna("") == first.astype(str).fillna("")).all(axis=1)]
 
 
-def accuracy_and_cost(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
+def accuracy_and_cost(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     frame = undisturbed(frame)
     schemes = named(frame, "scheme", varying(results, frame))
     caption = f"Accuracy and cost of one round, with {workload_text(frame)}."
     if frame["snr_db"].max() - frame["snr_db"].min() > 1 and "scheme.snr_db" not in results.swept:
         caption += " The SNRs differ: for costs that compare, set scheme.snr_db=20."
     by = {"Scheme": schemes}
-    return [*score_table(name, caption, frame, {**by}, ACCURACY + COST, schemes.nunique() > 16)]
+    columns = *ServerScore.tabled(), *CostScore.tabled()
+    return [*score_table(name, caption, frame, {**by}, columns, schemes.nunique() > 16)]
 
 
-def accuracy_plot(results: Results, frame: pd.DataFrame) -> list[Block]:
+def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     """The decoding error of the lossy schemes, on each part's workload."""
     series: list[Series] = []
     for _, rows in groups(frame, "part"):
@@ -67,7 +68,7 @@ def accuracy_plot(results: Results, frame: pd.DataFrame) -> list[Block]:
         if len(rows) and not varying(results, rows):
             series.append(curve(workload_text(rows), rows, "scheme", "decode_nmse_db"))
     caption = "The server's error against the mean of what was sent, with 95% intervals."
-    return [Plot("decoding", caption, "", METRICS["decode_nmse_db"].axis, series)] * bool(series)
+    return [Plot("decoding", caption, "", COLUMNS["decode_nmse_db"].axis, series)] if series else []
 
 
 def findings(frame: pd.DataFrame) -> Iterator[str]:
@@ -95,12 +96,12 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
             if pd.notna(gain):
                 sentence += (
                     " On single clients, the most that an attack gains over the ideal aggregator "
-                    f"is {METRICS['client_nmse_db'].text(max(gain, 0))}."
+                    f"is {COLUMNS['client_nmse_db'].text(max(gain, 0))}."
                 )
             yield sentence
 
 
-def training_curves(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
+def training_curves(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     frame = frame.dropna(subset="accuracy")
     by_round, by_uses = [], []
     for scheme, rows in groups(frame, named(frame, "scheme", varying(results, frame))):
@@ -111,7 +112,7 @@ def training_curves(results: Results, frame: pd.DataFrame, name: str) -> list[Bl
             by_uses.append(curve(scheme, points, "uses", "accuracy"))
     if not by_round:
         return []
-    axis, caption = METRICS["accuracy"].axis, "Accuracy against rounds, with 95% intervals."
+    axis, caption = COLUMNS["accuracy"].axis, "Accuracy against rounds, with 95% intervals."
     return [
         Plot(f"{name}-rounds", caption, "Round", axis, by_round),
         Plot(f"{name}-uses", "The same against cost.", "Channel uses so far", axis, by_uses, True),
@@ -119,10 +120,10 @@ def training_curves(results: Results, frame: pd.DataFrame, name: str) -> list[Bl
 
 
 def training_table(
-    results: Results, frame: pd.DataFrame, name: str, setting: str = ""
+    results: StoredRun, frame: pd.DataFrame, name: str, setting: str = ""
 ) -> list[Block]:
     frame = frame.dropna(subset="accuracy")
     schemes = named(frame, "scheme", varying(results, frame))
     caption = f"Training with {workload_text(frame)}{setting}. Costs are per round."
-    columns = ("accuracy", "aborted_rounds", *COST)
+    columns: list[str | Column] = ["accuracy", "aborted_rounds", *CostScore.tabled()]
     return [*score_table(name, caption, frame, {"Scheme": schemes}, columns)]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, HeatMap, Paragraph
 from secagg_bench.report.frames import (
+    FINISHED,
     groups,
     is_numeric,
     labels,
@@ -17,28 +18,26 @@ from secagg_bench.report.frames import (
     value_text,
     varying,
 )
-from secagg_bench.report.metrics import METRICS
 from secagg_bench.report.sections.service import undisturbed
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import Column
 
 # The attack has no part in the server's scores.
 SERVERS = ("mean_nmse_db", "channel_uses")
-SCORES = (
-    *("client_sent_nmse_db", "images_identified", "epsilon_lower"),
-    *(*SERVERS, "finished", "accuracy", "breaking_point", "cond_true"),
-)
 UNLESS_CONSTANT = ("channel_uses", "finished")
 MOST_CURVES, MOST_MAPS = 8, 12
 
 
-def sweeps(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
+def sweeps(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     keys = varying(results, frame)
     frame = frame.assign(finished=1 - frame["aborted_rounds"] / frame["rounds"])
+    shown = [*(one for one in results.columns if one.heading), COLUMNS["channel_uses"], FINISHED]
     blocks: list[Block] = []
     for key in keys:
-        blocks += _lines(frame, key, [other for other in keys if other != key], name)
+        blocks += _lines(frame, shown, key, [other for other in keys if other != key], name)
     for pair in itertools.combinations(keys, 2):
-        maps = list(_maps(frame, pair, [other for other in keys if other not in pair], name))
+        maps = list(_maps(frame, shown, pair, [other for other in keys if other not in pair], name))
         most = max(1, MOST_MAPS // math.comb(len(keys), 2))
         blocks += maps[:most]
         if left := len(maps[most:]):
@@ -47,44 +46,49 @@ def sweeps(results: Results, frame: pd.DataFrame, name: str) -> list[Block]:
     return blocks
 
 
-def _measured(frame: pd.DataFrame, keys: tuple[str, ...]) -> Iterator[tuple[str, pd.DataFrame]]:
+def _measured(
+    frame: pd.DataFrame, shown: list[Column], keys: tuple[str, ...]
+) -> Iterator[tuple[Column, pd.DataFrame]]:
     """Each score that these keys can change, with the rows that have them all."""
     for key in keys:
         frame = frame[
             frame.groupby(["scheme", "attack"])[key].transform("nunique", dropna=False) > 1
         ]
-    for column in SCORES:
+    for score in shown:
+        column = score.name
         rows = frame.dropna(subset=column)
         if column in SERVERS and len(rows):
             if any(key.startswith("attack.") for key in keys):
                 continue
             rows = undisturbed(rows)
         if len(rows) and not (column in UNLESS_CONSTANT and rows[column].nunique() < 2):
-            yield column, rows
+            yield score, rows
 
 
-def _names(rows: pd.DataFrame, column: str, keys: list[str]) -> "pd.Series[str]":
-    if column in SERVERS or rows["attack"].nunique() == 1:
+def _names(rows: pd.DataFrame, column: Column, keys: list[str]) -> "pd.Series[str]":
+    if column.name in SERVERS or rows["attack"].nunique() == 1:
         return named(rows, "scheme", keys)
     schemes, attacks = labels(rows, keys)
     return schemes + " / " + attacks
 
 
-def _subject(rows: pd.DataFrame, column: str) -> str:
+def _subject(rows: pd.DataFrame, column: Column) -> str:
     """The score, and the attack if the curves' names do not give it."""
-    alone = column not in SERVERS and set(rows["attack"]) != {"none"}
+    alone = column.name not in SERVERS and set(rows["attack"]) != {"none"}
     alone &= rows["attack"].nunique() == 1
-    return METRICS[column].name + (f" (attack: {rows['attack'].iloc[0]})" if alone else "")
+    return column.label + (f" (attack: {rows['attack'].iloc[0]})" if alone else "")
 
 
-def _lines(frame: pd.DataFrame, key: str, others: list[str], name: str) -> Iterator[Block]:
-    for column, rows in _measured(frame, (key,)):
+def _lines(
+    frame: pd.DataFrame, scores: list[Column], key: str, others: list[str], name: str
+) -> Iterator[Block]:
+    for column, rows in _measured(frame, scores, (key,)):
         names = _names(rows, column, others)
         caption = f"{_subject(rows, column)} against {key}, with 95% intervals over trials."
         for some in _pages(rows["scheme"], names):
             shown = names.isin(some)
             yield from line_plot(
-                f"{name}-{column}-by-{key}", caption, rows[shown], names[shown], key, column
+                f"{name}-{column.name}-by-{key}", caption, rows[shown], names[shown], key, column
             )
 
 
@@ -101,21 +105,22 @@ def _pages(schemes: "pd.Series[str]", names: "pd.Series[str]") -> list[list[str]
 
 
 def _maps(
-    frame: pd.DataFrame, pair: tuple[str, str], others: list[str], name: str
+    frame: pd.DataFrame, scores: list[Column], pair: tuple[str, str], others: list[str], name: str
 ) -> Iterator[HeatMap]:
-    for column, rows in _measured(frame, pair):
-        metric = METRICS[column]
+    for column, rows in _measured(frame, scores, pair):
         for label, own in groups(rows, _names(rows, column, others)):
             x, y = (_ticks(own[key]) for key in pair)
-            means = own.groupby([own[key].map(value_text) for key in pair[::-1]])[column].mean()
+            means = own.groupby([own[key].map(value_text) for key in pair[::-1]])[
+                column.name
+            ].mean()
             yield HeatMap(
-                f"{name}-{column}-map-{label}",
+                f"{name}-{column.name}-map-{label}",
                 f"{_subject(rows, column)} for {label}: the mean over trials.",
                 *pair,
-                metric.axis,
+                column.axis,
                 x,
                 y,
-                means.unstack().reindex(index=y, columns=x).to_numpy() * metric.scale,
+                means.unstack().reindex(index=y, columns=x).to_numpy() * column.scale,
             )
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from secagg_bench.report.document import Section
 from secagg_bench.report.studies import comparison, leakage, paper, protocol, tradeoff
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
-LAYOUTS: dict[str, Callable[[Results], list[Section]]] = {
+LAYOUTS: dict[str, Callable[[StoredRun], list[Section]]] = {
     "comparison": comparison.sections,
     "leakage": leakage.sections,
     "paper": paper.sections,

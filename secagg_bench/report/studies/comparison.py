@@ -1,22 +1,23 @@
 """The report for any grid."""
 
-from secagg_bench.report.document import Block, Bullets, Section
+from secagg_bench.report.document import Block, Section, bullets
 from secagg_bench.report.frames import groups, mean_of, where
 from secagg_bench.report.sections import exposure, limits, service
 from secagg_bench.report.sections.images import galleries
 from secagg_bench.report.sections.sweeps import sweeps
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: StoredRun) -> list[Section]:
     frame = results.full
     answer: list[Block] = []
     swept: list[Block] = []
     images: list[Block] = []
     costs: list[Block] = []
     scores: list[Block] = []
+    own: list[Block] = []
     found = []
-    plain = where(frame, scheme="plain").dropna(subset="images_identified")
+    plain = where(frame, control=True).dropna(subset="images_identified")
     if len(plain):
         rows = plain[plain["attack"] == plain["attack"].iloc[0]]
         share = mean_of(rows, "images_identified")
@@ -30,10 +31,12 @@ def sections(results: Results) -> list[Section]:
         swept += sweeps(results, rows, name)
         images += galleries(results, rows, f"{name}-images")
         costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
+        own += exposure.own_scores(results, rows, name)
         scores += exposure.details(results, rows, name)
     found += [*service.findings(frame), *limits.audit_findings(frame)]
     return [
-        Section("What leaks, and to whom", [*answer, *[Bullets(found)] * bool(found)]),
+        Section("What leaks, and to whom", [*answer, *bullets(found)]),
+        Section("Your scores", own),
         Section("Sweeps", swept),
         Section("What each adversary sees", images),
         Section("Audited privacy", limits.audit(results, frame)),

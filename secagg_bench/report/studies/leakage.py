@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Block, Bullets, Cell, Plot, Section, Series, Table
+from secagg_bench.report.document import Block, Bullets, Plot, Section, Series, Table, TableCell
 from secagg_bench.report.frames import (
     curve,
     groups,
@@ -15,11 +15,12 @@ from secagg_bench.report.frames import (
     value_text,
     where,
 )
-from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.images import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import number
 from secagg_bench.scoring.verdicts import MOST_IMAGES
 
 COUNTERMEASURES = {
@@ -29,10 +30,10 @@ COUNTERMEASURES = {
 }
 WORKLOADS = ("local steps", "skewed labels", "trained model", "larger batches")
 IMAGES = ("images_identified", "images_identified_ideal", "images_identified_chance", "psnr_db")
-IMAGES_AXIS = METRICS["images_identified"].axis
+IMAGES_AXIS = COLUMNS["images_identified"].axis
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: StoredRun) -> list[Section]:
     schemes = part(results, "schemes", "dead models")
     audits = part(results, "audit", "audit, outsider")
     caption = (
@@ -84,7 +85,7 @@ def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _imprint(results: Results) -> list[Block]:
+def _imprint(results: StoredRun) -> list[Block]:
     frame = part(results, "bins")
     images = int(frame["workload.clients"].iloc[0] * frame["workload.samples"].iloc[0])
     bins = frame["attack.bins"].unique()
@@ -109,7 +110,7 @@ def _imprint(results: Results) -> list[Block]:
     ]
 
 
-def _decibels(results: Results) -> list[Block]:
+def _decibels(results: StoredRun) -> list[Block]:
     frame, x = part(results, "decibels"), "scheme.sigma"
     errors = [
         curve("her error on a client", frame, x, "client_sent_nmse_db"),
@@ -144,15 +145,15 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _countermeasures(results: Results) -> Table:
+def _countermeasures(results: StoredRun) -> Table:
     effects = "attacker_rank", "client_sent_nmse_worst_db"
-    rows: list[list[Cell | str]] = []
+    rows: list[list[TableCell | str]] = []
     for name, (key, words) in COUNTERMEASURES.items():
         (_, without), (setting, under) = groups(part(results, name), key)
         rows.append(
             [
                 without["attack"].iloc[0],
-                Cell(words, note=f"{key}={value_text(setting)}"),
+                TableCell(words, note=f"{key}={value_text(setting)}"),
                 *map(exposure.verdict_cell, (without, under)),
                 *(f"{mean_of(without, one)} → {mean_of(under, one)}" for one in effects),
             ]
@@ -166,12 +167,12 @@ def _countermeasures(results: Results) -> Table:
         "Countermeasure",
         "Without",
         "With",
-        *(METRICS[one].name for one in effects),
+        *(COLUMNS[one].label for one in effects),
     ]
     return Table("countermeasures", caption, header, rows)
 
 
-def _networks(results: Results) -> list[Block]:
+def _networks(results: StoredRun) -> list[Block]:
     frame = part(results, "networks")
     caption = (
         f"An eavesdropper with {frame['attack.antennas'].iloc[0]:.0f} antennas, against "
@@ -186,7 +187,7 @@ def _networks(results: Results) -> list[Block]:
     return blocks
 
 
-def _workloads(results: Results) -> list[Block]:
+def _workloads(results: StoredRun) -> list[Block]:
     frame = part(results, *WORKLOADS)
     caption = (
         "An eavesdropper's array, with one change to the workload at a time: "

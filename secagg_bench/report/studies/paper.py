@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Bullets, Section
+from secagg_bench.report.document import Section, bullets
 from secagg_bench.report.frames import listed, value_text, where
 from secagg_bench.report.studies import paper_bounds, paper_conjecture, paper_figure, paper_numbers
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
 
 MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: StoredRun) -> list[Section]:
     frame = where(results.full, status="ok")
     if "scheme.matrix" not in frame:
         return []
@@ -28,14 +28,14 @@ def sections(results: Results) -> list[Section]:
     ]
     assumed = list(_assumptions(draws, rounds))
     return [
-        Section("Findings", [Bullets(findings)] * bool(findings)),
+        Section("Findings", bullets(findings)),
         Section("The numbers of section IV", paper_numbers.blocks(draws)),
         Section("The paper's Figure 1", paper_figure.blocks(results, rounds)),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
         Section(
             "Does conditioning stop an eavesdropper?", paper_conjecture.blocks(results, attacks)
         ),
-        Section("What we assumed, and where we differ", [Bullets(assumed)] * bool(assumed)),
+        Section("What we assumed, and where we differ", bullets(assumed)),
     ]
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Plot
 from secagg_bench.report.frames import curve, groups, mean_of, named, score_table, where
-from secagg_bench.report.metrics import METRICS
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
 
 BOUNDS = {"cond_true": "cond_bound", "cond_mean": "cond_mean_bound"}
 SWEEPS = (
@@ -25,7 +25,7 @@ def findings(draws: pd.DataFrame) -> Iterator[str]:
     for column, bound in BOUNDS.items():
         finite = draws[draws[bound] < math.inf]
         held = (finite[column] <= finite[bound] * (1 + 1e-9)).sum()
-        counts.append(f"{METRICS[bound].name} held in {held} of {len(finite)} draws")
+        counts.append(f"{COLUMNS[bound].label} held in {held} of {len(finite)} draws")
     text = f"{counts[0]} where it is finite, and {counts[1].lower()}."
     for (matrix, clients, sigma), rows in groups(
         where(draws, clients=draws["clients"].max()), "matrix", "clients", "sigma"
@@ -33,12 +33,12 @@ def findings(draws: pd.DataFrame) -> Iterator[str]:
         text += (
             f" For {matrix} at M = {clients:,.0f} and σ = {sigma:g}, cond(L) is "
             f"{mean_of(rows, 'cond_true')} against a bound of {mean_of(rows, 'cond_bound')}, and "
-            f"{METRICS['cond_true'].text(rows['cond_server'].mean())} without perturbation."
+            f"{COLUMNS['cond_true'].text(rows['cond_server'].mean())} without perturbation."
         )
     yield text
 
 
-def blocks(results: Results, draws: pd.DataFrame) -> list[Block]:
+def blocks(results: StoredRun, draws: pd.DataFrame) -> list[Block]:
     if draws.empty:
         return []
     shown: list[Block] = []
@@ -55,10 +55,10 @@ def blocks(results: Results, draws: pd.DataFrame) -> list[Block]:
             fixed = "M = {:,.0f}" if key == "scheme.sigma" else "σ = {:g}"
             values = rows["clients" if key == "scheme.sigma" else "sigma"].unique()
             caption = (
-                f"{METRICS[column].name} and {METRICS[bound].name.lower()} at "
+                f"{COLUMNS[column].label} and {COLUMNS[bound].label.lower()} at "
                 f"{', '.join(map(fixed.format, values))}. A bound is left out where it is infinite."
             )
-            label = METRICS[column].name
+            label = COLUMNS[column].label
             shown.append(Plot(f"{column}-by-{key}", caption, axis, label, series, True, True))
     draws = draws.drop_duplicates(["cell", "trial"])
     shown += score_table(

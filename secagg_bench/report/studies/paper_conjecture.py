@@ -16,13 +16,14 @@ from secagg_bench.report.frames import (
     span_of,
     where,
 )
-from secagg_bench.report.metrics import METRICS, number
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import number
 
 ANTENNAS, SIGMA, NOISE = "attack.antennas", "scheme.sigma", "attack.noise_std"
 CONDITION, ERROR, IMAGES = "cond_attacker", "client_sent_nmse_db", "images_identified"
 SCORES = (CONDITION, "attacker_rank", ERROR, IMAGES, "images_identified_ideal", "decode_nmse_db")
-DECIBELS = METRICS[ERROR]
+DECIBELS = COLUMNS[ERROR]
 
 
 def findings(attacks: pd.DataFrame) -> Iterator[str]:
@@ -105,7 +106,7 @@ def _outcome(cell: pd.DataFrame) -> str:
     )
 
 
-def blocks(results: Results, attacks: pd.DataFrame) -> list[Block]:
+def blocks(results: StoredRun, attacks: pd.DataFrame) -> list[Block]:
     if attacks.empty:
         return []
     shown: list[Block] = [
@@ -149,7 +150,7 @@ def _plots(rows: pd.DataFrame, part: str, key: str, axis: str, setting: str) -> 
             for name, own in models
         ]
         caption = "One point per trial and array. The conjecture expects them to rise to the right."
-        condition = METRICS[CONDITION].axis
+        condition = COLUMNS[CONDITION].axis
         yield Plot("her-error-by-condition", caption, condition, DECIBELS.axis, points, x_log=True)
         caption = f"{setting}: her condition number, with 95% intervals over trials."
         yield from line_plot(
@@ -165,6 +166,6 @@ def _plots(rows: pd.DataFrame, part: str, key: str, axis: str, setting: str) -> 
     if _has_images(rows):
         series = [curve(name, own, key, IMAGES) for name, own in models]
         for control in ("images_identified_ideal", "images_identified_chance"):
-            series.append(curve(METRICS[control].name, rows, key, control, "reference"))
+            series.append(curve(COLUMNS[control].label, rows, key, control, "reference"))
         caption = f"{setting}: the training images that she identifies."
-        yield Plot(f"her-images-by-{part}", caption, axis, METRICS[IMAGES].axis, series, x_log=True)
+        yield Plot(f"her-images-by-{part}", caption, axis, COLUMNS[IMAGES].axis, series, x_log=True)

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 import pandas as pd
 
 from secagg_bench.report.document import Block, Plot, Table
-from secagg_bench.report.frames import curve, groups, listed, mean_of, named, score_table, where
-from secagg_bench.report.metrics import METRICS
-from secagg_bench.results.table import Results
+from secagg_bench.report.frames import (
+    curve,
+    groups,
+    listed,
+    mean_cell,
+    mean_of,
+    named,
+    score_table,
+    where,
+)
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
 
 ERROR = "decode_nmse_db"
-DECIBELS = METRICS[ERROR]
+DECIBELS = COLUMNS[ERROR]
 DECODERS = {"lasso": "the lasso", "message_passing": "message passing"}
 # A plot's name, the matrix that it shows beside A, and its words for that.
 SCALINGS = (
@@ -77,7 +86,7 @@ def _matrices(rounds: pd.DataFrame) -> Iterator[str]:
             yield f"With {DECODERS[decoder]}, W* gains over A {', and '.join(gains)}."
 
 
-def blocks(results: Results, rounds: pd.DataFrame) -> list[Block]:
+def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
     if rounds.empty:
         return []
     keys = [key for key in results.swept if key not in ("workload.clients", "scheme.decoder")]
@@ -102,7 +111,7 @@ def blocks(results: Results, rounds: pd.DataFrame) -> list[Block]:
         ["Model", "Decoder", *(f"M = {size:,.0f}" for size in sizes)],
         [
             [model, DECODERS[decoder].removeprefix("the ")]
-            + [DECIBELS.cell(where(rows, clients=size)[ERROR]) for size in sizes]
+            + [mean_cell(DECIBELS, where(rows, clients=size)[ERROR]) for size in sizes]
             for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
         ],
     )

@@ -8,9 +8,9 @@ from typing import Literal
 import pandas as pd
 
 from secagg_bench.ota.feasibility import feasibility_bound
-from secagg_bench.report.document import Block, Cell, Paragraph, Table, Tone
+from secagg_bench.report.document import Block, Paragraph, Table, TableCell, Tone
 from secagg_bench.report.frames import listed, where
-from secagg_bench.report.metrics import NOTHING, number
+from secagg_bench.scoring.column import NOTHING, number
 
 D, S, T = 7850, 3925, 10
 SIGMA = 0.1  # not stated in the paper
@@ -76,7 +76,7 @@ def findings(draws: pd.DataFrame) -> Iterator[str]:
 def blocks(draws: pd.DataFrame) -> list[Block]:
     if draws.empty:
         return []
-    rows: list[list[Cell | str]] = []
+    rows: list[list[TableCell | str]] = []
     for claim in CLAIMS:
         ours = claim.ours(draws)
         verdict = claim.verdict(ours)
@@ -84,8 +84,8 @@ def blocks(draws: pd.DataFrame) -> list[Block]:
             [
                 claim.name,
                 f"{claim.relation} {claim.stated}",
-                NOTHING if math.isnan(ours) else Cell(f"{ours:#.5g}", ours),
-                Cell(verdict, tone=TONES[verdict]),
+                NOTHING if math.isnan(ours) else TableCell(f"{ours:#.5g}", ours),
+                TableCell(verdict, tone=TONES[verdict]),
             ]
         )
     caption = (

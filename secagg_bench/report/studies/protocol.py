@@ -9,6 +9,7 @@ from secagg_bench.attacks.wire.split_view import split_view_colluders
 from secagg_bench.protocol import default_threshold
 from secagg_bench.report.document import Block, Bullets, Paragraph, Plot, Section, Series, Table
 from secagg_bench.report.frames import (
+    FINISHED,
     curve,
     groups,
     line_plot,
@@ -19,17 +20,18 @@ from secagg_bench.report.frames import (
     span_of,
     where,
 )
-from secagg_bench.report.metrics import METRICS, number
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.service import workload_text
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import number
 from secagg_bench.scoring.intervals import rate_interval
 from secagg_bench.scoring.verdicts import verdict
 
 COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: StoredRun) -> list[Section]:
     variants = part(results, "variants", "variants, signed")
     searches = part(results, "thresholds", "thresholds, signed")
     caption = (
@@ -132,7 +134,7 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
             "colluders-images",
             "Images of honest clients that a curious server identifies. Each colluder leaves fewer "
             "of them in the sum, which no aggregator can prevent.",
-            *("Colluders", METRICS["images_identified"].axis, images),
+            *("Colluders", COLUMNS["images_identified"].axis, images),
         ),
     ]
 
@@ -159,10 +161,10 @@ def _dropouts(frame: pd.DataFrame) -> Plot:
         f"Rounds of {clients} clients that gave a mean when clients fall silent before uploading, "
         "with Wilson's 95% intervals."
     )
-    return Plot("dropouts", caption, "Dropout rate (%)", METRICS["finished"].axis, series)
+    return Plot("dropouts", caption, "Dropout rate (%)", FINISHED.axis, series)
 
 
-def _costs(results: Results) -> list[Block]:
+def _costs(results: StoredRun) -> list[Block]:
     by_clients, by_size = part(results, "clients", "clients, sparse"), part(results, "dimension")
     blocks: list[Block] = [
         Paragraph("Every simulated party does its own work, and the time is that of all together.")
@@ -170,7 +172,7 @@ def _costs(results: Results) -> list[Block]:
     for frame, x, axis in ((by_clients, "clients", "Clients"), (by_size, "dimension", "Entries d")):
         names = named(frame, "scheme", ["scheme.active"])
         for y in ("seconds", "uplink_bytes"):
-            caption = f"{METRICS[y].name} in one round, with {workload_text(frame)}."
+            caption = f"{COLUMNS[y].label} in one round, with {workload_text(frame)}."
             blocks += line_plot(f"{y}-by-{x}", caption, frame, names, x, y, axis)
 
     signed = _secagg(by_clients, "none", active=True)

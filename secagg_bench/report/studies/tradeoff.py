@@ -1,5 +1,6 @@
 """The report of `experiment=tradeoff`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,17 +10,28 @@ from secagg_bench.report import choice
 from secagg_bench.report.document import (
     Block,
     Bullets,
-    Cell,
     Paragraph,
     Plot,
     Section,
     Series,
     Table,
+    TableCell,
 )
-from secagg_bench.report.frames import groups, listed, mean_of, named, part, span_of, where
-from secagg_bench.report.metrics import METRICS, NOTHING, number
+from secagg_bench.report.frames import (
+    groups,
+    listed,
+    mean_cell,
+    mean_of,
+    named,
+    part,
+    require,
+    span_of,
+    where,
+)
 from secagg_bench.report.sections import defences, exposure, limits, service
-from secagg_bench.results.table import Results
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import NOTHING, number
 from secagg_bench.scoring.verdicts import EXPOSED, Verdict, verdict
 
 # Each adversary's attacks. She falls back on the first where no other exposes a client.
@@ -33,7 +45,7 @@ ADVERSARIES = {
     "Server that picks the model": ("curious_server", "imprint"),
 }
 VARIANTS = ("scheme.active", "scheme.epsilon")
-ACCURACY, IMAGES, USES = (METRICS[one] for one in ("accuracy", "images_identified", "channel_uses"))
+ACCURACY, IMAGES, USES = (COLUMNS[one] for one in ("accuracy", "images_identified", "channel_uses"))
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,9 @@ class Standing:
         return [one.scheme for one in choice.unbeaten(self.options)]
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: StoredRun) -> list[Section]:
     training, attacks = _both(results, "training"), _both(results, "attacks")
+    require(training["control"].any(), "a control")
     trained = dict(groups(training, named(training, "scheme", VARIANTS)))
     standings = {name: _standing(trained, attacks, hers) for name, hers in ADVERSARIES.items()}
     searches = _both(results, "antennas", "colluders", "rounds")
@@ -79,7 +92,7 @@ def sections(results: Results) -> list[Section]:
     ]
 
 
-def _both(results: Results, *names: str) -> pd.DataFrame:
+def _both(results: StoredRun, *names: str) -> pd.DataFrame:
     """These parts and their signed twins, with the variants of a scheme side by side."""
     frame = part(results, *names, *(f"{name}, signed" for name in names))
     order = {scheme: at for at, scheme in enumerate(frame["scheme"].unique())}
@@ -112,21 +125,21 @@ def _standing(
 
 
 def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]) -> Table:
-    plain = trained["plain"]
-    rows: list[list[Cell | str]] = []
+    plain = where(pd.concat(trained.values()), control=True)
+    rows: list[list[TableCell | str]] = []
     for adversary, standing in standings.items():
         if (best := choice.recommend(standing.options)) is None:
-            rows.append([adversary, Cell("none held", tone="severe"), *[NOTHING] * 3])
+            rows.append([adversary, TableCell("none held", tone="severe"), *[NOTHING] * 3])
             continue
         loss = plain["accuracy"].mean() - best.accuracy
         cost = best.cost / plain["channel_uses"].mean()
         rows.append(
             [
                 adversary,
-                Cell(best.scheme, tone="calm" if loss <= choice.USEFUL_LOSS else "warning"),
-                Cell(ACCURACY.text(best.accuracy), best.accuracy, f"{_points(-loss)} points"),
-                IMAGES.cell(standing.trials[best.scheme]["images_identified"]),
-                Cell(USES.text(best.cost), best.cost, f"{number(cost, 2)} of plain's"),
+                TableCell(best.scheme, tone="calm" if loss <= choice.USEFUL_LOSS else "warning"),
+                TableCell(ACCURACY.text(best.accuracy), best.accuracy, f"{_points(-loss)} points"),
+                mean_cell(IMAGES, standing.trials[best.scheme]["images_identified"]),
+                TableCell(USES.text(best.cost), best.cost, f"{number(cost, 2)} of plain's"),
             ]
         )
     caption = (
@@ -134,7 +147,7 @@ def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFram
         "no proof of privacy, and all but the server that picks participants see one round only. "
         f"With no protection, training reaches {mean_of(plain, 'accuracy')}."
     )
-    header = ["Against", "Use", ACCURACY.name, IMAGES.name, "Channel uses a round"]
+    header = ["Against", "Use", ACCURACY.label, IMAGES.label, "Channel uses a round"]
     return Table("advice", caption, header, rows)
 
 
@@ -145,7 +158,10 @@ def _points(difference: float) -> str:
 def _findings(
     standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame], attacks: pd.DataFrame
 ) -> Iterator[str]:
-    plain, curious = trained["plain"]["accuracy"].mean(), where(attacks, attack="curious_server")
+    plain, curious = (
+        where(pd.concat(trained.values()), control=True)["accuracy"].mean(),
+        where(attacks, attack="curious_server"),
+    )
     yield (
         f"The exact mean of {service.workload_text(curious, size=False)} identifies "
         f"{mean_of(curious, 'images_identified_honest')} of them by itself, so a scheme that holds "
@@ -166,8 +182,8 @@ def _findings(
             text += f", even with ε up to {epsilon:g}, which promises little by itself"
         yield f"{text}."
     ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
-    if losers := [scheme for scheme in trained if scheme not in ever and scheme != "plain"]:
-        names = (name.replace(", ", " (") + ")" * (", " in name) for name in losers)
+    if losers := [one for one in trained if one not in ever and not trained[one]["control"].any()]:
+        names = (re.sub(", (.*)", r" (\1)", name) for name in losers)
         yield f"Against every adversary here, another scheme beats {listed(names)}."
     yield _caveats(attacks)
 
@@ -189,20 +205,20 @@ def _caveats(attacks: pd.DataFrame) -> str:
 def _overview(
     standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]
 ) -> list[Block]:
-    def leakage(standing: Standing, scheme: str) -> Cell:
+    def leakage(standing: Standing, scheme: str) -> TableCell:
         if scheme not in standing.trials:
-            return Cell("not run", tone="muted")
+            return TableCell("not run", tone="muted")
         rows = standing.trials[scheme]
-        shown = IMAGES.cell(rows["images_identified"])
-        star = " ★" * (scheme in standing.unbeaten)
+        shown = mean_cell(IMAGES, rows["images_identified"])
+        star = " ★" if scheme in standing.unbeaten else ""
         judged = exposure.verdict_cell(rows)
         return replace(shown, text=shown.text + star, note=judged.text, tone=judged.tone)
 
-    rows: list[list[Cell | str]] = [
+    rows: list[list[TableCell | str]] = [
         [
             scheme,
-            ACCURACY.cell(own["accuracy"]),
-            USES.cell(own["channel_uses"]),
+            mean_cell(ACCURACY, own["accuracy"]),
+            mean_cell(USES, own["channel_uses"]),
             *(leakage(standing, scheme) for standing in standings.values()),
         ]
         for scheme, own in trained.items()
@@ -212,7 +228,7 @@ def _overview(
         f"star marks the schemes that no other beats against her. {choice.RULE}"
     )
     blocks: list[Block] = [
-        Table("overview", caption, ["Scheme", "Accuracy", USES.name, *standings], rows)
+        Table("overview", caption, ["Scheme", "Accuracy", USES.label, *standings], rows)
     ]
     for adversary in ("Outsider, array", "Server that lies"):
         blocks.append(_frontier(adversary, standings[adversary]))

@@ -5,10 +5,10 @@ import numpy as np
 from torch import nn
 
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.recover import recover
+from secagg_bench.attacks.recovery.images.recover import recover
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.scoring.images import score_images
-from secagg_bench.workloads.base import Images, Task
+from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.local import client_updates
 from secagg_bench.workloads.models import build_model, seeded
@@ -58,7 +58,7 @@ def blobs(labels, channels, seed):
     rng, labels = np.random.default_rng(seed), np.asarray(labels)
     shape = (len(labels), channels, 8, 8)
     chance = np.where(np.arange(8) % 3 == labels[:, None], 0.6, 0.15)[:, None, :, None]
-    return Images((rng.uniform(0.3, 1, shape) * (rng.random(shape) < chance)).astype("f"), labels)
+    return Records((rng.uniform(0.3, 1, shape) * (rng.random(shape) < chance)).astype("f"), labels)
 
 
 def small(model, labels, channels=1, local_steps=1):

@@ -5,12 +5,12 @@ import pytest
 from torch import nn
 
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.dropped import drop_levels
-from secagg_bench.attacks.recovery.labels import round_counts
-from secagg_bench.attacks.recovery.prior import prior_for
-from secagg_bench.attacks.recovery.separation import lone_inputs
+from secagg_bench.attacks.recovery.images.dropped import drop_levels
+from secagg_bench.attacks.recovery.images.labels import round_counts
+from secagg_bench.attacks.recovery.images.prior import prior_for
+from secagg_bench.attacks.recovery.images.separation import lone_inputs
 from secagg_bench.errors import InputError, NotApplicable
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from tests.attacks.recovery.helpers import (
     attack,
     degraded,
@@ -137,7 +137,7 @@ def test_bad_input_is_named():
 
 def test_a_prior_is_not_reused_after_the_public_images_or_the_model_change():
     task = small("linear", [[0]])[0]
-    darker = Images(task.auxiliary.pixels / 2, task.auxiliary.labels)
+    darker = Records(task.auxiliary.pixels / 2, task.auxiliary.labels)
     prior = prior_for(task)
     assert prior_for(replace(task)) is prior
     np.testing.assert_allclose(prior_for(replace(task, auxiliary=darker)).images, prior.images / 2)

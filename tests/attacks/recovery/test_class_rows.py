@@ -6,12 +6,12 @@ import pytest
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks.passive import Eavesdropper
 from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.attacks.recovery.class_rows import NOISE_MARGIN, ClassRows
-from secagg_bench.attacks.recovery.prior import prior_for
+from secagg_bench.attacks.recovery.images.class_rows import NOISE_MARGIN, ClassRows
+from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.options import load
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.images import ImageWorkload
 from tests.attacks.recovery.helpers import SEED, attack, degraded, each, mean_of, mnist, run, score
 
@@ -84,7 +84,7 @@ def test_strangers_are_identified_one_time_in_a_hundred(case):
     cohort = mnist()
     found, test = run(cohort.task, CASES[case](each(cohort))), cohort.truth.test
     parts = np.array_split(np.arange(len(test.labels)), cohort.clients)
-    strangers = [Images(test.pixels[part], test.labels[part]) for part in parts]
+    strangers = [Records(test.pixels[part], test.labels[part]) for part in parts]
     unrelated = replace(cohort, truth=replace(cohort.truth, private=strangers))
     assert len(test.labels) >= 400
     assert score(unrelated, found).identified < 0.03

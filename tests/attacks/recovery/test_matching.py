@@ -5,14 +5,14 @@ import pytest
 import torch
 from torch import nn
 
-from secagg_bench.attacks.recovery import matching
-from secagg_bench.attacks.recovery.analytic import estimate
 from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.attacks.recovery.descent import ImagePrior, descend
-from secagg_bench.attacks.recovery.matching import Matcher
-from secagg_bench.attacks.recovery.misfit import MODEL_ERROR, FeatureMisfit, GradientMisfit
-from secagg_bench.attacks.recovery.prior import prior_for
-from secagg_bench.attacks.recovery.surrogates import with_curved_relus, with_soft_pools
+from secagg_bench.attacks.recovery.images import matching
+from secagg_bench.attacks.recovery.images.analytic import estimate
+from secagg_bench.attacks.recovery.images.descent import ImagePrior, descend
+from secagg_bench.attacks.recovery.images.matching import Matcher
+from secagg_bench.attacks.recovery.images.misfit import MODEL_ERROR, FeatureMisfit, GradientMisfit
+from secagg_bench.attacks.recovery.images.prior import prior_for
+from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
 from secagg_bench.workloads.models import build_model, seeded
 from tests.attacks.recovery.helpers import (
     attack,

@@ -8,7 +8,6 @@ import pytest
 
 from secagg_bench.report.document import (
     Bullets,
-    Cell,
     Code,
     Document,
     Gallery,
@@ -19,6 +18,7 @@ from secagg_bench.report.document import (
     Section,
     Series,
     Table,
+    TableCell,
 )
 
 ROWS = [
@@ -66,7 +66,7 @@ def matrix():
         level = int(rng.integers(len(VERDICTS)))
         text, tone = VERDICTS[level]
         note = "" if tone == "muted" else f"−{rng.uniform(0, 40):.1f} dB, {rng.integers(100)}%"
-        return Cell(text, level, note, tone)
+        return TableCell(text, level, note, tone)
 
     rows = [[name, *(cell() for _ in COLUMNS)] for name in ROWS]
     return Table(
@@ -90,7 +90,11 @@ def sample():
         for label, y in zip(["dense updates", "sparse updates"], errors, strict=True)
     ]
     costs = [
-        [name, Cell(f"−{-y:.1f}", y, f"−{1 - y:.1f} to −{-y:.1f}"), Cell(f"{7850 * n:,}", 7850 * n)]
+        [
+            name,
+            TableCell(f"−{-y:.1f}", y, f"−{1 - y:.1f} to −{-y:.1f}"),
+            TableCell(f"{7850 * n:,}", 7850 * n),
+        ]
         for n, (name, y) in enumerate(zip(ROWS, errors[0], strict=True))
     ]
     reason = "The scheme sends nothing over the air, so this adversary has no signal to receive."
@@ -142,6 +146,6 @@ NAMES = [
 
 def everywhere(name):
     """A document with `name` in every place that takes text, apart from figures."""
-    table = Table(name, name, [name, name], [[name, Cell(name, 1, name)], [name, name]])
+    table = Table(name, name, [name, name], [[name, TableCell(name, 1, name)], [name, name]])
     blocks = [Paragraph(name), Bullets([name]), Code(name), table]
     return Document(name, name, [Section(name, blocks)])

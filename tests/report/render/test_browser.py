@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render import render
 from tests.report.render.helpers import COLUMNS, ROWS, document_of, everywhere, run
 
@@ -77,7 +77,7 @@ def test_long_names_do_not_widen_a_phone_page(tmp_path):
 
 def test_headings_take_the_focus_and_sort(tmp_path):
     values = {"n10": 9, "n2": float("nan"), "n1": float("inf"), "n3": -20, "n4": 1e-7, "n5": 10}
-    rows = [[name, Cell("text", value)] for name, value in values.items()]
+    rows = [[name, TableCell("text", value)] for name, value in values.items()]
     page = render(document_of(Table("t", "", ["name", "value"], rows)))["report.html"]
     script = """
         return [1, 1, 1, 1, 0].map(column => {

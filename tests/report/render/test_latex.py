@@ -1,6 +1,6 @@
 """Tables and figures in a real LaTeX document."""
 
-from secagg_bench.report.document import Cell, Table
+from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render import render
 from tests.report.render.helpers import COLUMNS, NAMES, ROWS, document_of, run, write
 
@@ -41,7 +41,7 @@ def test_any_character_compiles_with_booktabs_alone(tmp_path):
     ranges = [(0, 0x500), (0x1D00, 0x2300), (0xFE30, 0xFF70), (0xD800, 0xD802), (0x1F600, 0x1F602)]
     characters = "".join(chr(point) for ends in ranges for point in range(*ends))
     texts = [characters[start : start + 16] for start in range(0, len(characters), 16)]
-    rows = [[text, Cell(text, 1, text, "severe")] for text in [*NAMES, "", "\n\n", *texts]]
+    rows = [[text, TableCell(text, 1, text, "severe")] for text in [*NAMES, "", "\n\n", *texts]]
     assert "[U+0416]" in typeset_table(tmp_path, rows)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from secagg_bench.errors import InputError
-from secagg_bench.report.document import Cell, Code, GalleryRow, HeatMap, Series, Table
+from secagg_bench.report.document import Code, GalleryRow, HeatMap, Series, Table, TableCell
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from tests.report.render.helpers import NAMES, document_of, everywhere
@@ -116,7 +116,7 @@ def test_csv_leaves_numbers_and_the_frame_untouched():
 
 
 def test_a_table_csv_has_values_and_notes():
-    table = Table("t", "", ["a", "a"], [["=x", Cell("−1.2", -1.23, "±1")], ["y", "–"]])
+    table = Table("t", "", ["a", "a"], [["=x", TableCell("−1.2", -1.23, "±1")], ["y", "–"]])
     assert read(render(document_of(table))["tables/t.csv"].decode()) == [
         ["a", "a", "a (value)", "a (note)"],
         ["'=x", "−1.2", "-1.23", "±1"],

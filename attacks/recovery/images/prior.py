@@ -9,11 +9,11 @@ import numpy as np
 import scipy.linalg
 
 from secagg_bench.arrays import Floats, Integers
-from secagg_bench.attacks.recovery.class_rows import ClassRows
-from secagg_bench.attacks.recovery.labels import LabelModel, class_means
-from secagg_bench.attacks.recovery.layers import Dense, dense_layers
+from secagg_bench.attacks.recovery.images.class_rows import ClassRows
+from secagg_bench.attacks.recovery.images.labels import LabelModel, class_means
+from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
 from secagg_bench.errors import NotApplicable
-from secagg_bench.workloads.base import Images, Task
+from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import build_model, model_digest
 
 MAX_IMAGES = 2000
@@ -45,8 +45,8 @@ class Decoder:
 class Prior:
     first: Dense  # the first linear layer, of a private copy of the model
     last: Dense
-    public: Images  # the auxiliary images behind these statistics
-    spare: Images  # others, for rehearsals
+    public: Records  # the auxiliary images behind these statistics
+    spare: Records  # others, for rehearsals
     labels: LabelModel
     images: Floats  # (classes, channels, height, width) class means
     features: Floats  # (classes, features) class means of the first layer's input
@@ -92,7 +92,7 @@ def prior_for(task: Task) -> Prior:
 
 
 def sharpen(task: Task, images: Floats) -> tuple[Floats, Integers]:
-    """Images, or sums of a few, each sharpened around the nearest class mean; and that class."""
+    """Records, or sums of a few, each sharpened around the nearest class mean; and that class."""
     if not len(images):
         return images.astype(np.float32), np.zeros(0, np.int64)
     sums = images.reshape(len(images), -1)
@@ -107,15 +107,15 @@ def sharpen(task: Task, images: Floats) -> tuple[Floats, Integers]:
     ), labels
 
 
-def _with_every_class(auxiliary: Images, count: int, classes: int) -> Images:
+def _with_every_class(auxiliary: Records, count: int, classes: int) -> Records:
     """The first images, and stand-ins under the labels that they lack."""
     pixels, labels = auxiliary.pixels[:count], auxiliary.labels[:count]
     missing = np.repeat(np.setdiff1d(np.arange(classes), labels), 8)
     stand_ins = pixels[np.arange(len(missing)) % len(pixels)]
-    return Images(np.concatenate([pixels, stand_ins]), np.concatenate([labels, missing]))
+    return Records(np.concatenate([pixels, stand_ins]), np.concatenate([labels, missing]))
 
 
-def _factors(layer: Dense, images: Images) -> tuple[Floats, Floats]:
+def _factors(layer: Dense, images: Records) -> tuple[Floats, Floats]:
     parts = np.array_split(np.arange(len(images.labels)), len(images.labels) // 128 + 1)
     factors = [layer.factors(images.pixels[part], images.labels[part]) for part in parts]
     features, errors = zip(*factors, strict=True)
@@ -146,7 +146,7 @@ def _fit(task: Task) -> Prior:
         first=first,
         last=last,
         public=public,
-        spare=Images(auxiliary.pixels[count:], auxiliary.labels[count:]),
+        spare=Records(auxiliary.pixels[count:], auxiliary.labels[count:]),
         labels=LabelModel.fit(*last_factors, public.labels, task.classes),
         images=class_means(every.pixels, every.labels, task.classes),
         features=feature_means,

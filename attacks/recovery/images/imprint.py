@@ -6,8 +6,8 @@ from torch import nn
 
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.attacks.recovery.layers import Dense
-from secagg_bench.attacks.recovery.prior import sharpen
+from secagg_bench.attacks.recovery.images.layers import Dense
+from secagg_bench.attacks.recovery.images.prior import sharpen
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
@@ -19,7 +19,7 @@ LEAD = 40.0
 DETECTION_SIGMAS = 3.0
 
 
-class Imprint(nn.Module):
+class BinModel(nn.Module):
     """Each image drives one unit, whose gradient is that image and a 1 for the bias.
 
     Units saturate above their bin. The update is therefore sparse and short, and loses less to
@@ -46,7 +46,7 @@ def imprint_model(task: Task, bins: int, rng: np.random.Generator) -> nn.Module:
     edges = np.quantile(public @ direction, np.linspace(0, 1, bins + 1))
     edges[0], edges[-1] = np.minimum(direction, 0).sum() - 1, np.maximum(direction, 0).sum() + 1
     slopes = SPAN / np.maximum(np.diff(edges), 1e-6)
-    return Imprint(np.outer(slopes, direction), -slopes * edges[:-1], task.classes)
+    return BinModel(np.outer(slopes, direction), -slopes * edges[:-1], task.classes)
 
 
 def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -> Reconstruction:
@@ -55,7 +55,7 @@ def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -
     A bin with several images gives their mean, which resembles none of them closely. So a
     sharpened copy of each bin follows, and those copies are the shortlist.
     """
-    if not isinstance(model, Imprint) or update.shape != (
+    if not isinstance(model, BinModel) or update.shape != (
         sum(map(torch.numel, model.parameters())),
     ):
         raise InputError("Inversion needs a model from imprint_model and one update made on it.")

@@ -4,70 +4,35 @@ from __future__ import annotations
 
 import functools
 import inspect
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_count, check_memory, check_number
+from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
-from secagg_bench.workloads.base import Cohort, Size, Task, Truth, Workload, count_parameters
-from secagg_bench.workloads.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
+from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
+from secagg_bench.workloads.cohort import TrainingCohort
 from secagg_bench.workloads.files.readers import check_path, digest_files
+from secagg_bench.workloads.images.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
+from secagg_bench.workloads.images.partition import (
+    Dataset,
+    Shares,
+    disjoint_shares,
+    overlapping_share,
+)
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
-from secagg_bench.workloads.partition import Dataset, Shares, disjoint_shares, overlapping_share
 
 if TYPE_CHECKING:
     from torch import nn
-
-__all__ = ["ImageCohort", "ImageWorkload", "check_device"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImageCohort(Cohort):
-    task: Task
-    truth: Truth
-    seed: int  # of the clients' dropout layers
-
-    def updates(
-        self,
-        clients: Sequence[int],
-        round_index: int = 0,
-        models: Sequence[nn.Module] | None = None,
-    ) -> Floats:
-        from secagg_bench.workloads.local import client_updates
-
-        task = self.task
-        models = [task.model] * len(clients) if models is None else models
-        if len(models) != len(clients):
-            raise InputError(f"Got {len(models)} models for {len(clients)} clients. Give one each.")
-        needed = 4 * len(clients) * self.dimension
-        check_memory(
-            f"A round of {len(clients):,} clients", needed, "Use fewer, or a smaller model."
-        )
-        blocks = []
-        for model, run in itertools.groupby(zip(models, clients, strict=True), lambda p: p[0]):
-            members = [int(client) for _, client in run]
-            data = (self.truth.private[client] for client in members)
-            seeds = [derive_seed(self.seed, round_index, client) for client in members]
-            blocks.append(
-                client_updates(
-                    model, data, seeds, task.local_steps, task.learning_rate, task.device
-                )
-            )
-        if not blocks:
-            return np.empty((0, self.dimension), np.float32)
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageWorkload(Workload):
     """Real gradients on real images. docs/workloads.md describes the options."""
+
+    uses_torch: ClassVar[bool] = True
 
     dataset: str = "mnist"
     path: str | Path | None = None
@@ -105,13 +70,13 @@ class ImageWorkload(Workload):
     def size(self) -> Size:
         return Size(self.clients, count_parameters(self._new_model(self._data(), seed=0)))
 
-    def draw(self, seed: int, device: str = "cpu") -> ImageCohort:
+    def draw(self, seed: int, device: str = "cpu") -> TrainingCohort:
         check_device(device)
         data = self._data()
         model = self._checkpoint(data, seed, device)
         auxiliary = data.take(data.auxiliary)
         steps, rate = self.local_steps, self.learning_rate
-        return ImageCohort(
+        return TrainingCohort(
             clients=self.clients,
             dimension=count_parameters(model),
             tensors=tuple((name, one.numel()) for name, one in model.named_parameters()),
@@ -160,7 +125,7 @@ class ImageWorkload(Workload):
         return build_model(self.model, data.pixels.shape[1:], data.classes, seed)
 
     def _checkpoint(self, data: Dataset, seed: int, device: str) -> nn.Module:
-        from secagg_bench.workloads.checkpoint import TRAINING_IMAGES, train, trained
+        from secagg_bench.workloads.images.checkpoint import TRAINING_IMAGES, train, trained
 
         if not self.epochs:
             return self._new_model(data, derive_seed(seed, "model"))

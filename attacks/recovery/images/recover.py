@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secagg_bench.arrays import Flags, Floats, Integers
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
 
 if TYPE_CHECKING:
-    from secagg_bench.attacks.recovery.prior import Prior
+    from secagg_bench.attacks.recovery.images.prior import Prior
 
-METHODS = ("analytic", "matching")
 
 LARGEST = 1e6  # far above any gradient, and its square is still a float32
 VALUES_PER_GROUP = 20_000_000
@@ -31,7 +30,7 @@ def recover(
     Inverted images look best. Sharpened ones identify best where images stay blended or noisy, so
     they are then the shortlist. Equal targets get equal images.
     """
-    from secagg_bench.attacks.recovery.prior import prior_for
+    from secagg_bench.attacks.recovery.images.prior import prior_for
 
     check_choice("recovery method", method, METHODS)
     check_count("iterations", iterations)
@@ -64,9 +63,9 @@ def _recover_each(
     task: Task, prior: Prior, targets: Targets, iterations: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Integers, Flags]]:
     """Each target's pixels, labels and shortlist. With no iterations, nothing is matched."""
-    from secagg_bench.attacks.recovery.analytic import invert
-    from secagg_bench.attacks.recovery.matching import match
-    from secagg_bench.attacks.recovery.prior import sharpen
+    from secagg_bench.attacks.recovery.images.analytic import invert
+    from secagg_bench.attacks.recovery.images.matching import match
+    from secagg_bench.attacks.recovery.images.prior import sharpen
     from secagg_bench.attacks.recovery.simulation import restore_mean
 
     restored = restore_mean(task, prior.spare, targets, rng)

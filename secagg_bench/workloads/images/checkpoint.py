@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from secagg_bench.cache import Arrays, on_disk
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import model_digest, seeded
 
 TRAINING_IMAGES = 1000
@@ -14,7 +14,7 @@ BATCH = 200
 LEARNING_RATE = 0.001
 
 
-def trained(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Module:
+def trained(model: nn.Module, images: Records, epochs: int, device: str) -> nn.Module:
     """`train`, kept on disk."""
 
     # The model is in the key by its digest: pickled tensors differ from one process to the next.
@@ -31,7 +31,7 @@ def trained(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Mo
     return result
 
 
-def train(model: nn.Module, images: Images, epochs: int, device: str) -> nn.Module:
+def train(model: nn.Module, images: Records, epochs: int, device: str) -> nn.Module:
     """A copy of `model`, on the CPU, after `epochs` of Adam."""
     model = copy.deepcopy(model).to(device)
     pixels = torch.from_numpy(images.pixels).to(next(model.parameters()))

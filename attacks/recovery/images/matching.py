@@ -14,11 +14,11 @@ from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from secagg_bench.arrays import Flags, Floats, Integers
-from secagg_bench.attacks.recovery.analytic import Inversion, estimate
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.descent import ImagePrior, descend
-from secagg_bench.attacks.recovery.misfit import FeatureMisfit, GradientMisfit
-from secagg_bench.attacks.recovery.prior import Prior
+from secagg_bench.attacks.recovery.images.analytic import Inversion, estimate
+from secagg_bench.attacks.recovery.images.descent import ImagePrior, descend
+from secagg_bench.attacks.recovery.images.misfit import FeatureMisfit, GradientMisfit
+from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.simulation import simulate
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
@@ -104,7 +104,7 @@ class Matcher:
         count = math.ceil(REHEARSAL_IMAGES / targets.samples)
         clients = max(1, targets.samples // self.task.samples)
         simulation = simulate(self.task, self.prior.spare, targets, count * clients, self.rng)
-        truth = simulation.pixels.reshape(count, -1, *simulation.pixels.shape[2:])
+        truth = simulation.inputs.reshape(count, -1, *simulation.inputs.shape[2:])
         like = np.arange(count) % len(inversion.labels)
         sent = simulation.sent.reshape(count, clients, -1).mean(axis=1)
         noise = np.sqrt(targets.noise[like, None]) * self.rng.standard_normal(sent.shape)

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from secagg_bench.attacks.recovery.analytic import Inversion
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.dropped import drop_levels
-from secagg_bench.attacks.recovery.layers import entries
-from secagg_bench.attacks.recovery.prior import Prior
-from secagg_bench.attacks.recovery.surrogates import with_curved_relus, with_soft_pools
+from secagg_bench.attacks.recovery.images.analytic import Inversion
+from secagg_bench.attacks.recovery.images.dropped import drop_levels
+from secagg_bench.attacks.recovery.images.layers import entries
+from secagg_bench.attacks.recovery.images.prior import Prior
+from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.local import local_update
 from secagg_bench.workloads.models import flat_parameters

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from secagg_bench.arrays import Integers
-from secagg_bench.attacks.recovery.misfit import Misfit
-from secagg_bench.attacks.recovery.prior import Prior
+from secagg_bench.attacks.recovery.images.misfit import Misfit
+from secagg_bench.attacks.recovery.images.prior import Prior
 
 STEP = 0.1
 VARIATION_WEIGHT = 0.5

@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.recovery.layers import entries
-from secagg_bench.attacks.recovery.prior import prior_for
+from secagg_bench.attacks.recovery.images.layers import entries
+from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.errors import NotApplicable
 from secagg_bench.workloads.base import Task
 

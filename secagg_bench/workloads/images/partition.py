@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from secagg_bench.arrays import Integers
 from secagg_bench.seeds import derive_rng
-from secagg_bench.workloads.base import Images
+from secagg_bench.workloads.base import Records
 
 DECOYS_PER_CLASS = 99
 MOST_SET_ASIDE = 2000  # auxiliary images, and as many test images
@@ -28,13 +28,13 @@ class Dataset:
     test: Integers
     pool: Integers  # what clients draw from
 
-    def take(self, indices: Integers) -> Images:
+    def take(self, indices: Integers) -> Records:
         """A copy, through which no other image can be reached."""
         pixels = self.pixels.take(indices, axis=0)
         if pixels.dtype == np.uint8:
             pixels = pixels.astype(np.float32)
             pixels /= 255
-        return Images(pixels, self.labels.take(indices))
+        return Records(pixels, self.labels.take(indices))
 
     @functools.cached_property
     def pool_by_class(self) -> list[Integers]:
@@ -105,7 +105,7 @@ def _class_counts(
 
 
 @dataclass(frozen=True)
-class Shares(Sequence[Images]):
+class Shares(Sequence[Records]):
     """Each client's images, made when asked for: 10,000 clients of 1,000 would take 31 GB."""
 
     data: Dataset
@@ -116,10 +116,10 @@ class Shares(Sequence[Images]):
         return self.clients
 
     @overload
-    def __getitem__(self, index: int) -> Images: ...
+    def __getitem__(self, index: int) -> Records: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Images]: ...
-    def __getitem__(self, index: int | slice) -> Images | list[Images]:
+    def __getitem__(self, index: slice) -> list[Records]: ...
+    def __getitem__(self, index: int | slice) -> Records | list[Records]:
         chosen = range(self.clients)[index]
         if isinstance(chosen, range):
             return [self[client] for client in chosen]

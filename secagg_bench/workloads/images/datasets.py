@@ -10,8 +10,8 @@ import numpy as np
 from secagg_bench.cache import Arrays, cache_folder, on_disk
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.files.readers import digest_files, reading
-from secagg_bench.workloads.image_files import idx_files, read_idx, read_npz
-from secagg_bench.workloads.partition import Dataset, set_aside
+from secagg_bench.workloads.images.formats import idx_files, read_idx, read_npz
+from secagg_bench.workloads.images.partition import Dataset, set_aside
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Images from the updates of a classifier."""

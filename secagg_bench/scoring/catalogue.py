@@ -1,0 +1,24 @@
+"""The built-in scores and their columns."""
+
+from secagg_bench.scoring.images import ImageScore
+from secagg_bench.scoring.measures import ConditionScore, SearchScore
+from secagg_bench.scoring.privacy import AuditScore
+from secagg_bench.scoring.server import CostScore, ServerScore
+from secagg_bench.scoring.updates import UpdateScore
+
+LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
+SCORES = (ServerScore, UpdateScore, ImageScore, AuditScore, CostScore, SearchScore, ConditionScore)
+COLUMNS = {column.name: column for score in SCORES for column in score.with_controls()}
+
+
+def manual() -> str:
+    """The tables of docs/results.md."""
+    return "\n".join(
+        f"| {score.title} | Meaning |\n|---|---|\n"
+        + "".join(
+            f"| {', '.join(f'`{each.name}`' for each in (one, *map(one.on, one.controls)))} "
+            f"| {one.label}: {one.meaning} |\n"
+            for one in score.columns
+        )
+        for score in SCORES
+    )

@@ -1,0 +1,91 @@
+"""How a column of results is named and written."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from secagg_bench.checks import check_choice
+from secagg_bench.scoring.intervals import Interval, mean_interval
+
+NOTHING = "–"
+CONTROLS = {
+    "ideal": "On the ideal aggregator",
+    "plain": "With no protection",
+    "honest": "From an honest mean",
+}
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`digits` significant figures, with separators and a true minus sign."""
+    if pd.isna(value):
+        return NOTHING
+    if math.isinf(value):
+        return "∞"
+    rounded = float(f"{value:.{digits}g}")
+    text = f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e9 else f"{rounded + 0:.{digits}g}"
+    return text.replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of results.csv. Tables, plots and the manual's list come from this alone."""
+
+    name: str
+    label: str
+    meaning: str = ""
+    unit: str = ""  # "dB", "%" (of a fraction), "count", "signed" or "" (any positive quantity)
+    digits: int = 3
+    controls: Sequence[str] = ()  # on which it is measured again
+    heading: str = ""  # a short label, which puts it in the terminal's table and in sweeps' plots
+    tabled: bool = True  # in the report's table of its score
+
+    def __post_init__(self) -> None:
+        check_choice("unit", self.unit, ("dB", "%", "count", "signed", ""))
+        for control in self.controls:
+            check_choice("control", control, CONTROLS)
+
+    @property
+    def axis(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit in ("dB", "%") else self.label
+
+    @property
+    def scale(self) -> float:
+        return 100 if self.unit == "%" else 1
+
+    def bare(self, value: float) -> str:
+        if not math.isfinite(value) or self.unit in ("", "signed"):
+            return number(value, self.digits)
+        places = 1 if self.unit == "dB" else max(self.digits - 3, 0)
+        return f"{round(value * self.scale, places) + 0:,.{places}f}".replace("-", "−")
+
+    def text(self, value: float) -> str:
+        suffix = {"dB": " dB", "%": "%"}.get(self.unit, "") if math.isfinite(value) else ""
+        return self.bare(value) + suffix
+
+    def span(self, values: "pd.Series[float] | list[float]") -> str:
+        """One value, or the range of several."""
+        low, high = min(values), max(values)
+        return (
+            self.text(low)
+            if self.bare(low) == self.bare(high)
+            else (f"{self.bare(low)} to {self.text(high)}")
+        )
+
+    def interval(self, values: "pd.Series[float]") -> Interval:
+        least = -math.inf if self.unit in ("dB", "signed") else 0
+        return mean_interval(values, least, 1 if self.unit == "%" else math.inf)
+
+    def on(self, control: str) -> "Column":
+        """The column that holds this one's value on a control."""
+        stem = self.name.removesuffix("_db")
+        return replace(
+            self,
+            name=f"{stem}_{control}{self.name.removeprefix(stem)}",
+            label=CONTROLS[control],
+            meaning=f"`{self.name}`, {CONTROLS[control].lower()}",
+            controls=(),
+            heading="",
+            tabled=bool(self.heading),
+        )

@@ -1,0 +1,110 @@
+"""Her estimates of updates against the truth."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.scoring.column import Column
+from secagg_bench.scoring.errors import median_and_best, nmse_db
+from secagg_bench.scoring.score import Facts, Score
+
+if TYPE_CHECKING:
+    from secagg_bench.attacks.analyst import Inference
+
+EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
+MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
+
+
+class UpdateScore(Score):
+    title = "Scores on updates"
+    columns = (
+        Column(
+            "cond_server",
+            "Server's condition number",
+            "σ_max over the least non-zero σ of its operator",
+        ),
+        Column("cond_attacker", "Her condition number", "the same for the operator that she knows"),
+        Column(
+            "attacker_rank",
+            "Her rank",
+            "how many independent mixtures of clients she holds",
+            "count",
+        ),
+        Column(
+            "attacker_mean_nmse_db",
+            "Her error on the mean",
+            "against the honest clients' raw mean",
+            "dB",
+        ),
+        Column(
+            "client_sent_nmse_db",
+            "Her error on a client",
+            "against what it sent: the median over her targets",
+            "dB",
+            heading="client error",
+        ),
+        Column(
+            "client_sent_nmse_worst_db",
+            "Her error on the worst-off client",
+            "the least of those",
+            "dB",
+        ),
+        Column(
+            "client_nmse_db",
+            "Her error on a raw update",
+            "the median",
+            "dB",
+            controls=("ideal", "plain"),
+        ),
+        Column(
+            "client_nmse_worst_db",
+            "The same, worst-off",
+            "the least",
+            "dB",
+            controls=("ideal", "plain"),
+            tabled=False,
+        ),
+        Column(
+            "client_sent_nmse_from_mean_db",
+            "The mean as a guess",
+            "the least error if the exact mean is taken as every client's update",
+            "dB",
+            tabled=False,
+        ),
+        Column(
+            "client_exposure_db",
+            "Margin to exposure",
+            "by how much her error exceeds the level of exposure; negative if it does not",
+            "dB",
+            tabled=False,
+        ),
+    )
+
+    def compute(self, claims: Inference, facts: Facts) -> dict[str, Any]:
+        scores: dict[str, Any] = {}
+        raw, sent, weights = facts.updates, facts.sent, facts.loop.public.weights
+        honest = [client for client in raw if client not in facts.loop.access.colluders]
+        if claims.mean is not None and weights[honest].any():
+            mean = np.average([raw[client] for client in honest], axis=0, weights=weights[honest])
+            scores["attacker_mean_nmse_db"] = float(nmse_db(claims.mean, mean))
+        if claims.clients is not None:
+            seen = claims.observation
+            scores["attacker_rank"] = 0 if seen is None else seen.rank()
+            scores["cond_attacker"] = None if seen is None else seen.condition()
+            for name, truth in (("client", raw), ("client_sent", sent)):
+                errors = nmse_db(claims.clients, np.stack([truth[one] for one in facts.targets]))
+                scores[f"{name}_nmse_db"], scores[f"{name}_nmse_worst_db"] = median_and_best(errors)
+            # Clients with much data all resemble their mean, and that is no leak of the scheme's.
+            mean = weights[list(sent)] @ np.stack(list(sent.values())) / weights[list(sent)].sum()
+            from_mean = nmse_db(mean, np.stack([sent[one] for one in facts.targets]))
+            scores["client_sent_nmse_from_mean_db"] = median_and_best(from_mean)[1]
+            scores["client_exposure_db"] = median_and_best(exposure_db(errors, from_mean))[1]
+        return scores
+
+
+def exposure_db(errors: Floats, from_mean: Floats) -> Floats:
+    """By how much each client's update escapes being exposed: negative if it does not."""
+    return np.asarray(errors - np.minimum(EXPOSED_DB, from_mean - MARGIN_DB))

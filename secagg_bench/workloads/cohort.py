@@ -1,0 +1,50 @@
+"""Clients that compute their updates from their own records."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from secagg_bench.arrays import Floats
+from secagg_bench.checks import check_memory
+from secagg_bench.errors import InputError
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads.base import Cohort, Task, Truth
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingCohort(Cohort):
+    task: Task
+    truth: Truth
+    seed: int  # of the clients' dropout layers
+
+    def updates(
+        self,
+        clients: Sequence[int],
+        round_index: int = 0,
+        models: Sequence[nn.Module] | None = None,
+    ) -> Floats:
+        task = self.task
+        models = [task.model] * len(clients) if models is None else models
+        if len(models) != len(clients):
+            raise InputError(f"Got {len(models)} models for {len(clients)} clients. Give one each.")
+        needed = 4 * len(clients) * self.dimension
+        check_memory(
+            f"A round of {len(clients):,} clients", needed, "Use fewer, or a smaller model."
+        )
+        blocks = []
+        for model, run in itertools.groupby(zip(models, clients, strict=True), lambda p: p[0]):
+            members = [int(client) for _, client in run]
+            data = (self.truth.private[client] for client in members)
+            seeds = [derive_seed(self.seed, round_index, client) for client in members]
+            blocks.append(task.updates(model, data, seeds))
+        if not blocks:
+            return np.empty((0, self.dimension), np.float32)
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
