@@ -7,11 +7,11 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers
-from secagg_bench.attacks.estimation import inseparable, merged
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.linear.combining import combine
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.groups import inseparable, merged
 from secagg_bench.linear.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing

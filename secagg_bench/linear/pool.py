@@ -8,7 +8,7 @@ import numpy as np
 from secagg_bench.arrays import Floats, Numbers
 from secagg_bench.errors import InputError
 from secagg_bench.linear.combining import fit_mismatch, fit_prior
-from secagg_bench.linear.estimation import estimate_clients
+from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.message_passing import Recovered
 from secagg_bench.linear.observation import Observation, flat, stack
 from secagg_bench.linear.subcarriers import hermitian, mix, pair, solve
@@ -28,26 +28,29 @@ class Pool:
     def __init__(self, *, drifting: bool = False) -> None:
         self._parts: list[Observation] = []
         self._drifting = self._legible = drifting
-        self._drift = self._least_drift = 0.0  # variances per entry
+        self._drift, self._least_drift = 1.0, 0.0  # variances per entry
         self._turns: Floats = np.zeros(())  # (M,) the rounds in which each client was heard
         self._decoded = Recovered(np.zeros(()), np.zeros(()))  # summed over those rounds
+        self._sums: list[list[int]] = []  # the inseparable groups of the first round
 
     def add(self, round: Observation) -> None:
         if len({(one.clients, one.compression.columns) for one in (round, *self._parts[:1])}) > 1:
             raise InputError("Pooled rounds need the same clients and updates of the same length.")
         if self._drifting:
             self._turns = self._turns + round.heard
-            self._decode(round)
-            if not self._parts:
-                self._drift = self._least_drift = DRIFT * _entry_power(round)
+            if self._legible:
+                self._decode(round)
+            if not self._least_drift and (power := _entry_power(round)):
+                self._least_drift = DRIFT * power
+                self._scale_drift(0)
             # From here on the mismatch is the drift alone, so that it can be rescaled.
             round = replace(round, noise_covariance=flat(round.disturbance), mismatch=None)
             round = self._with_drift(round, np.ones(round.clients))
         for at, part in enumerate(self._parts):
             if part.compression.same_as(round.compression) and (both := _alike(part, round)):
                 self._parts[at] = stack(both)
-                if self._drift:
-                    self._refit_drift(self._parts[at])
+                if self._least_drift:  # too small a drift is blown up by a nearly singular H
+                    self._scale_drift(fit_mismatch(self._parts[at]))
                 if len(self._parts[at].values) > 2 * round.clients:
                     self._parts[at] = reduced(self._parts[at])
                 return
@@ -72,17 +75,19 @@ class Pool:
     def _decode(self, round: Observation) -> None:
         """The mean of changing sparse updates is less sparse than each, so harder to decode."""
         heard, matrix = round.heard, round.compression
-        self._legible &= matrix.rows < matrix.columns and round.rank() > heard.sum() / 2
+        sums = [group for group in inseparable(round, round.clients) if len(group) > 1]
+        if not self._parts:
+            self._sums = sums
+        self._legible = matrix.rows < matrix.columns and sums == self._sums
         if self._legible:
-            found = estimate_clients(round)
+            found = estimate_groups(round)
             vectors, variance = found.clients * heard[:, None], found.noise * heard
             self._legible = variance.mean() <= LEGIBLE * np.mean(vectors**2)
             total = self._decoded
             self._decoded = Recovered(total.vectors + vectors, total.variance + variance)
 
-    def _refit_drift(self, part: Observation) -> None:
-        """A drift that is taken too small is blown up by a nearly singular H."""
-        factor = max(fit_mismatch(part), self._least_drift / self._drift)
+    def _scale_drift(self, factor: float) -> None:
+        factor = max(factor, self._least_drift / self._drift)
         self._drift *= factor
         self._parts = [
             replace(one, mismatch=flat(factor * (one.disturbance - one.noise)))

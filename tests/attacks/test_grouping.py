@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.attacks.estimation import estimate_groups, inseparable, pooled
+from secagg_bench.attacks.estimation import pooled
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.grouping import (
     back_projected,
@@ -13,6 +13,7 @@ from secagg_bench.attacks.recovery.grouping import (
 )
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.observation import Observation
 
 UPDATES = np.random.default_rng(0).standard_normal((4, 50))

@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import secagg_bench as sb
-from secagg_bench.attacks.estimation import estimate_groups
 from secagg_bench.attacks.recovery.grouping import back_projected, heard_alone
 from secagg_bench.linear.combining import combine
 from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.groups import estimate_groups
 from secagg_bench.linear.observation import Observation, stack
 from secagg_bench.linear.pool import Pool
 from secagg_bench.linear.sparsify import sparsify
@@ -146,6 +146,22 @@ def test_she_gains_from_every_fresh_matrix(matrix):
 def test_changing_updates_that_she_reads_each_round_are_read_together(scheme):
     changing = np.random.default_rng(1).normal(size=(5, 6, 300))
     assert her_error(scheme, changing, antennas=16, rounds=5) < -56
+
+
+def test_changing_sums_are_decoded_one_by_one():
+    rng, matrix = np.random.default_rng(0), build_matrix("harmonic", 150, 300)
+    sums = sparsify(rng.normal(size=(10, 300)))[:, None]
+    rounds = [
+        Observation(matrix.apply(one), np.ones((1, 6)), matrix, np.eye(1) / 1e4) for one in sums
+    ]
+    found = estimate_groups(pooled(rounds, drifting=True))
+    assert error_db(6 * found.mean, sums.mean(axis=0)[0]) < -56
+
+
+def test_a_first_round_of_zeros_does_not_hide_the_drift():
+    changing = np.random.default_rng(1).normal(size=(4, 6, 300))
+    changing[0] = 0
+    assert her_error("plain", changing, rounds=4) < -100
 
 
 @pytest.mark.parametrize("seed", range(4))
