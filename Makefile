@@ -1,30 +1,41 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+PINS := constraints.txt
+EXTRA := dev
+BIN := $(VENV)/bin
 
-.PHONY: report test lint package reports
+.PHONY: report test test-lowest lint package reports
 
 # The default grid, into runs/default. Pass more with ARGS="scheme=secagg trials=10".
-report: .venv/installed
+report: $(VENV)/installed
 	$(BIN)/secagg-bench $(ARGS)
 
-test: .venv/installed
+# On another Python: make test PYTHON=python3.13 VENV=.venv-3.13
+test: $(VENV)/installed
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
-lint: .venv/installed
+# The tests with each dependency at its floor in pyproject.toml. Use the oldest supported Python.
+test-lowest:
+	mkdir -p .venv-lowest
+	sed -nE '/^dependencies/,/^test/ s/.*"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml \
+		> .venv-lowest/floors.txt
+	$(MAKE) test VENV=.venv-lowest PINS=.venv-lowest/floors.txt EXTRA=test
+
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-package: .venv/installed
+package: $(VENV)/installed
 	$(BIN)/python .ci/check_package.py
 
 # Rewrites the committed reports.
-reports: .venv/installed
+reports: $(VENV)/installed
 	for study in default protocol paper leakage tradeoff; do \
 		$(BIN)/secagg-bench experiment=$$study out=reports/$$study || exit; \
 	done
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -c $(PINS) -e '.[$(EXTRA)]'
 	touch $@
