@@ -29,8 +29,9 @@ class Private(Aggregator):
     def __post_init__(self) -> None:
         check_number("epsilon", self.epsilon, at_least=0.01, at_most=1e6)
         check_number("dp_delta", self.dp_delta, above=0, below=1)
-        check_count("rounds", self.rounds)
-        check_number("clip_norm", self.clip_norm, above=0)
+        # Within these, the noise's variance and its square stay far inside float64's range.
+        check_count("rounds", self.rounds, at_most=10**12)
+        check_number("clip_norm", self.clip_norm, at_least=1e-20, at_most=1e20)
 
     @property
     def disclosure(self) -> Disclosure:

@@ -18,6 +18,9 @@ from secagg_bench.protocol import (
     graph_parameters,
     run_round,
 )
+from secagg_bench.protocol.encoding import BeyondClip, clip_advice
+from secagg_bench.protocol.graph import bearable_dropouts, share_of
+from secagg_bench.protocol.words import Words
 from secagg_bench.transcripts.messages import Messages
 
 
@@ -40,6 +43,7 @@ class SecAgg(Aggregator):
         if self.threshold is not None:
             check_count("threshold", self.threshold, at_least=2)
         check_choice("key_agreement", self.key_agreement, ("x25519", "finite_field"))
+        check_number("clip", self.clip, above=0, at_most=1e100)  # its square must be finite
         FixedPoint(2, 1, self.clip, self.bits)
 
     def check(self, clients: int, dimension: int) -> None:
@@ -76,9 +80,16 @@ class SecAgg(Aggregator):
         """
         weights = whole_weights(round.weights)
         ring_seed = int(round.rng("ring").integers(2**63))
+
+        def encode(client: int) -> Words:
+            try:
+                return encoding.encode(client, vectors[client], weights[client])
+            except BeyondClip:
+                raise self._beyond_clip(round, vectors, encoding, compression) from None
+
         record = run_round(
             replace(self._parameters(encoding), round_index=round.index, ring_seed=ring_seed),
-            lambda client: encoding.encode(client, vectors[client], weights[client]),
+            encode,
             dropouts=round.dropouts,
             seed=round.seed_for("protocol"),
             record=round.record,
@@ -99,6 +110,24 @@ class SecAgg(Aggregator):
         except InputError as error:  # no weight was left, or masks did not cancel
             raise RoundAborted(str(error), messages, sent) from None
         return Outcome(mean, messages, sent)
+
+    def _beyond_clip(
+        self, round: Round, vectors: Floats, encoding: FixedPoint, compression: Compression
+    ) -> InputError:
+        """Names the largest entry of all, so that one change of `clip` is enough."""
+        client = max(round.senders(), key=lambda one: encoding.magnitudes(vectors[one]).max())
+        entry = int(encoding.magnitudes(vectors[client]).argmax())
+        value = float(vectors[client, entry]) * (self.clip / encoding.clip)
+        place = f"at entry {entry}"
+        if not isinstance(compression, Identity):
+            place += " once compressed"
+        else:
+            for name, size in round.tensors:
+                if 0 <= entry < size:
+                    place = f"at entry {entry} of {name!r}"
+                entry -= size
+        advice = clip_advice(self.clip, abs(value))
+        return InputError(f"Client {client}'s update has {value:g} {place}. {advice}")
 
     def _parameters(self, encoding: FixedPoint) -> Parameters:
         neighbours, threshold = self.graph(encoding.clients)
@@ -139,6 +168,14 @@ class SecAggPlus(SecAgg):
             return self.neighbours, self.threshold or default_threshold(self.neighbours)
         neighbours, threshold = graph_parameters(clients, self.corrupt, self.dropout, self.active)
         return neighbours, self.threshold or threshold
+
+    def _parameters(self, encoding: FixedPoint) -> Parameters:
+        parameters, clients = super()._parameters(encoding), encoding.clients
+        degree = parameters.neighbours or clients - 1
+        limit = bearable_dropouts(clients, degree, parameters.threshold, self.corrupt)
+        if self.neighbours is None:
+            limit = min(limit, share_of(clients, self.dropout))
+        return replace(parameters, max_dropouts=limit)
 
 
 def whole_weights(weights: Floats) -> list[int]:

@@ -107,4 +107,9 @@ def skellam_variance(
     def excess(log_variance: float) -> float:
         return skellam_epsilon(norm, dimension, math.exp(log_variance), rounds, delta) - epsilon
 
+    if not excess(-50) > 0 > excess(150):
+        raise InputError(
+            f"Skellam noise cannot be accounted down to epsilon={epsilon:g} at dp_delta={delta:g}. "
+            "Raise either."
+        )
     return math.exp(brentq(excess, -50, 150, xtol=1e-9) + 2e-9)

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol import messages, sealing, shamir
+from secagg_bench.protocol.encoding import stamp_of
 from secagg_bench.protocol.keys import SECRET_BYTES
 from secagg_bench.protocol.masks import Entropy, Mask, apply_masks, pair_seed, pair_sign
 from secagg_bench.protocol.parameters import Parameters
@@ -79,11 +80,7 @@ class Client:
         roster = self._accept("share_keys", messages.Roster, data)
         self._check_roster(roster)
         self._mask_keys = roster.mask_keys
-        self._channels = {
-            peer: sealing.channel_key(self.parameters, self._encryption_key, public)
-            for peer, public in roster.encryption_keys.items()
-            if peer != self.index
-        }
+        self._agree_keys(roster)
 
         threshold, holders = self.parameters.threshold, roster.mask_keys
         key_shares = shamir.split(self._secrets.mask_key, threshold, holders, self._entropy)
@@ -100,23 +97,22 @@ class Client:
 
     def masked_input(self, data: bytes, vector: Words) -> bytes:
         """Send y = x + PRG(b) + Σ ±PRG(s_uv) mod R, over the peers whose shares arrived."""
-        masked = self._copy_input(vector)
+        stamp, masked = stamp_of(vector), self._copy_input(vector)
         self._inbox = self._accept("masked_input", messages.Inbox, data).sealed
         _check(self._inbox.keys() <= self._channels.keys(), "Shares came from outside the roster.")
         self._sharers = {self.index, *self._inbox}
         self._check_enough(len(self._sharers), "clients shared their keys")
+        bits = self.parameters.modulus_bits
+        _check(stamp[0] <= bits, f"The input was encoded for a modulus above 2^{bits}.")
 
-        self.pair_seeds = {
-            peer: pair_seed(self.parameters, self._mask_key, self._mask_keys[peer], self._context)
-            for peer in self._inbox
-        }
+        self.pair_seeds = {peer: self._seeds[peer] for peer in self._inbox}
         masks = [Mask(seed, pair_sign(self.index, peer)) for peer, seed in self.pair_seeds.items()]
         if self.parameters.self_mask:
             masks.append(Mask(self._secrets.self_seed, 1))
         apply_masks(masked, masks)
 
-        view = sealing.view_digest(self.parameters, self._mask_keys, self._sharers)
-        upload = messages.Upload(pack(masked, self.parameters.modulus_bits), view)
+        view = sealing.view_digest(self.parameters, self._mask_keys, self._sharers, self._context)
+        upload = messages.Upload(pack(masked, bits), view, stamp)
         return self._answer(upload, then="consistency" if self.parameters.active else "unmasking")
 
     def consistency(self, data: bytes) -> bytes:
@@ -149,6 +145,7 @@ class Client:
         self._check_enough(len(members), "clients are on the roster")
         keys = {*roster.encryption_keys.values(), *roster.mask_keys.values()}
         _check(len(keys) == 2 * len(members), "The roster repeats a public key.")
+        _check(all(map(self._mask_key.is_canonical, keys)), "A public key is not canonical.")
         for peer in members if self.parameters.active else ():
             claim = sealing.keys_statement(
                 self.parameters, peer, roster.encryption_keys[peer], roster.mask_keys[peer]
@@ -157,6 +154,20 @@ class Client:
             sealing.verify(
                 self._directory[peer], roster.signatures.get(peer, b""), claim, complaint
             )
+
+    def _agree_keys(self, roster: messages.Roster) -> None:
+        self._channels = {
+            peer: sealing.channel_key(self.parameters, self._encryption_key, public)
+            for peer, public in roster.encryption_keys.items()
+        }
+        self._seeds = {
+            peer: pair_seed(self.parameters, self._mask_key, public, self._context)
+            for peer, public in roster.mask_keys.items()
+        }
+        # Keys that differ by a point of small order have other bytes, but give the same secret.
+        for agreed in self._channels, self._seeds:
+            _check(len(set(agreed.values())) == len(agreed), "The roster repeats a public key.")
+            del agreed[self.index]
 
     def _adopt_survivors(self, survivors: messages.Survivors) -> None:
         alive, dropped = set(survivors.alive), set(survivors.dropped)
@@ -204,7 +215,11 @@ class Client:
         return self._secrets.signer().sign(statement) if self.parameters.active else b""
 
     def _accept(self, stage: str, kind: type[_Request], data: bytes) -> _Request:
-        recipient, message = messages.parse(self.parameters, data)
+        try:
+            recipient, message = messages.parse(self.parameters, data)
+        except RoundAborted:
+            self.stage = None
+            raise
         if recipient != self.index or not isinstance(message, kind):
             raise messages.MessageRejected(f"Client {self.index} expected its {kind.__name__}.")
         self._begin(stage)

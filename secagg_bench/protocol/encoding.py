@@ -1,19 +1,43 @@
 """Real vectors as residues, with a modulus so large that their weighted sum cannot wrap."""
 
+import hashlib
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Context
 from functools import cached_property
 
 import numpy as np
 
 from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol.words import MAX_MODULUS_BITS, Words, reduce, word_type
 
 # A float64 holds every integer up to this magnitude.
 MAX_INTEGER = 2**53
 # Beyond this, float64's own rounding could move a value to the next level.
 MAX_BITS = 48
+UNSTAMPED = bytes(9)
+
+
+class BeyondClip(InputError):
+    """An entry is too large to encode."""
+
+
+def stamped(words: Words, stamp: bytes) -> Words:
+    """The same residues, whose dtype says which `FixedPoint` made them."""
+    return words.view(np.dtype(words.dtype.str, metadata={"stamp": stamp}))
+
+
+def stamp_of(words: Words) -> bytes:
+    """The stamp on an encoded vector, or on a sum of such. Other vectors claim no encoding."""
+    metadata = np.asarray(words).dtype.metadata
+    return bytes(metadata.get("stamp", UNSTAMPED)) if metadata else UNSTAMPED
+
+
+def clip_advice(clip: float, needed: float) -> str:
+    """The way out of `BeyondClip`, with `needed` rounded up."""
+    enough = float(Context(2, ROUND_CEILING).create_decimal(str(needed)))
+    return f"That is beyond clip={clip:g}: set clip={enough:g} or more, or set saturate."
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +102,22 @@ class FixedPoint:
     def _integer_entries(self) -> Integers:
         return np.flatnonzero([] if self.integers is None else self.integers)
 
+    @cached_property
+    def stamp(self) -> bytes:
+        """log₂R in one byte, then a digest of every field: parties compare it."""
+        fields = self.clients, self.dimension, self.clip, self.bits, self.max_weight, self.saturate
+        text = repr([float(field) for field in fields] + self._integer_entries.tolist())
+        return bytes([self.modulus_bits]) + hashlib.sha256(text.encode()).digest()[:8]
+
+    def magnitudes(self, update: Floats) -> Floats:
+        """What `clip` must cover in each entry of `update` (d,): nothing, in an integer."""
+        sizes: Floats = np.abs(update, dtype=np.float64)
+        sizes[self._integer_entries] = 0
+        return sizes
+
     def saturated(self, update: Floats) -> int:
         """How many entries of `update` (d,) saturation cuts back to ±clip."""
-        outside = np.abs(update, dtype=np.float64) > self.clip
-        outside[self._integer_entries] = False
-        return int(outside.sum())
+        return int((self.magnitudes(update) > self.clip).sum())
 
     def encode(self, client: int, update: Floats, weight: int = 1) -> Words:
         """The residues (length,) of one client's `update` (d,)."""
@@ -106,7 +141,7 @@ class FixedPoint:
         levels[self.dimension : -1] = digits[1:].ravel()
         levels[-1] = 1
         levels *= int(weight)
-        return reduce(levels.view(word), self.modulus_bits)
+        return stamped(reduce(levels.view(word), self.modulus_bits), self.stamp)
 
     def decode(self, total: Words, count: int) -> tuple[Floats, int]:
         """The weighted mean (d,) and total weight, from the sum (length,) of `count` inputs.
@@ -116,6 +151,8 @@ class FixedPoint:
         check_count("count", count, at_most=self.clients)
         if np.shape(total) != (self.length,):
             raise InputError(f"The total must have shape ({self.length},), not {np.shape(total)}.")
+        if stamp_of(total) not in (self.stamp, UNSTAMPED):
+            raise RoundAborted("The clients and the server disagree on the encoding.")
         spare = MAX_MODULUS_BITS - self.modulus_bits
         sums = np.asarray(total).astype(np.int64)
         sums <<= spare
@@ -140,8 +177,11 @@ class FixedPoint:
             return
         _require(np.isfinite(values), client, values, "Every entry must be finite.")
         if not self.saturate:
-            fix = f"That is beyond clip={self.clip:g}: raise clip, or set saturate."
-            _require(np.abs(values) <= self.clip, client, values, fix)
+            entry = np.abs(values).argmax()
+            raise BeyondClip(
+                f"Client {client}'s update has {values[entry]} at entry {entry}. "
+                + clip_advice(self.clip, abs(values[entry]))
+            )
         np.clip(values, -self.clip, self.clip, out=values)
 
     def _split_integers(self, client: int, values: Floats) -> Integers:

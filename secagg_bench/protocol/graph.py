@@ -1,15 +1,19 @@
 """The sparse graph of Bell et al. 2020: its ring, and the degree and threshold that it needs."""
 
+import bisect
+import functools
 import math
 
 import numpy as np
 
+from secagg_bench.arrays import Flags, Integers
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
 
 SECURITY_BITS = 40  # σ: privacy fails with probability under 2^−σ
 CORRECTNESS_BITS = 20  # η: the round fails with probability under 2^−η
+_LEAK = 2.0 ** -(SECURITY_BITS + 1)  # half for a split ring, half for a rebuilt secret
 
 
 def ring_groups(clients: int, neighbours: int, *, ring_seed: int) -> list[frozenset[int]]:
@@ -36,8 +40,7 @@ def graph_parameters(
     check_count("clients", clients, at_least=3)
     check_number("corrupt", corrupt, at_least=0, below=1)
     check_number("dropout", dropout, at_least=0, below=1)
-    # Rounding first keeps 0.29 · 100 from counting as 28.
-    corrupted, dropped = (math.floor(round(rate * clients, 9)) for rate in (corrupt, dropout))
+    corrupted, dropped = share_of(clients, corrupt), share_of(clients, dropout)
     others = clients - 1
     refusal = f"No sparse graph on {clients} clients bears {corrupted} corrupt, {dropped} dropped"
     # Even with everyone as a neighbour, t must exceed the corrupt and not exceed the survivors.
@@ -48,20 +51,45 @@ def graph_parameters(
             "neighbours are sure to answer. Lower corrupt or dropout."
         )
 
-    leak = 2.0 ** -(SECURITY_BITS + 1)
     for degree in range(2, clients, 2):
-        # The ring splits only where two separate runs of k/2 clients are all corrupt or dropped.
-        runs = clients * (others - degree) // 2
-        if runs * math.comb(corrupted + dropped, degree) / math.comb(clients, degree) >= leak:
+        if _may_split(clients, degree, corrupted + dropped):
             continue
         thresholds = np.arange(2, degree + 1)
         enough_to_break = 2 * thresholds - degree if active else thresholds
-        private = hypergeom.sf(enough_to_break - 1, others, corrupted, degree) <= leak / clients
-        failure = hypergeom.cdf(thresholds - 1, others, others - dropped, degree)
-        feasible = thresholds[private & (failure < 2.0**-CORRECTNESS_BITS / clients)]
+        private = hypergeom.sf(enough_to_break - 1, others, corrupted, degree) <= _LEAK / clients
+        feasible = thresholds[private & _finishes(clients, degree, thresholds, dropped)]
         if feasible.size:
             return degree, int(feasible[0])
     raise InputError(
         f"{refusal}: no even degree is both private and correct. Lower corrupt or dropout, or use "
         "the complete graph."
     )
+
+
+@functools.cache
+def bearable_dropouts(clients: int, degree: int, threshold: int, corrupt: float) -> int:
+    """The most dropouts at which a given graph meets the bounds on splitting and finishing."""
+
+    def too_many(dropped: int) -> bool:
+        splits = _may_split(clients, degree, share_of(clients, corrupt) + dropped)
+        return splits or not _finishes(clients, degree, np.array(threshold), dropped)
+
+    return bisect.bisect_left(range(1, clients), True, key=too_many)
+
+
+def share_of(clients: int, rate: float) -> int:
+    """⌊rate·n⌋. Rounding first keeps 0.29 · 100 from counting as 28."""
+    return math.floor(round(rate * clients, 9))
+
+
+def _may_split(clients: int, degree: int, lost: int) -> bool:
+    # The ring splits only where two separate runs of k/2 clients are all corrupt or dropped.
+    runs = clients * (clients - 1 - degree) // 2
+    return runs * math.comb(min(lost, clients), degree) / math.comb(clients, degree) >= _LEAK
+
+
+def _finishes(clients: int, degree: int, thresholds: Integers, dropped: int) -> Flags:
+    from scipy.stats import hypergeom
+
+    failure = hypergeom.cdf(thresholds - 1, clients - 1, clients - 1 - dropped, degree)
+    return np.asarray(failure < 2.0**-CORRECTNESS_BITS / clients)

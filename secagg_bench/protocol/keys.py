@@ -30,6 +30,11 @@ class KeyPair(ABC):
     def exchange(self, public: bytes) -> bytes:
         """g^ab, which the owner of `public` computes too. Aborts if anyone else could."""
 
+    @classmethod
+    @abstractmethod
+    def is_canonical(cls, public: bytes) -> bool:
+        """Whether `public` is written as an honest client would write it."""
+
 
 class X25519(KeyPair):
     """RFC 7748."""
@@ -45,6 +50,11 @@ class X25519(KeyPair):
             return self._key.exchange(X25519PublicKey.from_public_bytes(public))
         except ValueError as error:
             raise RoundAborted("A peer's public key has small order.") from error
+
+    @classmethod
+    def is_canonical(cls, public: bytes) -> bool:
+        # The exchange ignores the top bit, and reduces the rest modulo this prime.
+        return int.from_bytes(public, "little") < 2**255 - 19
 
 
 class FiniteField(KeyPair):
@@ -76,6 +86,17 @@ class FiniteField(KeyPair):
         if not 1 < base < self.PRIME - 1:
             raise RoundAborted("A peer's public key has small order or lies outside the field.")
         return self._power(base)
+
+    @classmethod
+    def is_canonical(cls, public: bytes) -> bool:
+        # Powers of 2 are the squares. Jacobi's symbol finds them far faster than Euler's criterion.
+        top, bottom, square = int.from_bytes(public), cls.PRIME, True
+        while 0 < top < bottom:
+            twos = (top & -top).bit_length() - 1
+            top >>= twos
+            square ^= (twos % 2 == 1 and bottom % 8 in (3, 5)) != (top % 4 == bottom % 4 == 3)
+            top, bottom = bottom % top, top
+        return square and bottom == 1
 
     def _power(self, base: int) -> bytes:
         return pow(base, self._exponent, self.PRIME).to_bytes(self.PUBLIC_BYTES)

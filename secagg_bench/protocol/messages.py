@@ -1,8 +1,8 @@
 """The messages of a round, and their bytes.
 
-A message is the MessagePack array [round, kind, client, fields...] and then a checksum. `client`
-is its sender or its recipient; the other party is always the server. The parameters fix every
-field's size, so a message that parses is safe to compute on.
+A message is the MessagePack array [round, kind, client, parameters' digest, fields...] and then a
+checksum. `client` is its sender or its recipient; the other party is always the server. The
+parameters fix every field's size, so a message that parses is safe to compute on.
 """
 
 import zlib
@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 import msgpack
 
-from secagg_bench.errors import BenchError
+from secagg_bench.errors import BenchError, RoundAborted
+from secagg_bench.protocol.encoding import UNSTAMPED
 from secagg_bench.protocol.keys import KEY_AGREEMENTS
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.sealing import DIGEST_BYTES, SIGNATURE_BYTES, sealed_size
@@ -63,10 +64,11 @@ class Inbox:
 
 @dataclass(frozen=True)
 class Upload:
-    """masked_input, up: the packed, masked vector, and a digest of the keys that masked it."""
+    """masked_input, up: the packed, masked vector, a digest of what masked it, and its stamp."""
 
     vector: bytes
     view: bytes
+    stamp: bytes = UNSTAMPED
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def _layouts(parameters: Parameters) -> dict[type[Message], list[_Field]]:
         Roster: [(dict, key), (dict, key), (dict, signature)],
         Outbox: [(dict, sealed), (bytes, DIGEST_BYTES if parameters.self_mask else 0)],
         Inbox: [(dict, sealed)],
-        Upload: [(bytes, vector), (bytes, DIGEST_BYTES)],
+        Upload: [(bytes, vector), (bytes, DIGEST_BYTES), (bytes, len(UNSTAMPED))],
         Survivors: [(tuple, 0), (tuple, 0)],
         Endorsement: [(bytes, signature)],
         Endorsements: [(dict, signature)],
@@ -136,13 +138,13 @@ def checksum(body: bytes | memoryview) -> bytes:
 
 def serialise(parameters: Parameters, client: int, message: Message) -> bytes:
     """The bytes of a message from or to `client`."""
-    header = (int(parameters.round_index), _KINDS.index(type(message)), client)
+    header = (int(parameters.round_index), _KINDS.index(type(message)), client, parameters.digest)
     body: bytes = msgpack.packb((*header, *vars(message).values()))
     return body + checksum(body)
 
 
 def parse(parameters: Parameters, data: bytes) -> tuple[int, Message]:
-    """The client and the message in `data`, or MessageRejected."""
+    """The client and the message in `data`, or MessageRejected. Other parameters abort."""
     layouts = _layouts(parameters)
     entries = len(parameters.group(0))
     if len(data) > max(_size_limit(layout, entries) for layout in layouts.values()):
@@ -155,17 +157,19 @@ def parse(parameters: Parameters, data: bytes) -> tuple[int, Message]:
             body,
             use_list=False,
             strict_map_key=False,
-            max_array_len=max(entries, 6),  # a header and three fields
+            max_array_len=max(entries, 7),  # a header and three fields
             max_map_len=entries,
         )
     except (ValueError, TypeError, OverflowError) as error:
         raise MessageRejected("A message is not MessagePack within the size limits.") from error
 
-    if type(values) is not tuple or [type(value) for value in values[:3]] != [int] * 3:
+    if type(values) is not tuple or [type(value) for value in values[:4]] != [int, int, int, bytes]:
         raise MessageRejected("A message has no header.")
-    round_index, kind, client, *fields = values
+    round_index, kind, client, digest, *fields = values
     if round_index != parameters.round_index:
         raise MessageRejected(f"A message belongs to round {round_index}.")
+    if digest != parameters.digest:
+        raise RoundAborted(f"Client {client} and the server disagree on the round's parameters.")
     if not (0 <= kind < len(_KINDS) and 0 <= client < parameters.clients):
         raise MessageRejected("A message names an unknown kind or client.")
     layout = layouts[_KINDS[kind]]
@@ -180,7 +184,7 @@ def _size_limit(layout: list[_Field], entries: int) -> int:
     fields = sum(
         (size + _FRAMING_BYTES) * (1 if shape is bytes else entries) for shape, size in layout
     )
-    return 3 * _FRAMING_BYTES + fields + CHECKSUM_BYTES
+    return 4 * _FRAMING_BYTES + fields + CHECKSUM_BYTES
 
 
 def _fits(value: Any, field: _Field, clients: int) -> bool:

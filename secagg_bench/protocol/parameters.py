@@ -1,6 +1,7 @@
 """What every party knows before a round begins."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from secagg_bench.checks import check_choice, check_count
@@ -33,6 +34,7 @@ class Parameters:
     key_agreement: str = "x25519"
     round_index: int = 0
     ring_seed: int = 0  # public randomness that, with the round, orders a sparse graph's ring
+    max_dropouts: int | None = None  # that a sparse graph was sized for
 
     def __post_init__(self) -> None:
         check_count("clients", self.clients, at_least=2)
@@ -41,6 +43,7 @@ class Parameters:
         check_choice("key_agreement", self.key_agreement, KEY_AGREEMENTS)
         check_count("round_index", self.round_index, at_least=0, at_most=2**64 - 1)
         check_count("ring_seed", self.ring_seed, at_least=0)
+        check_count("max_dropouts", self.max_dropouts or 0, at_least=0)
         if self.neighbours is not None:
             check_count("neighbours", self.neighbours, at_least=2, at_most=self.clients - 1)
             if self.neighbours % 2:
@@ -64,13 +67,27 @@ class Parameters:
         """The client and its neighbours: those who may hold its shares."""
         return self._groups[client]
 
+    def connects(self, clients: set[int]) -> bool:
+        """Whether these clients can all reach each other without passing through any other."""
+        left, reached = set(clients), sorted(clients)[:1]
+        while reached and left:
+            near = self.group(reached.pop()) & left
+            left -= near
+            reached += near
+        return not left
+
     def key_pair(self, secret: bytes) -> KeyPair:
         """The key pair with this 32-byte private key."""
         return KEY_AGREEMENTS[self.key_agreement](secret)
 
     def label(self, purpose: str) -> bytes:
         """A prefix that keeps a key, digest or signature to one purpose in one round."""
-        return f"secagg-bench/{purpose}/{self.round_index}/".encode()
+        return f"secagg-bench/{purpose}/{self.round_index}/".encode() + self.digest
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Stands for every field, so that parties can tell whether they agree."""
+        return hashlib.sha256(" ".join(map(str, astuple(self))).encode()).digest()[:8]
 
     @cached_property
     def _groups(self) -> list[frozenset[int]]:

@@ -91,3 +91,14 @@ class RoundRecord:
     costs: Costs
     wire: Wire | None
     loot: Loot
+    excess_dropouts: int | None = None  # beyond `Parameters.max_dropouts`, if that is set
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the protocol's guarantees do not cover in this round."""
+        if not self.excess_dropouts:
+            return ()
+        return (
+            "More clients dropped out than the sparse graph was sized for, so its bounds on "
+            "privacy and on finishing do not hold.",
+        )

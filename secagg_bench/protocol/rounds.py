@@ -131,7 +131,11 @@ class _Network:
         if self._packets is not None:
             wire = Wire(server.parameters, server.contexts, tuple(self._packets))
         loot = Loot(dict(colluders), server.own_keys)
-        return RoundRecord(total, contributors, reason, self._refusals, self._costs, wire, loot)
+        limit = server.parameters.max_dropouts
+        excess = None if limit is None else max(len(self._dropouts) - limit, 0)
+        return RoundRecord(
+            total, contributors, reason, self._refusals, self._costs, wire, loot, excess
+        )
 
     def _run_stages(self) -> tuple[Words, tuple[int, ...]]:
         server, costs = self._server, self._costs

@@ -58,11 +58,16 @@ def commit(parameters: Parameters, seed: bytes) -> bytes:
 
 
 def view_digest(
-    parameters: Parameters, mask_keys: Mapping[int, bytes], used: Iterable[int]
+    parameters: Parameters,
+    mask_keys: Mapping[int, bytes],
+    used: Iterable[int],
+    context: bytes = b"",
 ) -> bytes:
-    """A digest of the round and of the (id, mask key) pairs behind one upload."""
+    """A digest of the round, the (id, mask key) pairs and the context behind one upload."""
     pairs = b"".join(client.to_bytes(4) + mask_keys[client] for client in sorted(used))
-    return hashlib.sha256(parameters.label("view") + pairs).digest()
+    return hashlib.sha256(
+        parameters.label("view") + pairs + hashlib.sha256(context).digest()
+    ).digest()
 
 
 def keys_statement(

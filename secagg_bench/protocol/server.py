@@ -11,6 +11,7 @@ import numpy as np
 
 from secagg_bench.errors import RoundAborted
 from secagg_bench.protocol import messages, sealing
+from secagg_bench.protocol.encoding import UNSTAMPED, stamped
 from secagg_bench.protocol.masks import Mask, apply_masks, pair_seed, pair_sign
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.shamir import Combiner
@@ -35,6 +36,7 @@ class Server:
         self._key_shares: dict[int, messages.Table] = defaultdict(dict)  # by owner, then holder
         self._seed_shares: dict[int, messages.Table] = defaultdict(dict)
         self._sum: Words = np.zeros(parameters.length, word_type(parameters.modulus_bits))
+        self._stamp = UNSTAMPED
         self._awaited = set(range(parameters.clients))
         self._answered: set[int] = set()
         self._rosters: dict[int, messages.Roster] = {}
@@ -89,14 +91,22 @@ class Server:
             masks += [self._undo_self_mask(client) for client in contributors]
         total = self._sum.copy()
         apply_masks(total, masks)
-        return reduce(total, self.parameters.modulus_bits), contributors
+        return stamped(reduce(total, self.parameters.modulus_bits), self._stamp), contributors
 
     def require_quorum(self) -> None:
-        """Abort unless t clients answered in this stage."""
+        """Abort unless t clients answered in this stage, and their masks tie them all together."""
         if len(self._answered) < self.parameters.threshold:
             raise RoundAborted(
                 f"Only {len(self._answered)} of {self.parameters.clients} clients answered at "
                 f"{self.stage}; the threshold is {self.parameters.threshold}."
+            )
+        # Each piece of a split graph would give away its own sum: once shares are released or,
+        # without a self mask, once it has uploaded.
+        exposing = ["masked_input"] if self.parameters.self_mask else ["share_keys", "masked_input"]
+        if self.stage in exposing and not self.parameters.connects(self._answered):
+            raise RoundAborted(
+                f"Dropouts split the graph at {self.stage}, and going on would reveal the sum of "
+                "each piece. Size the graph for more dropouts."
             )
 
     def roster(self, client: int) -> messages.Roster:
@@ -140,9 +150,15 @@ class Server:
 
     def _take_upload(self, client: int, upload: messages.Upload) -> None:
         used = {client, *self._inboxes[client].sealed}
-        mask_keys = self._rosters[client].mask_keys
-        if upload.view != sealing.view_digest(self.parameters, mask_keys, used):
-            raise RoundAborted(f"Client {client} masked with other keys than it was sent.")
+        mask_keys, context = self._rosters[client].mask_keys, self.contexts[client]
+        if upload.view != sealing.view_digest(self.parameters, mask_keys, used, context):
+            raise RoundAborted(
+                f"Client {client} masked with other keys, or another context, than it was sent."
+            )
+        if self._stamp == UNSTAMPED:
+            self._stamp = upload.stamp
+        if upload.stamp not in (self._stamp, UNSTAMPED):
+            raise RoundAborted(f"Client {client} and an earlier one disagree on the encoding.")
         self._sum += unpack(upload.vector, self.parameters.length, self.parameters.modulus_bits)
         self.uploaders.add(client)
 

@@ -1,5 +1,7 @@
 """The masked schemes through the public interface, on inputs that break other implementations."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import secagg_bench as sb
+from secagg_bench.attacks.wire.unmask import unmask
 from secagg_bench.protocol import STAGES
 from tests.helpers import error_db, sparse_updates
 
@@ -67,10 +70,91 @@ def test_a_value_beyond_the_clip_is_refused_or_counted():
     assert result.mean == pytest.approx([1, 5], abs=STEP)
 
 
+def test_the_largest_entry_names_its_tensor_and_a_clip_that_does():
+    states = [
+        {"a": np.array([9.0, 0]), "steps": np.array(500), "b": np.array([0, 0, value])}
+        for value in (1.0, -23.41, 99.0)
+    ]
+    dropouts = {2: "masked_input"}
+    with pytest.raises(sb.InputError, match=r"Client 1.* -23.41 at entry 2 of 'b'.*set clip=24 "):
+        sb.load_scheme("secagg", threshold=2).aggregate(states, dropouts=dropouts)
+    result = sb.load_scheme("secagg", threshold=2, clip=24).aggregate(states, dropouts=dropouts)
+    assert result.mean["b"][2] == pytest.approx(-11.205, abs=3 * STEP)
+
+
+def test_the_clip_offered_for_a_compressed_update_is_in_the_options_units():
+    updates = 1000 * sparse_updates()
+    with pytest.raises(sb.InputError, match="once compressed") as error:
+        sb.load_scheme("secagg_compressed").aggregate(updates, seed=0)
+    clip = float(re.search(r"set clip=(\S+)", str(error.value))[1])
+    result = sb.load_scheme("secagg_compressed", clip=clip).aggregate(updates, seed=0)
+    assert error_db(result.mean, updates.mean(axis=0)) < -40
+    with pytest.raises(sb.InputError, match="beyond clip"):
+        sb.load_scheme("secagg_compressed", clip=0.9 * clip).aggregate(updates, seed=0)
+
+
+@pytest.mark.parametrize("name", ["secagg_dp", "local_dp", "ota_dp"])
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *(("rounds", value) for value in (1e300, 10**300, 10**400, 1e-300)),
+        *(("clip_norm", value) for value in (1e300, 1e-300)),
+    ],
+    ids=lambda value: str(value)[:9],
+)
+def test_an_absurd_privacy_option_is_named(name, option, value):
+    with pytest.raises(sb.InputError, match=f": {option} must be"):
+        sb.load_scheme(name, **{option: value})
+
+
+def test_a_target_that_skellam_accounting_cannot_reach_is_refused():
+    with pytest.raises(sb.InputError, match="dp_delta=1e-300"):
+        sb.load_scheme("secagg_dp", epsilon=0.01, dp_delta=1e-300).aggregate(sparse_updates())
+
+
+@pytest.mark.parametrize(
+    ("options", "dropped", "excess"),
+    [
+        ({}, 1, 0),
+        ({}, 2, 1),
+        ({"dropout": 0.2}, 4, 0),
+        ({"dropout": 0.2}, 5, 1),
+        # Of 8 neighbours, 6 must stay.
+        ({"neighbours": 8}, 2, 0),
+        ({"neighbours": 8}, 3, 1),
+        # One corrupt client and 7 dropouts can make two gaps of 4 in the ring.
+        ({"neighbours": 8, "threshold": 2}, 6, 0),
+        ({"neighbours": 8, "threshold": 2}, 7, 1),
+    ],
+)
+def test_a_round_says_when_its_graph_was_sized_for_fewer_dropouts(options, dropped, excess):
+    dropouts = {client: STAGES[client % 4] for client in range(dropped)}
+    result = sb.load_scheme("secagg_plus", **options).aggregate(np.eye(20), None, dropouts, seed=1)
+    record = result.transcript.record
+    assert record.excess_dropouts == len(record.warnings) == excess
+
+
+def test_no_sparse_round_gives_a_partial_sum_at_30_percent_dropouts():
+    scheme, splits = sb.load_scheme("secagg_plus"), 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        dropouts = dict.fromkeys(rng.permutation(20)[:6].tolist(), "masked_input")
+        weights = rng.integers(3, size=20)  # a client without data still ties its neighbours
+        try:
+            record = scheme.aggregate(np.eye(20), weights, dropouts, seed).transcript.record
+        except sb.RoundAborted as abort:
+            record, splits = abort.transcript.record, splits + ("split" in str(abort))
+        learnt = [part.clients for part in unmask(record.wire)]
+        assert learnt == ([record.contributors] if record.contributors else [])
+        assert record.excess_dropouts == 5
+    assert splits >= 3
+
+
 @pytest.mark.parametrize(
     ("name", "options", "arguments", "cause"),
     [
         ("secagg", {"clip": 0}, {}, "clip"),
+        ("secagg_dp", {"clip": 1e300}, {}, "clip"),
         ("secagg", {"threshold": 1}, {}, "threshold"),
         ("secagg", {"threshold": 9}, {}, "threshold"),
         ("secagg_plus", {"neighbours": 3}, {}, "even"),

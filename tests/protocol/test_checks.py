@@ -6,7 +6,7 @@ import pytest
 
 from secagg_bench.errors import RoundAborted
 from secagg_bench.protocol import MessageRejected, sealing
-from secagg_bench.protocol.keys import X25519
+from secagg_bench.protocol.keys import X25519, FiniteField
 from secagg_bench.protocol.messages import Endorsements, Inbox, Roster, Survivors, serialise
 from tests.protocol.helpers import Paused, flip, play, small, sum_of, without
 
@@ -50,6 +50,46 @@ def put(message, field, client, entry):
 def test_a_client_checks_the_roster(active, forge, complaint):
     paused = Paused(small(active=active), "share_keys")
     refuses(paused, forge(paused.request(0)), complaint)
+
+
+P, Q = 2**255 - 19, FiniteField.PRIME
+ORDER_8 = 325606250916557431795983626356110631294008115727848805560023387167927233504
+
+
+@pytest.mark.parametrize("field", ["mask_keys", "encryption_keys"])
+@pytest.mark.parametrize(
+    ("agreement", "forge", "complaint"),
+    [
+        ("x25519", lambda _: 0, "small order"),
+        ("x25519", lambda _: 1, "small order"),
+        ("x25519", lambda _: P - 1, "small order"),
+        ("x25519", lambda _: ORDER_8, "small order"),
+        ("x25519", lambda _: P, "not canonical"),
+        ("x25519", lambda _: P + 9, "not canonical"),
+        ("x25519", lambda key: key ^ 2**255, "not canonical"),
+        ("x25519", lambda key: pow(key, -1, P), "repeats"),  # plus the point of order 2
+        ("finite_field", lambda _: 0, "not canonical"),
+        ("finite_field", lambda _: 1, "small order"),
+        ("finite_field", lambda _: Q - 1, "not canonical"),
+        ("finite_field", lambda _: Q + 4, "not canonical"),
+        ("finite_field", lambda key: Q - key, "not canonical"),
+        ("finite_field", lambda key: key, "repeats"),
+    ],
+)
+@pytest.mark.parametrize("copied", [0, 2], ids=["own", "peer"])
+def test_a_weak_or_disguised_key_aborts_at_share_keys(field, agreement, forge, complaint, copied):
+    paused = Paused(small(3, 2, key_agreement=agreement), "share_keys")
+    roster, order = paused.request(0), "little" if agreement == "x25519" else "big"
+    key = getattr(roster, field)[copied]
+    forged = forge(int.from_bytes(key, order)).to_bytes(len(key), order)
+    refuses(paused, put(roster, field, 1, forged), complaint)
+
+
+def test_canonical_finite_field_keys_are_those_of_eulers_criterion():
+    values = [*range(1, 9), *(pow(7, 999 + power, Q) for power in range(4))]
+    expected = [pow(value, Q // 2, Q) == 1 for value in values]
+    assert [FiniteField.is_canonical(value.to_bytes(256)) for value in values] == expected
+    assert set(expected) == {False, True}
 
 
 def test_a_client_refuses_a_non_neighbour():

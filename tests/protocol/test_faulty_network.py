@@ -138,9 +138,9 @@ class FaultyNetwork(RuleBasedStateMachine):
         self.endings[self.ending] += 1
 
 
-def run_rounds():
+def run_rounds(examples=150):
     endings = Counter()
-    limits = settings(max_examples=150, stateful_step_count=10, phases=[Phase.generate])
+    limits = settings(max_examples=examples, stateful_step_count=10, phases=[Phase.generate])
     run_state_machine_as_test(lambda: FaultyNetwork(endings), settings=limits)
     return endings
 
@@ -153,4 +153,4 @@ def test_a_round_is_exact_or_aborts():
 def test_without_the_checksum_the_network_produces_a_wrong_sum(monkeypatch):
     monkeypatch.setattr(messages, "checksum", lambda _: bytes(messages.CHECKSUM_BYTES))
     with pytest.raises(AssertionError, match="wrong sum"):
-        run_rounds()
+        run_rounds(examples=2000)  # stops at the first

@@ -9,7 +9,7 @@ from secagg_bench.protocol import MessageRejected
 from secagg_bench.protocol.messages import checksum, parse, serialise
 from tests.protocol.helpers import VARIANTS, flip, play, small
 
-KEY, SEALED = bytes(32), bytes(90)
+KEY, SEALED, DIGEST = bytes(32), bytes(90), small().digest
 
 
 def framed(body):
@@ -46,21 +46,21 @@ def test_any_flipped_byte_or_cut_is_caught():
         (b"\x81\x80\x00", "not MessagePack"),  # a map as a key
         (b"\xa1\xff", "not MessagePack"),  # bad UTF-8
         (b"\x00\x00", "not MessagePack"),  # trailing data
-        ([0, 3, 0, dict.fromkeys(range(8), SEALED)], "not MessagePack"),
+        ([0, 3, 0, DIGEST, dict.fromkeys(range(8), SEALED)], "not MessagePack"),
         (7, "no header"),
         ([0, 0], "no header"),
-        ([0, 0, True, KEY, KEY, b""], "no header"),
-        ([1, 0, 0, KEY, KEY, b""], "belongs to round 1"),
-        ([0, -1, 0, {}, {}], "unknown kind"),
-        ([0, 9, 0], "unknown kind"),
-        ([0, 0, 7, KEY, KEY, b""], "unknown kind or client"),
-        ([0, 0, 0, KEY, KEY], "fields of Advert"),
-        ([0, 0, 0, KEY, KEY[1:], b""], "fields of Advert"),
-        ([0, 0, 0, KEY, KEY, ""], "fields of Advert"),
-        ([0, 3, 0, {7: SEALED}], "fields of Inbox"),
-        ([0, 3, 0, {1.0: SEALED}], "fields of Inbox"),
-        ([0, 3, 0, {1: SEALED[1:]}], "fields of Inbox"),
-        ([0, 5, 0, [0, 1, 1], []], "fields of Survivors"),
+        ([0, 0, True, DIGEST, KEY, KEY, b""], "no header"),
+        ([1, 0, 0, DIGEST, KEY, KEY, b""], "belongs to round 1"),
+        ([0, -1, 0, DIGEST, {}, {}], "unknown kind"),
+        ([0, 9, 0, DIGEST], "unknown kind"),
+        ([0, 0, 7, DIGEST, KEY, KEY, b""], "unknown kind or client"),
+        ([0, 0, 0, DIGEST, KEY, KEY], "fields of Advert"),
+        ([0, 0, 0, DIGEST, KEY, KEY[1:], b""], "fields of Advert"),
+        ([0, 0, 0, DIGEST, KEY, KEY, ""], "fields of Advert"),
+        ([0, 3, 0, DIGEST, {7: SEALED}], "fields of Inbox"),
+        ([0, 3, 0, DIGEST, {1.0: SEALED}], "fields of Inbox"),
+        ([0, 3, 0, DIGEST, {1: SEALED[1:]}], "fields of Inbox"),
+        ([0, 5, 0, DIGEST, [0, 1, 1], []], "fields of Survivors"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -82,6 +82,6 @@ fields = blobs | ids | st.lists(ids | blobs, max_size=3) | st.dictionaries(ids, 
 @settings(max_examples=200)
 @given(ids, ids, st.lists(fields, max_size=3))
 def test_whatever_parses_is_a_well_formed_message(kind, client, values):
-    data = framed([0, kind, client, *values])
+    data = framed([0, kind, client, DIGEST, *values])
     with suppress(MessageRejected):
         assert serialise(small(), *parse(small(), data)) == data
