@@ -49,6 +49,13 @@ class ServerScore(Score):
             "saturated", "Saturated", "entries cut to the encoding's range", "count", tabled=False
         ),
         Column("refusals", "Refusals", "clients that aborted the protocol", "count", tabled=False),
+        Column(
+            "excess_dropouts",
+            "Excess dropouts",
+            "dropouts beyond those that a sparse graph was sized for",
+            "count",
+            tabled=False,
+        ),
         Column("clients", "Clients", "in the round", "count", tabled=False),
         Column("contributors", "Contributors", "clients in the mean", "count", tabled=False),
         Column("dimension", "Entries", "d, of an update", "count", tabled=False),

@@ -83,4 +83,8 @@ class Messages(KeyExchange):
             "quantisation_step": self.encoding.step,
             "saturated": self.saturated,
             "refusals": len(self.record.refusals),
+            "excess_dropouts": self.record.excess_dropouts,
         }
+
+    def warnings(self) -> list[str]:
+        return [*super().warnings(), *self.record.warnings]
