@@ -27,6 +27,7 @@ class Inference:
     canary_scores: Floats | None = None  # in the plans' order; positive means "it was there"
     information: float | None = None  # the largest hᵀN⁻¹h on any one honest client
     note: str = ""
+    warnings: tuple[str, ...] = ()  # whatever may make her scores mislead, in sentences
     delta: float = 1e-5  # at which the canaries' scores bound ε
     confidence: float = 0.95
 
