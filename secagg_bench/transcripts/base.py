@@ -24,6 +24,7 @@ class Outsider:
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
     correlation: float = 0.0
     noise_std: float | None = None
+    oracle: bool = False  # whether she is told noise levels that depend on the clients' data
 
     colluders: ClassVar[frozenset[int]] = frozenset()
 
@@ -33,6 +34,7 @@ class Insider:
     """Is the server, and holds the secrets of these clients."""
 
     colluders: frozenset[int] = frozenset()
+    oracle: bool = False  # whether she is told noise levels that depend on the clients' data
 
 
 Access: TypeAlias = Outsider | Insider
