@@ -17,6 +17,8 @@ from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.shamir import Combiner
 from secagg_bench.protocol.words import Words, reduce, unpack, word_type
 
+SPLIT = "Dropouts split the graph"  # how that reason to abort begins
+
 
 class Server:
     """The server of one round. `contexts` are those that it gave the clients, if any."""
@@ -105,7 +107,7 @@ class Server:
         exposing = ["masked_input"] if self.parameters.self_mask else ["share_keys", "masked_input"]
         if self.stage in exposing and not self.parameters.connects(self._answered):
             raise RoundAborted(
-                f"Dropouts split the graph at {self.stage}, and going on would reveal the sum of "
+                f"{SPLIT} at {self.stage}, and going on would reveal the sum of "
                 "each piece. Size the graph for more dropouts."
             )
 

@@ -8,6 +8,7 @@ import pytest
 
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
+from secagg_bench.protocol.server import SPLIT
 from secagg_bench.report.document import Bullets, Table
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import LAYOUTS
@@ -44,6 +45,23 @@ def test_the_opening_section_follows_from_the_results(study):
     captions = [block.caption for block in blocks if isinstance(block, Table)]
     assert len(findings) >= 3
     assert [text for text in findings + captions if text not in page] == []
+
+
+def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():
+    results = committed("protocol")
+    endings = [
+        *[{"status": "ok", "excess_dropouts": 0}] * 1,
+        *[{"status": "ok", "excess_dropouts": 3}] * 2,
+        *[{"status": "aborted", "reason": f"{SPLIT} at masked_input"}] * 3,
+        *[{"status": "aborted", "reason": "Only 1 shares"}] * 4,
+    ]
+    rows = results.full
+    for key in rows["cell"][(rows["part"] == "dropouts") & (rows["scheme"] == "secagg_plus")]:
+        results.trials[key] = [Measured(row) for row in endings]
+    plot, table = LAYOUTS["protocol"](replace(results))[2].blocks
+    assert ["30%", "1", "2", "3", "4"] in table.rows
+    shares = {series.label: set(series.y) for series in plot.series}
+    assert (shares["secagg_plus"], shares["secagg_plus, within bounds"]) == ({30}, {10})
 
 
 def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():

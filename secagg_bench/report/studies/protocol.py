@@ -7,6 +7,7 @@ from scipy.stats import binom
 
 from secagg_bench.attacks.wire.split_view import split_view_colluders
 from secagg_bench.protocol import default_threshold
+from secagg_bench.protocol.server import SPLIT
 from secagg_bench.report.document import Block, Bullets, Paragraph, Plot, Section, Series, Table
 from secagg_bench.report.frames import (
     FINISHED,
@@ -49,7 +50,7 @@ def sections(results: StoredRun) -> list[Section]:
             ],
         ),
         Section("Leakage against colluders", _colluders(part(results, "colluders"))),
-        Section("Success against dropouts", [_dropouts(part(results, "dropouts"))]),
+        Section("Success against dropouts", _dropouts(part(results, "dropouts"))),
         Section("Time and bytes", _costs(results)),
         Section("All scores", exposure.details(results, variants, "variants")),
     ]
@@ -139,11 +140,18 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _dropouts(frame: pd.DataFrame) -> Plot:
+def _dropouts(frame: pd.DataFrame) -> list[Block]:
+    frame = frame.assign(done=frame["status"] == "ok")
+    # An aborted round has no count, and neither have runs that were stored without the column.
+    counted = frame.dropna(subset="excess_dropouts")["scheme"]
+    sparse = frame[frame["scheme"].isin(counted)]
+    covered = sparse.assign(
+        scheme="secagg_plus, within bounds", done=sparse["done"] & (sparse["excess_dropouts"] == 0)
+    )
     series = []
-    for scheme, rows in groups(frame, "scheme"):
+    for scheme, rows in (*groups(frame, "scheme"), *groups(covered, "scheme")):
         found = {
-            100 * rate: rate_interval(int((trials["status"] == "ok").sum()), len(trials))
+            100 * rate: rate_interval(int(trials["done"].sum()), len(trials))
             for rate, trials in groups(rows, "dropout.rate")
         }
         value, low, high = (
@@ -161,7 +169,23 @@ def _dropouts(frame: pd.DataFrame) -> Plot:
         f"Rounds of {clients} clients that gave a mean when clients fall silent before uploading, "
         "with Wilson's 95% intervals."
     )
-    return Plot("dropouts", caption, "Dropout rate (%)", FINISHED.axis, series)
+    plot = Plot("dropouts", caption, "Dropout rate (%)", FINISHED.axis, series)
+    return [plot, _sparse_endings(sparse)] if len(sparse) else [plot]
+
+
+def _sparse_endings(frame: pd.DataFrame) -> Table:
+    rows = []
+    for rate, trials in groups(frame, "dropout.rate"):
+        done, beyond = trials["done"], trials["excess_dropouts"] > 0
+        split = trials["reason"].astype(str).str.startswith(SPLIT)
+        endings = done & ~beyond, done & beyond, split, ~done & ~split
+        rows.append([f"{rate:.0%}", *(str(ending.sum()) for ending in endings)])
+    caption = (
+        "How secagg_plus's rounds ended. Beyond the dropouts that its graph was sized for, a mean "
+        "is still right, but the bounds on what colluders learn do not hold."
+    )
+    header = ["Mean, within bounds", "Mean, beyond bounds", "Graph split", "Too few shares"]
+    return Table("sparse-endings", caption, ["Dropout rate", *header], rows)
 
 
 def _costs(results: StoredRun) -> list[Block]:
