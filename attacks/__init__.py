@@ -4,7 +4,7 @@ from typing import Any
 
 from secagg_bench.attacks.audit import Audit
 from secagg_bench.attacks.base import Attack
-from secagg_bench.attacks.learning import Disaggregation, Imprint, ModelInconsistency
+from secagg_bench.attacks.learning import Disaggregation, Imprint, ModelInconsistency, TrapWeights
 from secagg_bench.attacks.lying import FakeKeys, LateClient, SplitView
 from secagg_bench.attacks.passive import Collusion, Eavesdropper, EavesdropperArray, NoAttack
 from secagg_bench.options import load
@@ -20,6 +20,7 @@ ATTACKS: dict[str, type[Attack]] = {
     "fake_keys": FakeKeys,
     "model_inconsistency": ModelInconsistency,
     "imprint": Imprint,
+    "trap_weights": TrapWeights,
     "disaggregation": Disaggregation,
     "audit": Audit,
 }

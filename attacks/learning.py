@@ -1,21 +1,26 @@
 """Servers that leave the cryptography alone and attack the learning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.arrays import Floats
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import SingleTarget
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.checks import check_count
+from secagg_bench.checks import check_count, check_number
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.federation.settings import check_participants, sample_clients
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Insider
-from secagg_bench.workloads.base import Size, check_rounds
+from secagg_bench.workloads.base import Size, Task, check_rounds
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +55,7 @@ class ModelInconsistency(SingleTarget):
 
 @dataclass(frozen=True, kw_only=True)
 class Imprint(Attack):
-    """A server whose added first layer sorts images into bins, so that the sum holds them apart."""
+    """A server that replaces the whole model by one that sorts images into bins of the sum."""
 
     bins: int = 128
 
@@ -69,17 +74,60 @@ class Imprint(Attack):
     ) -> Reconstruction:
         from secagg_bench.attacks.recovery.images.imprint import invert_imprint
 
-        task, model = evidence.public.require_task(), evidence.plans[0].models[0]
-        found = [
-            invert_imprint(task, model, update, float(noise))
-            for update, noise in zip(targets.updates, targets.noise, strict=True)
-        ]
-        return Reconstruction(
-            np.concatenate([one.pixels for one in found]),
-            np.concatenate([one.labels for one in found]),
-            np.repeat(np.arange(len(found)), [len(one.labels) for one in found]),
-            shortlist=np.concatenate([one.listed for one in found]),
-        )
+        return _read_each(invert_imprint, targets, evidence)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrapWeights(Attack):
+    """A server that keeps the agreed layers, with weights that make each unit copy few images.
+
+    `load` is how many of a round's images fire a unit, on average. Above 1 she counts on taking
+    known images out of blends, which needs an exact sum.
+    """
+
+    load: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.load is not None:
+            check_number("load", self.load, above=0)
+
+    def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
+        from secagg_bench.attacks.recovery.images.traps import best_trap_model, trap_model
+
+        task, told = public.require_task(), public.disclosure
+        images = task.samples * len(self.aim(public))
+        if self.load is None and not told.sparsifies and told.clip_norm is None:
+            model = best_trap_model(task, images, rng)
+        else:
+            model = trap_model(task, images, self.load or 1, rng)
+        return [Plan(models=dict.fromkeys(range(public.clients), model))]
+
+    def invert(
+        self, targets: Targets, evidence: Evidence, rng: np.random.Generator
+    ) -> Reconstruction:
+        from secagg_bench.attacks.recovery.images.traps import invert_traps
+
+        return _read_each(invert_traps, targets, evidence)
+
+
+def _read_each(
+    read: Callable[[Task, "nn.Module", Floats, float], Reconstruction],
+    targets: Targets,
+    evidence: Evidence,
+) -> Reconstruction:
+    """The images that `read` finds in each target's update on the model that she sent."""
+    task, model = evidence.public.require_task(), evidence.plans[0].models[0]
+    found = [
+        read(task, model, update, float(noise))
+        for update, noise in zip(targets.updates, targets.noise, strict=True)
+    ]
+    return Reconstruction(
+        np.concatenate([one.pixels for one in found]),
+        np.concatenate([one.labels for one in found]),
+        np.repeat(np.arange(len(found)), [len(one.labels) for one in found]),
+        shortlist=np.concatenate([one.listed for one in found]),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

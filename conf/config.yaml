@@ -23,7 +23,7 @@ dropout:
 federation:
   learning_rate: 0.0  # of the server's step between an attack's rounds; 0 repeats the same updates
   group_size: 1  # clients take part in fixed groups of this size, against disaggregation
-  inspect_model: false  # clients refuse a model with other layers than agreed, which stops imprint
+  inspect_model: false  # clients refuse a model with other layers than agreed: stops imprint, not trap_weights
   snr_db: 20.0  # of digital links, to turn bits into channel uses
 
 # An experiment fills this in.

@@ -6,10 +6,10 @@ study:
     schemes:
       - &all scheme=plain,ota_gaussian,ota_optimized,ota_perturbed,ota_masked,secagg_single_mask,secagg_plus,secagg_compressed,secagg,local_dp,secagg_dp,ota_dp
       - attack=eavesdropper,eavesdropper_array,curious_server,collusion,imprint,disaggregation
-    # Dead models need ReLUs. The Gaussian matrix cannot be stored at this model's size.
+    # Dead models and traps need ReLUs. The Gaussian matrix cannot be stored at this model's size.
     dead models:
       - scheme=plain,ota_optimized,ota_perturbed,ota_masked,secagg_single_mask,secagg_plus,secagg_compressed,secagg,local_dp,secagg_dp,ota_dp
-      - attack=model_inconsistency
+      - attack=model_inconsistency,trap_weights
       - workload.model=mlp
     # One run gives a bound at the stated confidence, and a mean of bounds would not.
     audit: [*all, attack=audit, trials=1]
@@ -37,6 +37,11 @@ study:
       - workload.model=mlp
       - scheme.bind_model=false,true
     against imprint: [scheme=secagg, attack=imprint, "federation.inspect_model=false,true"]
+    traps against inspection:
+      - scheme=secagg
+      - attack=trap_weights
+      - workload.model=mlp
+      - federation.inspect_model=false,true
     against disaggregation: [scheme=secagg, attack=disaggregation, "federation.group_size=1,4"]
 
     networks:

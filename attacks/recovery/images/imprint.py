@@ -50,16 +50,21 @@ def imprint_model(task: Task, bins: int, rng: np.random.Generator) -> nn.Module:
 
 
 def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -> Reconstruction:
-    """One image per occupied bin of a (d,) update of any scale, whose entries err by `noise`.
-
-    A bin with several images gives their mean, which resembles none of them closely. So a
-    sharpened copy of each bin follows, and those copies are the shortlist.
-    """
+    """One image per occupied bin of a (d,) update of any scale, whose entries err by `noise`."""
     if not isinstance(model, BinModel) or update.shape != (
         sum(map(torch.numel, model.parameters())),
     ):
         raise InputError("Inversion needs a model from imprint_model and one update made on it.")
     rows = Dense(model, model.bins).gradient(np.nan_to_num(update[None], posinf=0, neginf=0))[0]
+    return read_rows(task, rows, noise)
+
+
+def read_rows(task: Task, rows: Floats, noise: float) -> Reconstruction:
+    """One image per occupied row of (units, pixels + 1), each a sum of weight·(image, 1).
+
+    A row with several images gives their mean, which resembles none of them closely. So a
+    sharpened copy of each row follows, and those copies are the shortlist.
+    """
     pixels, biases = rows[:, :-1].astype(np.float64), rows[:, -1]
 
     # A row's brightness measures its weight roughly, but far above the noise; its bias, exactly.
@@ -67,7 +72,7 @@ def invert_imprint(task: Task, model: nn.Module, update: Floats, noise: float) -
     mean = public.mean(axis=0)
     meter = mean / (mean @ mean)
     brightness, brightness_noise = pixels @ meter, noise * (meter @ meter)
-    floor = max(DETECTION_SIGMAS * np.sqrt(brightness_noise), 1e-4 * brightness.max(), 0)
+    floor = max(DETECTION_SIGMAS * np.sqrt(brightness_noise), 1e-4 * brightness.max(initial=0))
     occupied = brightness > floor
     brightness, biases = brightness[occupied], biases[occupied]
     doubt = brightness**2 * np.var(public @ meter) + brightness_noise

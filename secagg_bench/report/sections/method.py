@@ -17,7 +17,9 @@ ADVERSARIES = {
     "split_view": "tells each client a different list of survivors, to gather both secrets of one.",
     "fake_keys": "hands a client the server's own public keys in place of its peers'.",
     "model_inconsistency": "sends all clients but one a model whose gradient is zero.",
-    "imprint": "sends a model that copies each image into its own rows of the gradient.",
+    "imprint": "replaces the whole model by one that copies images into rows of its gradient.",
+    "trap_weights": "keeps the agreed layers, with weights that make each unit of the first one "
+    "copy few images into its gradient.",
     "disaggregation": "solves for single clients from sums over changing participants.",
     "audit": "guesses, for each canary client, whether it sent its known update or zeros.",
 }

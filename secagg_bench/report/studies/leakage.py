@@ -26,6 +26,7 @@ from secagg_bench.scoring.verdicts import MOST_IMAGES
 COUNTERMEASURES = {
     "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
     "against imprint": ("federation.inspect_model", "clients check the model's layers"),
+    "traps against inspection": ("federation.inspect_model", "clients check the model's layers"),
     "against disaggregation": ("federation.group_size", "clients take part in fixed groups"),
 }
 WORKLOADS = ("local steps", "skewed labels", "trained model", "larger batches")
@@ -38,8 +39,8 @@ def sections(results: StoredRun) -> list[Section]:
     audits = part(results, "audit", "audit, outsider")
     caption = (
         f"What each adversary exposed, with {workload_text(part(results, 'schemes'), size=False)}. "
-        "The model is linear, but for model_inconsistency, which needs an MLP and aims at one "
-        "client."
+        "The model is linear, but for trap_weights and model_inconsistency, which need an MLP. "
+        "The latter aims at one client."
     )
     findings = [
         *_imprint_finding(where(schemes, scheme="secagg", attack="imprint")),
@@ -146,9 +147,11 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
 
 
 def _countermeasures(results: StoredRun) -> Table:
-    effects = "attacker_rank", "client_sent_nmse_worst_db"
+    effects = "attacker_rank", "client_sent_nmse_worst_db", "images_exact"
     rows: list[list[TableCell | str]] = []
     for name, (key, words) in COUNTERMEASURES.items():
+        if part(results, name).empty:  # a run stored before the study had this part
+            continue
         (_, without), (setting, under) = groups(part(results, name), key)
         rows.append(
             [

@@ -1,0 +1,3 @@
+# The server keeps the agreed layers, with weights that copy images into their gradient.
+_target_: secagg_bench.attacks.learning.TrapWeights
+load: null  # images of a round that fire each unit; null lets her choose by rehearsal
