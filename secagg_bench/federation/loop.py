@@ -132,7 +132,7 @@ class Loop:
         clients = plan.participants or tuple(range(self.cohort.clients))
         models, digests = None, None
         if self.model is not None and (plan.models or self.optimiser):
-            from secagg_bench.workloads.models import model_digest
+            from secagg_bench.workloads.parameters import model_digest
 
             models = [plan.models.get(client, self.model) for client in clients]
             known = {model: model_digest(model) for model in set(models)}

@@ -15,7 +15,7 @@ from secagg_bench.arrays import Flags, Floats, Integers, Tensors
 from secagg_bench.errors import InputError
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
     from secagg_bench.kinds.base import Kind
 
@@ -48,19 +48,22 @@ class Records:
 class Task:
     """What every party knows, adversaries included. Nothing private can be reached from it.
 
-    An update is the mean cross-entropy gradient, flattened in the order of `model.parameters()`.
-    With several local steps of full-batch SGD it is the mean of the steps' gradients.
+    An update is the gradient of `loss`, flattened in the order of `parameters.sent_parameters`.
+    With several local steps it is the mean of the steps' directions. A kind of data may subclass
+    this, to replace `loss` and `evaluate` or to add what else is public.
     """
 
     model: nn.Module  # the checkpoint that the server sends out; kept on the CPU
     auxiliary: Records  # public data that no client holds
     classes: int
-    samples: int  # records per client
-    local_steps: int = 1
+    samples: int  # records per client; the most, if they differ
+    local_steps: int = 1  # passes over a client's records
     learning_rate: float = 0.1  # of the local steps
     device: str = "cpu"
     # By name, since a kind draws on attacks and scores, which themselves read tasks.
     kind_name: str = "secagg_bench.kinds.images.ImageKind"
+    batch_size: int | None = None  # None for all of a client's records at once
+    momentum: float = 0.0
 
     @property
     def kind(self) -> Kind:
@@ -72,21 +75,34 @@ class Task:
     def dimension(self) -> int:
         return count_parameters(self.model)
 
+    @property
+    def steps(self) -> int:
+        """The steps of SGD behind the update of a client with `samples` records."""
+        return self.local_steps * -(-self.samples // (self.batch_size or self.samples))
+
+    def loss(self, model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+        """What a client minimises on one batch."""
+        from secagg_bench.workloads.local import cross_entropy
+
+        return cross_entropy(model, inputs, labels)
+
     def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
-        """The (clients, d) updates of clients that hold `data`. The seeds are for dropout."""
+        """The (clients, d) updates of clients that hold `data`. Seeds: for dropout and batches."""
         from secagg_bench.workloads.local import client_updates
 
-        return client_updates(model, data, seeds, self.local_steps, self.learning_rate, self.device)
+        training = self.local_steps, self.learning_rate, self.device, self.batch_size, self.momentum
+        loss = None if type(self).loss is Task.loss else self.loss
+        return client_updates(model, data, seeds, *training, loss)
 
     def parameters(self, model: nn.Module) -> Floats:
         """The (d,) values that an update changes."""
-        from secagg_bench.workloads.models import get_parameters
+        from secagg_bench.workloads.parameters import get_parameters
 
         return get_parameters(model)
 
     def with_parameters(self, vector: Floats) -> nn.Module:
         """A copy of the model with these (d,) values."""
-        from secagg_bench.workloads.models import with_parameters
+        from secagg_bench.workloads.parameters import with_parameters
 
         return with_parameters(self.model, vector)
 
@@ -94,11 +110,13 @@ class Task:
         """The model's accuracy."""
         from secagg_bench.workloads.models import accuracy
 
-        return accuracy(model, records, self.device)
+        return accuracy(model, records, self.device, self.auxiliary)
 
 
 def count_parameters(model: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())
+    from secagg_bench.workloads.parameters import sent_parameters
+
+    return sum(parameter.numel() for parameter in sent_parameters(model).values())
 
 
 @dataclass(frozen=True)
@@ -106,7 +124,7 @@ class Truth:
     """The data behind the updates. Only scoring reads it."""
 
     private: Sequence[Records]  # one entry per client
-    decoys: Records  # 99 per class, held by no client and not public
+    decoys: Records  # 99 per class where the data allows, held by no client and not public
     test: Records
 
 

@@ -1,8 +1,6 @@
-"""The built-in networks, a user's own, and a model's parameters as one vector."""
+"""The built-in networks, a user's own, and their accuracy."""
 
 import contextlib
-import copy
-import hashlib
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,14 +8,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
+from secagg_bench.workloads.parameters import clone
 
 HIDDEN_UNITS = 64
 EVALUATION_BATCH = 500
+BatchNorm = nn.modules.batchnorm._BatchNorm
 
 
 @contextlib.contextmanager
@@ -34,18 +33,20 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 def build_model(
     model: str | Mapping[str, Any], shape: tuple[int, ...], classes: int, seed: int = 0
 ) -> nn.Module:
-    """A freshly initialised model for images of `shape`, (channels, height, width)."""
+    """A fresh model for inputs of `shape`. Convolutions need (channels, height, width)."""
     with seeded(seed):
         if isinstance(model, str):
             check_choice("model", model, MODELS)
             return nn.Sequential(*_layers(model, shape, classes))
-        return _users_model(model, shape, classes)
+        own = users_model(model)
+        check_logits(own, model["_target_"], shape, classes)
+        return own
 
 
 def _layers(name: str, shape: tuple[int, ...], classes: int) -> list[nn.Module]:
-    channels, height, width = shape
     layers: list[nn.Module] = []
     if name in ("conv", "conv_pooled"):
+        channels, height, width = shape
         for filters in (8, 16):
             layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.ReLU()]
             channels = filters
@@ -53,15 +54,17 @@ def _layers(name: str, shape: tuple[int, ...], classes: int) -> list[nn.Module]:
                 layers.append(nn.MaxPool2d(2, ceil_mode=min(height, width) == 1))
                 halve = math.ceil if min(height, width) == 1 else math.floor
                 height, width = halve(height / 2), halve(width / 2)
+        shape = channels, height, width
     layers.append(nn.Flatten())
-    features = channels * height * width
+    features = math.prod(shape)
     if name in ("mlp", "conv_pooled"):
         layers += [nn.Linear(features, HIDDEN_UNITS), nn.ReLU()]
         features = HIDDEN_UNITS
     return [*layers, nn.Linear(features, classes)]
 
 
-def _users_model(config: Mapping[str, Any], shape: tuple[int, ...], classes: int) -> nn.Module:
+def users_model(config: Mapping[str, Any]) -> nn.Module:
+    """What a `_target_` and its arguments build. Call it inside `seeded`."""
     target, build = config["_target_"], locate_model(config)
     try:
         model = build(**{key: value for key, value in config.items() if key != "_target_"})
@@ -71,6 +74,10 @@ def _users_model(config: Mapping[str, Any], shape: tuple[int, ...], classes: int
         raise InputError(f"{target} gives a {type(model).__name__}, not a torch.nn.Module.")
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError(f"The model {target} has no trainable parameters, so it has no updates.")
+    return model
+
+
+def check_logits(model: nn.Module, target: str, shape: tuple[int, ...], classes: int) -> None:
     # This pass also gives lazy layers their shapes. Evaluation mode leaves BatchNorm as it was.
     modes = [(module, module.training) for module in model.modules()]
     batch = torch.zeros(2, *shape, dtype=next(model.parameters()).dtype)
@@ -85,49 +92,33 @@ def _users_model(config: Mapping[str, Any], shape: tuple[int, ...], classes: int
         raise InputError(f"The model {target} {wanted}, but gives {given}.")
     for module, training in modes:
         module.training = training
-    return model
 
 
-def flat_parameters(model: nn.Module) -> torch.Tensor:
-    """A (d,) copy of the parameters, frozen ones included, in the order of `model.parameters()`."""
-    return torch.cat([parameter.detach().reshape(-1) for parameter in model.parameters()])
+def as_tensors(records: Records, model: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
+    """Inputs and labels on the model's device. Real inputs take its precision; tokens stay."""
+    like, inputs = next(model.parameters()), torch.as_tensor(records.inputs)
+    inputs = inputs.to(like) if inputs.is_floating_point() else inputs.to(like.device)
+    return inputs, torch.as_tensor(records.labels).long().to(like.device)
 
 
-def get_parameters(model: nn.Module) -> Floats:
-    """`flat_parameters` as an array."""
-    return flat_parameters(model).numpy(force=True)
+def accuracy(
+    model: nn.Module, records: Records, device: str = "cpu", public: Records | None = None
+) -> float:
+    """The fraction of `records` that the model, in evaluation mode, labels correctly.
 
-
-def with_parameters(model: nn.Module, vector: Floats) -> nn.Module:
-    """A copy of `model` whose parameters are the (d,) `vector`."""
-    changed = copy.deepcopy(model)
-    sizes = [parameter.numel() for parameter in changed.parameters()]
-    if vector.shape != (sum(sizes),):
-        raise InputError(f"The model has {sum(sizes)} parameters, not {vector.shape}.")
-    parts = torch.split(torch.from_numpy(vector.copy()), sizes)
-    with torch.no_grad():
-        for parameter, part in zip(changed.parameters(), parts, strict=True):
-            parameter.copy_(part.view(parameter.shape))
-    return changed
-
-
-def model_digest(model: nn.Module) -> bytes:
-    """SHA-256 of what a server can vary between clients: layers, modes, parameters and buffers."""
-    modes = [module.training for module in model.modules()]
-    digest = hashlib.sha256(f"{model}{modes}".encode())
-    for name, tensor in (*model.named_parameters(), *model.named_buffers()):
-        digest.update(f"{name}{tensor.shape}{tensor.dtype}{tensor.requires_grad}".encode())
-        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return digest.digest()
-
-
-def accuracy(model: nn.Module, images: Records, device: str = "cpu") -> float:
-    """The fraction of `images` that the model, in evaluation mode, labels correctly."""
+    Updates hold no running statistics, so BatchNorm's are first measured on `public` records.
+    """
     check_device(device)
-    judged = copy.deepcopy(model).to(device).eval()
-    pixels = torch.tensor(images.pixels, dtype=next(model.parameters()).dtype)
+    judged = clone(model).to(device)
+    norms = [part for part in judged.modules() if isinstance(part, BatchNorm) and part.training]
+    judged.eval()
     with torch.no_grad():
-        guesses = [
-            judged(batch.to(device)).argmax(1) for batch in torch.split(pixels, EVALUATION_BATCH)
-        ]
-    return float((torch.cat(guesses).cpu().numpy() == images.labels).mean())
+        if norms and public is not None and len(public) > 1:
+            for norm in norms:
+                norm.train().reset_running_stats()
+                norm.momentum = None
+            judged(as_tensors(public.take(slice(EVALUATION_BATCH)), judged)[0])
+            judged.eval()
+        batches = torch.split(as_tensors(records, judged)[0], EVALUATION_BATCH)
+        guesses = [judged(batch).argmax(1) for batch in batches]
+    return float((torch.cat(guesses).cpu().numpy() == records.labels).mean())

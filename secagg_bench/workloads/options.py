@@ -10,6 +10,11 @@ from secagg_bench.errors import InputError
 MODELS = ("linear", "mlp", "conv", "conv_pooled")
 
 
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
 def check_device(device: str, here: bool = True) -> None:
     """Require the CPU or a GPU, and if it is to be `here`, that this machine has it."""
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]*))?", str(device)):

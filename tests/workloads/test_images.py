@@ -9,10 +9,12 @@ from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import build
+from secagg_bench.workloads import checkpoint
 from secagg_bench.workloads.base import Size
-from secagg_bench.workloads.images import ImageWorkload, checkpoint
+from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.datasets import load_dataset
-from secagg_bench.workloads.models import accuracy, get_parameters, model_digest
+from secagg_bench.workloads.models import accuracy
+from secagg_bench.workloads.parameters import get_parameters, model_digest
 from tests.workloads.helpers import random_images
 
 SPLITS = [{"dirichlet": d, "overlap": o} for d in (None, 0.3) for o in (False, True)]

@@ -8,14 +8,14 @@ from torch import nn
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.local import local_update
-from secagg_bench.workloads.models import (
-    build_model,
+from secagg_bench.workloads.models import build_model
+from secagg_bench.workloads.options import MODELS
+from secagg_bench.workloads.parameters import (
     flat_parameters,
     get_parameters,
     model_digest,
     with_parameters,
 )
-from secagg_bench.workloads.options import MODELS
 from tests.workloads.helpers import Net, literal_update
 
 NET = {"_target_": "tests.workloads.helpers.Net"}
@@ -87,7 +87,7 @@ def test_dropout_depends_on_the_seed_round_and_client_alone():
 
 
 def test_batchnorm_on_one_image_is_explained():
-    with pytest.raises(InputError, match="1 image"):
+    with pytest.raises(InputError, match="1 record"):
         ImageWorkload(model=NET, samples=1).draw(0).updates([0])
 
 

@@ -10,11 +10,9 @@ from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import (
     accuracy,
     build_model,
-    get_parameters,
-    model_digest,
-    with_parameters,
 )
 from secagg_bench.workloads.options import MODELS, check_device
+from secagg_bench.workloads.parameters import get_parameters, model_digest, with_parameters
 from tests.workloads.helpers import Net
 
 MNIST = (1, 28, 28)

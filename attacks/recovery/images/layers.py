@@ -8,11 +8,12 @@ from torch import nn
 
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.workloads.models import seeded
+from secagg_bench.workloads.parameters import Fixed, sent_parameters
 
 
 def entries(model: nn.Module, parameter: torch.Tensor) -> slice:
     """Where one of the model's parameters lies in a flat update."""
-    parameters = list(model.parameters())
+    parameters = list(sent_parameters(model).values())
     position = [known is parameter for known in parameters].index(True)
     start = sum(known.numel() for known in parameters[:position])
     return slice(start, start + parameter.numel())
@@ -29,13 +30,18 @@ class Dense:
     def name(self) -> str:
         return next(str(name) for name, part in self.model.named_modules() if part is self.module)
 
+    @property
+    def biased(self) -> bool:
+        """Whether an update holds the gradient of a bias."""
+        return self.module.bias is not None and not isinstance(self.module.bias, Fixed)
+
     def gradient(self, updates: Floats) -> Floats:
         """This layer's part of the updates, (targets, units, features)."""
         units, inputs = self.module.weight.shape
         block = np.zeros((len(updates), units, inputs + 1), updates.dtype)
         weights = updates[:, entries(self.model, self.module.weight)]
         block[..., :-1] = weights.reshape(-1, units, inputs)
-        if self.module.bias is not None:
+        if self.biased:
             block[..., -1] = updates[:, entries(self.model, self.module.bias)]
         return block
 
@@ -59,7 +65,7 @@ class Dense:
             logits = self.model(torch.tensor(pixels, dtype=torch.float32))
             loss = nn.functional.cross_entropy(logits, torch.tensor(labels).long(), reduction="sum")
             (errors,) = torch.autograd.grad(loss, seen[1])
-        constant = torch.full((len(pixels), 1), float(self.module.bias is not None))
+        constant = torch.full((len(pixels), 1), float(self.biased))
         return torch.cat([seen[0], constant], dim=1).numpy(), errors.numpy()
 
 

@@ -19,7 +19,7 @@ from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.local import local_update
-from secagg_bench.workloads.models import flat_parameters
+from secagg_bench.workloads.parameters import flat_parameters, sent_parameters
 
 Misfit = Callable[[Tensor], tuple[Tensor, Tensor]]
 
@@ -37,12 +37,17 @@ class GradientMisfit:
 
     def __init__(self, task: Task, prior: Prior, targets: Targets, inversion: Inversion) -> None:
         model = with_curved_relus(task.model).to(task.device, torch.float32)
-        if task.local_steps == 1:  # with more, the trunk's own steps change the later gradients
+        if task.steps == 1:  # with more, the trunk's own steps change the later gradients
             _freeze_small_trunk(model, prior)
         as_tensor = functools.partial(torch.tensor, dtype=torch.float32, device=task.device)
-        start, steps, rate = flat_parameters(model), task.local_steps, task.learning_rate
+        start, steps, rate = flat_parameters(model), task.steps, task.learning_rate
         update = functools.partial(
-            local_update, model, start, local_steps=steps, learning_rate=rate
+            local_update,
+            model,
+            start,
+            local_steps=steps,
+            learning_rate=rate,
+            momentum=task.momentum,
         )
         self.updates = torch.func.vmap(update, randomness="different")
         self.labels = torch.tensor(inversion.labels, device=task.device)
@@ -51,7 +56,9 @@ class GradientMisfit:
         levels = drop_levels(targets)[:, None]
         variance = targets.noise[:, None] + levels**2 / 50 + 1e-24
         variance += MODEL_ERROR * np.mean(targets.updates**2, axis=1, keepdims=True)
-        matched = np.concatenate([np.full(p.numel(), p.requires_grad) for p in model.parameters()])
+        matched = np.concatenate(
+            [np.full(p.numel(), p.requires_grad) for p in sent_parameters(model).values()]
+        )
         dropped = np.abs(targets.updates) < levels
         self.units = as_tensor(variance**-0.5)
         self.observed = as_tensor(targets.updates * matched) * self.units
@@ -106,8 +113,8 @@ def _freeze_small_trunk(model: nn.Module, prior: Prior) -> None:
 
     Their gradient says little, jumps with every ReLU, and would cost most of each iteration.
     """
-    ends = np.cumsum([parameter.numel() for parameter in model.parameters()])
+    ends = np.cumsum([parameter.numel() for parameter in sent_parameters(model).values()])
     trunk = entries(prior.first.model, prior.first.module.weight).start
     if trunk < SMALL_TRUNK * ends[-1]:
-        for parameter, end in zip(model.parameters(), ends, strict=True):
+        for parameter, end in zip(sent_parameters(model).values(), ends, strict=True):
             parameter.requires_grad &= bool(end > trunk)

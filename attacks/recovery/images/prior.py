@@ -1,6 +1,5 @@
 """What an adversary can work out in advance from the public model and auxiliary images."""
 
-import copy
 import hashlib
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,7 +13,8 @@ from secagg_bench.attacks.recovery.images.labels import LabelModel, class_means
 from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
 from secagg_bench.errors import NotApplicable
 from secagg_bench.workloads.base import Records, Task
-from secagg_bench.workloads.models import build_model, model_digest
+from secagg_bench.workloads.models import build_model
+from secagg_bench.workloads.parameters import clone, model_digest
 
 MAX_IMAGES = 2000
 FITTED_SHARE = 0.85
@@ -123,7 +123,7 @@ def _factors(layer: Dense, images: Records) -> tuple[Floats, Floats]:
 
 
 def _fit(task: Task) -> Prior:
-    model = copy.deepcopy(task.model).float()
+    model = clone(task.model).float()
     layers = dense_layers(model, task.auxiliary.pixels[:2])
     if not layers:
         raise NotApplicable("The model trains no linear layer to read labels or inputs from.")

@@ -1,0 +1,214 @@
+"""What all workloads with a model share, whatever their kind of data."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.errors import InputError
+from secagg_bench.seeds import derive_seed
+from secagg_bench.workloads import hub, partition
+from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
+from secagg_bench.workloads.cohort import TrainingCohort
+from secagg_bench.workloads.files.readers import digest_files
+from secagg_bench.workloads.options import check_device, check_flag, locate_model
+from secagg_bench.workloads.partition import Dataset, Shares
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningWorkload(Workload):
+    """Clients that train one model, each on its own records. See docs/workloads.md.
+
+    A kind of data gives `load`, `files` and `task`, and `pretrained` if it takes hub models.
+    """
+
+    uses_torch: ClassVar[bool] = True
+    noun: ClassVar[str] = "records"
+    built_in: ClassVar[tuple[str, ...]] = ()  # the names that `models.build_model` knows
+
+    clients: int = 20
+    samples: int = 4
+    model: str | Mapping[str, Any]
+    train: str | Sequence[str] | None = None
+    lora_rank: int | None = None
+    local_steps: int = 1
+    local_epochs: int = 1
+    batch_size: int | None = None
+    learning_rate: float = 0.1
+    momentum: float = 0.0
+    dirichlet: float | None = None
+    imbalance: float = 0.0
+    overlap: bool = False
+    epochs: int = 0
+
+    @abstractmethod
+    def load(self) -> Dataset:
+        """The records, split by `partition.set_aside`. It is called often, so cache it."""
+
+    @abstractmethod
+    def files(self) -> Sequence[Path]:
+        """The files that the records come from."""
+
+    @abstractmethod
+    def task(self, data: Dataset, **common: Any) -> Task:
+        """This kind's `Task`, given the fields that all have."""
+
+    def pretrained(self, name: str, data: Dataset, seed: int) -> nn.Module:
+        """The model with this hub name or folder, through `hub.pretrained`."""
+        raise InputError(
+            f"There are no pretrained models for {self.noun}. Choose from: "
+            f"{', '.join(self.built_in)}, or name your own by _target_."
+        )
+
+    def build(self, data: Dataset, seed: int) -> nn.Module:
+        """A fresh model, before `train` and `lora_rank` apply."""
+        from secagg_bench.workloads.models import build_model
+
+        if name := self.hub_name:
+            return self.pretrained(name, data, seed)
+        return build_model(self.model, data.inputs.shape[1:], data.classes, seed)
+
+    def __post_init__(self) -> None:
+        for name in ("clients", "samples", "local_steps", "local_epochs"):
+            check_count(name, getattr(self, name))
+        for name in ("lora_rank", "batch_size"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        check_count("epochs", self.epochs, at_least=0)
+        check_number("learning_rate", self.learning_rate, above=0)
+        check_number("momentum", self.momentum, at_least=0, below=1)
+        check_number("imbalance", self.imbalance, at_least=0, at_most=3)
+        if self.dirichlet is not None:
+            check_number("dirichlet", self.dirichlet, above=0)
+        check_flag("overlap", self.overlap)
+        if self.local_steps > 1 and (self.local_epochs > 1 or self.batch_size):
+            raise InputError(
+                "local_steps counts full-batch steps. With batch_size or local_epochs, leave it "
+                "at 1 and set local_epochs."
+            )
+        if not all(isinstance(pattern, str) and pattern for pattern in self._patterns):
+            raise InputError(f"train takes patterns of names, as in [fc.*], not {self.train!r}.")
+        if isinstance(self.model, Mapping):
+            if not isinstance(self.model.get("_target_"), str):
+                raise InputError("A model of your own needs a _target_, such as my_models.Net.")
+        elif not self.hub_name:
+            check_choice("model", self.model, self.built_in)
+
+    @property
+    def hub_name(self) -> str | None:
+        """The model's hub name or folder, if it is neither built in nor a `_target_`."""
+        if not isinstance(self.model, str | Path) or self.model in self.built_in:
+            return None
+        name = str(self.model)
+        return name if not self.built_in or "/" in name or Path(name).is_dir() else None
+
+    @property
+    def _patterns(self) -> Sequence[str]:
+        if self.train is None:
+            return ()
+        listed = isinstance(self.train, Sequence) and not isinstance(self.train, str)
+        return self.train if listed else [self.train]  # type: ignore[list-item]
+
+    def size(self) -> Size:
+        data = self.load()
+        weights = self._deal(data, seed=0)[1]
+        return Size(self.clients, count_parameters(self._new_model(data, 0)), weights=weights)
+
+    def draw(self, seed: int, device: str = "cpu") -> TrainingCohort:
+        from secagg_bench.workloads.parameters import sent_parameters
+
+        check_device(device)
+        data = self.load()
+        shares, weights = self._deal(data, seed)
+        task = self.task(
+            data,
+            model=self._new_model(data, 0 if self.epochs else derive_seed(seed, "model")),
+            auxiliary=data.take(data.auxiliary),
+            classes=data.classes,
+            samples=len(shares[0]) if weights is None else int(weights.max()),
+            local_steps=self.local_steps * self.local_epochs,
+            learning_rate=self.learning_rate,
+            device=device,
+            batch_size=self.batch_size,
+            momentum=self.momentum,
+        )
+        if self.epochs:
+            from secagg_bench.workloads import checkpoint
+
+            # A user's model can change through any file that it reads, so it is not kept.
+            fit = checkpoint.train if isinstance(self.model, Mapping) else checkpoint.trained
+            task = replace(task, model=fit(task, self.epochs))
+        return TrainingCohort(
+            clients=self.clients,
+            dimension=task.dimension,
+            weights=weights,
+            tensors=tuple((name, one.numel()) for name, one in sent_parameters(task.model).items()),
+            task=task,
+            truth=Truth(shares, data.take(data.decoys), data.take(data.test)),
+            seed=derive_seed(seed, "dropout"),
+        )
+
+    def fingerprint(self) -> str:
+        files, name = list(self.files()), self.hub_name
+        if isinstance(self.model, Mapping):  # one from a notebook has no file
+            source = getattr(inspect.getmodule(locate_model(self.model)), "__file__", None)
+            files += [Path(source)] if source and Path(source).is_file() else []
+        return digest_files(files, hub.revision(name).encode() if name else b"")
+
+    def _new_model(self, data: Dataset, seed: int) -> nn.Module:
+        from secagg_bench.workloads.adapters import adapt
+
+        model = self.build(data, seed)
+        return adapt(model, self._patterns, self.lora_rank, derive_seed(seed, "adapters"))
+
+    def _deal(self, data: Dataset, seed: int) -> tuple[Shares, Floats | None]:
+        """Each client's records, and their numbers if those differ."""
+        counts: Integers | None = None
+        if data.owners is not None:
+            if self.dirichlet or self.imbalance or self.overlap:
+                raise InputError(
+                    "The data says who holds what. Leave out dirichlet, imbalance and overlap."
+                )
+            dealt = partition.own_shares(data, self.clients, self.samples, seed)
+            share, counts = dealt.__getitem__, np.array([len(one) for one in dealt])
+        else:
+            if self.imbalance:
+                counts = partition.unequal_counts(self.clients, self.samples, self.imbalance)
+            sizes = np.broadcast_to(self.samples if counts is None else counts, self.clients)
+            self._check_enough(len(data.pool), counts)
+            if self.overlap:
+                share = functools.partial(
+                    partition.overlapping_share, data, sizes, self.dirichlet, seed
+                )
+            else:
+                share = partition.disjoint_shares(data, sizes, self.dirichlet, seed).__getitem__
+        weights = counts.astype(float) if counts is not None and np.ptp(counts) else None
+        return Shares(data, self.clients, share), weights
+
+    def _check_enough(self, pool: int, counts: Integers | None) -> None:
+        most = self.samples if counts is None else counts.max()
+        total = self.clients * self.samples if counts is None else counts.sum()
+        left = f"{pool:,} are left once decoys, auxiliary data and test data are set aside"
+        if most > pool:
+            raise InputError(
+                f"A client needs {most:,} {self.noun} and only {left}. Even with overlap=true, "
+                "use fewer samples or a larger data set."
+            )
+        if not self.overlap and total > pool:
+            raise InputError(
+                f"{self.clients:,} clients of {self.samples:,} need {total:,} {self.noun} and only "
+                f"{left}. Use fewer, a larger data set, or overlap=true to let clients share "
+                f"{self.noun}."
+            )

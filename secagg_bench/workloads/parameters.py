@@ -1,0 +1,96 @@
+"""Which of a model's parameters an update holds, and those parameters as one vector."""
+
+import copy
+import hashlib
+from collections.abc import Container
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from secagg_bench.arrays import Floats
+from secagg_bench.errors import InputError
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+class Fixed(nn.Parameter):
+    """A parameter that is no part of an update. Clones share its memory: never write to it."""
+
+    @property
+    def digests(self) -> dict[tuple[int, int], bytes]:
+        """By address and version. Shared with its aliases, so that it is hashed once."""
+        known: dict[tuple[int, int], bytes] = vars(self).setdefault("_digests", {})
+        return known
+
+
+def _alias(parameter: nn.Parameter) -> Fixed:
+    alias = Fixed(parameter.detach(), requires_grad=False)
+    if isinstance(parameter, Fixed):
+        vars(alias)["_digests"] = parameter.digests
+    return alias
+
+
+def sent_parameters(model: nn.Module) -> dict[str, nn.Parameter]:
+    """The parameters in an update, in its order. Those that are merely frozen are among them."""
+    return {name: one for name, one in model.named_parameters() if not isinstance(one, Fixed)}
+
+
+def clone(model: Module) -> Module:
+    """A deep copy, but for the values of the fixed parameters."""
+    fixed = [one for one in model.parameters() if isinstance(one, Fixed)]
+    return copy.deepcopy(model, {id(one): _alias(one) for one in fixed})
+
+
+def narrowed(model: Module, trained: Container[str]) -> Module:
+    """A clone in which the `trained` parameters are its own, and all others are fixed."""
+    replacements = {
+        id(one): nn.Parameter(one.detach().clone()) if name in trained else _alias(one)
+        for name, one in model.named_parameters()
+    }
+    return copy.deepcopy(model, replacements)
+
+
+def flat_parameters(model: nn.Module) -> torch.Tensor:
+    """A (d,) copy of `sent_parameters`."""
+    return torch.cat([one.detach().reshape(-1) for one in sent_parameters(model).values()])
+
+
+def get_parameters(model: nn.Module) -> Floats:
+    """`flat_parameters` as an array."""
+    return flat_parameters(model).numpy(force=True)
+
+
+def with_parameters(model: nn.Module, vector: Floats) -> nn.Module:
+    """A clone of `model` whose `sent_parameters` are the (d,) `vector`."""
+    changed = clone(model)
+    parameters = sent_parameters(changed).values()
+    sizes = [parameter.numel() for parameter in parameters]
+    if vector.shape != (sum(sizes),):
+        raise InputError(f"The model has {sum(sizes)} parameters, not {vector.shape}.")
+    parts = torch.split(torch.from_numpy(vector.copy()), sizes)
+    with torch.no_grad():
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.copy_(part.view(parameter.shape))
+    return changed
+
+
+def model_digest(model: nn.Module) -> bytes:
+    """SHA-256 of what a server can vary between clients: layers, modes, parameters and buffers."""
+    modes = [module.training for module in model.modules()]
+    digest = hashlib.sha256(f"{model}{modes}".encode())
+    for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+        digest.update(f"{name}{tensor.shape}{tensor.dtype}{tensor.requires_grad}".encode())
+        digest.update(_fixed_digest(tensor) if isinstance(tensor, Fixed) else _bytes(tensor))
+    return digest.digest()
+
+
+def _fixed_digest(parameter: Fixed) -> bytes:
+    state = parameter.data_ptr(), parameter._version
+    if state not in parameter.digests:
+        parameter.digests[state] = hashlib.sha256(_bytes(parameter)).digest()
+    return parameter.digests[state]
+
+
+def _bytes(tensor: torch.Tensor) -> memoryview:
+    return tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data

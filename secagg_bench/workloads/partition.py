@@ -1,0 +1,168 @@
+"""Who holds which record: the parts set aside first, then the clients' shares of the rest."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from secagg_bench.arrays import Integers
+from secagg_bench.errors import InputError
+from secagg_bench.seeds import derive_rng
+from secagg_bench.workloads.base import Records
+
+DECOYS_PER_CLASS = 99
+MOST_SET_ASIDE = 2000  # auxiliary records, and as many test records
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Records in their stored type, and four disjoint parts that are the same in every trial."""
+
+    inputs: NDArray[Any]  # (count, ...); uint8 stands for 255ths
+    labels: Integers  # (count,), from 0 to classes - 1
+    classes: int
+    decoys: Integers  # indices, like the next three
+    auxiliary: Integers
+    test: Integers
+    pool: Integers  # what clients draw from
+    owners: Integers | None = None  # (count,) who holds each record, if the data says
+
+    def take(self, indices: Integers) -> Records:
+        """A copy, through which no other record can be reached."""
+        inputs = self.inputs.take(indices, axis=0)
+        if inputs.dtype == np.uint8:
+            inputs = inputs.astype(np.float32)
+            inputs /= 255
+        return Records(inputs, self.labels.take(indices))
+
+    def describe(self, noun: str) -> str:
+        """A sentence on what was set aside."""
+        parts = [len(part) for part in (self.auxiliary, self.decoys, self.test, self.pool)]
+        repeats = len(self.labels) - sum(parts)
+        return (
+            "Of {:,} distinct {}, {:,} are public, {:,} are decoys, {:,} test the model and {:,} "
+            "are left for clients.".format(sum(parts), noun, *parts)
+        ) + (f" {repeats:,} repeats were left out." if repeats else "")
+
+    @functools.cached_property
+    def pool_by_class(self) -> list[Integers]:
+        return [self.pool[self.labels[self.pool] == label] for label in range(self.classes)]
+
+
+def set_aside(
+    inputs: NDArray[Any], labels: NDArray[Any], owners: NDArray[Any] | None = None
+) -> Dataset:
+    """Split a data set. Decoys, auxiliary data and test data take at most a fifth each."""
+    # A repeated record could be private and public at once, so only one copy is used.
+    distinct = {record.tobytes(): index for index, record in enumerate(inputs)}
+    order = derive_rng(0, "set aside").permutation(sorted(distinct.values()))
+    names, labels = np.unique(labels, return_inverse=True)
+    by_class = [order[labels[order] == label] for label in range(len(names))]
+    decoys = np.concatenate(
+        [members[: min(DECOYS_PER_CLASS, max(1, len(members) // 5))] for members in by_class]
+    )
+    count = min(MOST_SET_ASIDE, len(order) // 5)
+    rest = derive_rng(0, "rest").permutation(np.setdiff1d(order, decoys))
+    auxiliary, test, pool = np.split(rest, [count, 2 * count])
+    if not len(auxiliary) or not len(pool):
+        raise InputError(
+            f"{len(order):,} distinct records in {len(names):,} classes are too few to set decoys, "
+            "auxiliary data and test data aside. Give five or more of each class."
+        )
+    if owners is not None:
+        owners = np.unique(owners, return_inverse=True)[1]
+    return Dataset(inputs, labels, len(names), decoys, auxiliary, test, pool, owners)
+
+
+def unequal_counts(clients: int, samples: int, imbalance: float) -> Integers:
+    """Log-normal sizes with a mean near `samples`, at least 2 if that is, alike in all trials."""
+    sizes = derive_rng(0, "sizes").lognormal(-(imbalance**2) / 2, imbalance, clients)
+    counts: Integers = np.maximum(min(2, samples), np.rint(samples * sizes)).astype(np.int64)
+    return counts
+
+
+def own_shares(data: Dataset, clients: int, samples: int, seed: int) -> list[Integers]:
+    """The indices of randomly chosen owners, each with at most `samples` of its own records."""
+    assert data.owners is not None
+    rng = derive_rng(seed, "shares")
+    pool = rng.permutation(data.pool)
+    pool = pool[np.argsort(data.owners[pool], kind="stable")]
+    held = np.split(pool, np.flatnonzero(np.diff(data.owners[pool])) + 1)
+    if clients > len(held):
+        raise InputError(
+            f"The data has {len(held):,} clients with records left once some are set aside, not "
+            f"{clients:,}. Set workload.clients to at most {len(held)}."
+        )
+    return [held[owner][:samples] for owner in rng.permutation(len(held))[:clients]]
+
+
+def disjoint_shares(
+    data: Dataset, sizes: Integers, dirichlet: float | None, seed: int
+) -> list[Integers]:
+    """Each client's indices, dealt in turn, so later clients do not affect earlier ones."""
+    rng = derive_rng(seed, "shares")
+    if dirichlet is None:
+        return np.split(rng.permutation(data.pool), np.cumsum(sizes))[:-1]
+    decks = [rng.permutation(members) for members in data.pool_by_class]
+    shares = []
+    for samples in sizes:
+        left = np.array([len(deck) for deck in decks])
+        counts = _class_counts(left, samples, dirichlet, rng)
+        dealt = [deck[:count] for deck, count in zip(decks, counts, strict=True)]
+        decks = [deck[count:] for deck, count in zip(decks, counts, strict=True)]
+        shares.append(rng.permutation(np.concatenate(dealt)))
+    return shares
+
+
+def overlapping_share(
+    data: Dataset, sizes: Integers, dirichlet: float | None, seed: int, client: int
+) -> Integers:
+    """A client's indices from the whole pool. They repeat only when a class is too small."""
+    rng, samples = derive_rng(seed, "share", client), int(sizes[client])
+    if dirichlet is None:
+        return rng.choice(data.pool, samples, replace=False)
+    limits = np.array([samples if len(members) else 0 for members in data.pool_by_class])
+    counts = _class_counts(limits, samples, dirichlet, rng)
+    drawn = [
+        rng.choice(members, count, replace=count > len(members))
+        for members, count in zip(data.pool_by_class, counts, strict=True)
+    ]
+    return rng.permutation(np.concatenate(drawn))
+
+
+def _class_counts(
+    limits: Integers, samples: int, concentration: float, rng: np.random.Generator
+) -> Integers:
+    """Dirichlet-multinomial counts. What a class cannot give is drawn again from the others."""
+    # A small concentration underflows to zeros, perhaps on every class that has records left.
+    proportions = rng.dirichlet(np.full(len(limits), concentration)) + 1e-300
+    counts = np.zeros_like(limits)
+    while missing := samples - int(counts.sum()):
+        chances = proportions * (counts < limits)
+        counts = np.minimum(limits, counts + rng.multinomial(missing, chances / chances.sum()))
+    return counts
+
+
+@dataclass(frozen=True)
+class Shares(Sequence[Records]):
+    """Each client's records, made when asked for: 10,000 clients of 1,000 digits take 31 GB."""
+
+    data: Dataset
+    clients: int
+    indices: Callable[[int], Integers]
+
+    def __len__(self) -> int:
+        return self.clients
+
+    @overload
+    def __getitem__(self, index: int) -> Records: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Records]: ...
+    def __getitem__(self, index: int | slice) -> Records | list[Records]:
+        chosen = range(self.clients)[index]
+        if isinstance(chosen, range):
+            return [self[client] for client in chosen]
+        return self.data.take(self.indices(chosen))
