@@ -4,9 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.experiment.helpers import ROOT, open_lab, run_python, skip_figures
+from tests.experiment.helpers import FILE, ROOT, open_lab, run_python, skip_figures, updates
 
 lab = pytest.fixture(open_lab)
 no_figures = pytest.fixture(skip_figures)
@@ -18,9 +19,9 @@ def examples(lab):
 
 
 def test_the_schemes_keep_the_contract(lab):
-    out = lab.run("--config-dir", "examples", "check-scheme", "jammed,quantised").out
+    out = lab.run("--config-dir", "examples", "check-scheme", "jammed,quantised,two_servers").out
     assert {line.split()[0] for line in out.splitlines()} == {
-        *("scheme=jammed", "scheme=quantised", "ok")
+        *("scheme=jammed", "scheme=quantised", "scheme=two_servers", "ok")
     }
 
 
@@ -36,6 +37,33 @@ def test_the_schemes_and_the_attack_meet_the_built_in_ones(lab, no_figures):
     assert -25 < errors["jammed", "eavesdropper_array"] < -5
     assert table["images_identified"]["quantised", "differencing"] == 1
     assert table["uplink_bytes"]["quantised", "differencing"] == 7850 * 4 / 8
+
+
+def test_two_servers_hide_clients_from_one_server_and_a_new_score_shows_it(lab):
+    grid = "scheme=two_servers", "attack=curious_server,eavesdropper", "score=cosine"
+    out = lab.run("--config-dir", "examples", *grid, *FILE, "trials=1", "out=run").out
+    server, outsider = lab.table().itertuples()
+    assert server.attacker_rank == 1
+    assert server.attacker_mean_nmse_db < -100
+    assert server.client_nmse_db == pytest.approx(server.client_nmse_ideal_db, abs=1e-3)
+    assert outsider.attacker_rank == 5
+    assert outsider.client_nmse_db < -100
+    assert server.uplink_bytes == 2 * 60 * 8
+
+    truth = updates()
+    mean = truth.mean(axis=0)
+    cosine = np.mean(truth @ mean / np.linalg.norm(truth, axis=1) / np.linalg.norm(mean))
+    assert server.client_cosine == pytest.approx(cosine, abs=1e-5)
+    assert outsider.client_cosine_ideal == pytest.approx(cosine, abs=1e-5)
+    assert outsider.client_cosine == pytest.approx(1)
+    assert "cosine" in out
+
+    shutil.rmtree("examples")  # a stored run describes its own columns
+    lab.run("report", "run", "out=again")
+    page = Path("again/report.md").read_text(encoding="utf-8")
+    assert "Cosine with a client" in page
+    assert f"{cosine:.3g}" in page
+    assert "| 960 |" in page
 
 
 def test_the_notebook_ends_in_a_report_of_its_sweep(lab):

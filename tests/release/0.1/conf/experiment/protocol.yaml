@@ -1,0 +1,41 @@
+# @package _global_
+study:
+  title: The masking protocol under attack
+  layout: protocol
+  parts:
+    variants:
+      - scheme=secagg_single_mask,secagg_plus,secagg
+      - &attacks attack=curious_server,collusion,late_client,split_view,fake_keys
+    # A part of its own, since a sparse graph cannot be signed.
+    variants, signed: [scheme=secagg, scheme.active=true, *attacks]
+    thresholds:
+      - scheme=secagg_single_mask,secagg_plus,secagg
+      - &servers attack=collusion,late_client,split_view,fake_keys
+      - &search measure=breaking_point
+      - &colluders measure.resource=colluders
+    thresholds, signed: [scheme=secagg, scheme.active=true, *servers, *search, *colluders]
+    colluders:
+      - scheme=secagg
+      - scheme.active=false,true
+      - attack=collusion,split_view
+      - attack.colluders=range(0,20)
+    dropouts:
+      - scheme=ota_optimized,secagg_plus,secagg
+      - attack=none
+      - dropout.rate=0,0.05,0.1,0.2,0.3,0.4,0.5
+      - trials=60
+    clients:
+      - scheme=secagg
+      - scheme.active=false,true
+      - attack=none
+      - workload.overlap=true
+      - workload.clients=20,50,100,200
+    clients, sparse:
+      - scheme=secagg_plus
+      - attack=none
+      - workload.overlap=true
+      - workload.clients=20,50,100,200,500,1000
+    dimension:
+      - scheme=secagg_plus,secagg
+      - attack=none
+      - workload.model=linear,mlp,conv

@@ -1,0 +1,2 @@
+# Clear uploads: the unprotected control.
+_target_: secagg_bench.aggregators.plain.Plain

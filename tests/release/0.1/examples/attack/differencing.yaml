@@ -1,0 +1,2 @@
+_target_: differencing.Differencing
+victim: 0  # the client's index

@@ -1,0 +1,26 @@
+"""An over-the-air scheme. Its config is scheme/jammed.yaml."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import secagg_bench as sb
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jammed(sb.OverTheAir):
+    """Each client adds artificial noise, in proportion to the power of its own symbols."""
+
+    jamming: float = 0.1
+
+    def __post_init__(self):
+        super().__post_init__()
+        if self.jamming < 0:
+            raise sb.InputError(f"jamming must be at least 0, not {self.jamming}.")
+
+    def modulate(self, sent, matrix, round):
+        symbols = matrix.apply(sent)  # (clients, s)
+        variances = self.jamming * np.mean(symbols**2, axis=1)
+        noise = round.rng("jamming").normal(0, np.sqrt(variances)[:, None], symbols.shape)
+        # Receivers are told the variances, so the server and the attacks decode at their best.
+        return symbols + noise, variances

@@ -1,0 +1,2 @@
+_target_: quantised.Quantised
+bits: 4  # per entry
