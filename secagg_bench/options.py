@@ -139,3 +139,11 @@ def _convert(value: Any, option: inspect.Parameter) -> Any:
     raise InputError(
         f"{name} must be {' or '.join(_KINDS[kind] for kind in kinds)}, not {value!r}."
     )
+
+
+def summary(kind: type) -> str:
+    """The first paragraph of a class's docstring."""
+    text = inspect.getdoc(kind) or ""
+    if text.startswith(f"{kind.__name__}("):  # the signature, which a dataclass gets by default
+        return "No description was given."
+    return " ".join(text.split("\n\n")[0].split())

@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from secagg_bench.cli import main
+from secagg_bench.scoring.catalogue import manual
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,3 +56,7 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
             ]
+
+
+def test_the_list_of_columns_is_what_the_scores_declare():
+    assert manual() in (ROOT / "docs/results.md").read_text(encoding="utf-8"), "Paste in manual()."

@@ -1,6 +1,5 @@
 """What each command of `secagg-bench` does and prints."""
 
-import inspect
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ from secagg_bench.cli.launch import launch
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.experiment.contract import run_contract
-from secagg_bench.options import defaults_of
+from secagg_bench.options import defaults_of, summary
 from secagg_bench.report.publish import publish
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS
@@ -133,8 +132,8 @@ def _describe(configs: Configs, group: str, name: str) -> tuple[str, str]:
     except InputError as error:  # one broken plug-in should not hide the rest
         return f"Cannot be used: {error}", ""
     options = leaves(defaults_of(kind), ".") | leaves(config, ".")
-    summary = one_line((inspect.getdoc(kind) or "").split("\n\n")[0])
-    return summary, _settings({key[1:]: options[key] for key in options if key != "._target_"})
+    shown = {key[1:]: options[key] for key in options if key != "._target_"}
+    return one_line(summary(kind)), _settings(shown)
 
 
 def _settings(options: Mapping[str, Any]) -> str:

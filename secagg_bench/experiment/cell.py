@@ -15,7 +15,7 @@ from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.trial import Measure, Trial, attempt, describe
 from secagg_bench.federation.settings import Dropout, Federation
-from secagg_bench.options import configure
+from secagg_bench.options import configure, summary
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS
 from secagg_bench.scoring.score import Score
@@ -82,7 +82,8 @@ class Cell:
     def described(self) -> dict[str, Any]:
         """What its entry in a manifest says beyond the config."""
         columns = [asdict(column) for column in self.template.score.with_controls()]
-        return {"reading": self.template.workload.reading(), "columns": columns}
+        about = {one: summary(type(getattr(self.template, one))) for one in ("scheme", "attack")}
+        return {"reading": self.template.workload.reading(), "columns": columns, "about": about}
 
     def run(self, setting: str, threads: int = 1) -> list[Measured]:
         """All trials. Cells with equal `setting` differ in scheme and attack at most."""

@@ -1,28 +1,11 @@
 """What a reader needs to judge a report: its scope, gaps, threat model and command."""
 
-from secagg_bench.attacks import ATTACKS
 from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table, bullets
 from secagg_bench.report.frames import groups, listed
 from secagg_bench.results.store import readings
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.verdicts import RULES
 
-ADVERSARIES = {
-    "eavesdropper": "is an outsider. She hears the air through her own fading and noise, and reads "
-    "every byte of digital links.",
-    "eavesdropper_array": "is the same outsider with an array of antennas.",
-    "curious_server": "follows the protocol and keeps all that it receives.",
-    "collusion": "is the curious server with the keys and updates of some clients.",
-    "late_client": "declares a client dropped, rebuilds its key, and then reads its upload.",
-    "split_view": "tells each client a different list of survivors, to gather both secrets of one.",
-    "fake_keys": "hands a client the server's own public keys in place of its peers'.",
-    "model_inconsistency": "sends all clients but one a model whose gradient is zero.",
-    "imprint": "replaces the whole model by one that copies images into rows of its gradient.",
-    "trap_weights": "keeps the agreed layers, with weights that make each unit of the first one "
-    "copy few images into its gradient.",
-    "disaggregation": "solves for single clients from sums over changing participants.",
-    "audit": "guesses, for each canary client, whether it sent its known update or zeros.",
-}
 ASSUMPTIONS = (
     "An attack works from its view alone. It knows the scheme, its public matrix, the model, the "
     "sample counts and some public images. Only the scoring reads the truth.",
@@ -75,9 +58,11 @@ def gaps(results: StoredRun) -> list[Block]:
 
 def threat_model(results: StoredRun) -> list[Block]:
     frame = results.full
-    targets = {entry.config["attack"].get("_target_") for entry in results.manifest.cells}
-    used = set(frame["attack"]) | {
-        name for name, kind in ATTACKS.items() if f"{kind.__module__}.{kind.__name__}" in targets
+    declared = {
+        f"{entry.config[group]['name']}: {entry.about[group]}": None
+        for group in ("scheme", "attack")
+        for entry in results.manifest.cells
+        if group in entry.about
     }
     noted = frame[(frame["status"] != "failed") & (frame["reason"].fillna("") != "")]
     remarks = [
@@ -88,7 +73,7 @@ def threat_model(results: StoredRun) -> list[Block]:
         )
     ]
     blocks: list[Block] = [
-        Bullets([f"{name} {words}" for name, words in ADVERSARIES.items() if name in used]),
+        Bullets(list(declared)),
         Paragraph("Assumptions and scores:"),
         Bullets(ASSUMPTIONS),
         Paragraph("A verdict is the first of these that holds. Not one of them shows safety."),
