@@ -11,3 +11,4 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 # The name and size of each tensor of an update, in order. Empty when it is one unnamed vector.
 Tensors: TypeAlias = tuple[tuple[str, int], ...]
+Peaks: TypeAlias = tuple[tuple[int, float], ...]  # each tensor's size and a magnitude, in order

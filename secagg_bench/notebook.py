@@ -58,7 +58,7 @@ def evaluate(
         source, described = ArrayWorkload(updates, weights), {"name": "updates"}
     size, cells = source.size(), []
     entries: list[Entry] = []
-    named = _named("scheme", schemes, SCHEMES), _named("attack", attacks, ATTACKS)
+    named = _named("scheme", schemes, SCHEMES, source.any_scale), _named("attack", attacks, ATTACKS)
     varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
     for (scheme_config, scheme), (attack_config, attack) in itertools.product(*named):
         cells.append(
@@ -124,7 +124,7 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
 
 
 def _named(
-    group: str, given: Any, registry: Mapping[str, type]
+    group: str, given: Any, registry: Mapping[str, Any], any_scale: bool = False
 ) -> list[tuple[dict[str, Any], Any]]:
     """Each scheme or attack, with its name and options."""
     if isinstance(given, str | GROUPS[group]):
@@ -132,7 +132,10 @@ def _named(
     built_in = {kind: name for name, kind in registry.items()}
     named = []
     for name, item in given.items() if isinstance(given, Mapping) else [(None, x) for x in given]:
-        built = load(group, registry, item, {}) if isinstance(item, str) else item
+        built = item
+        if isinstance(item, str):
+            suited = registry[item].any_scale_defaults if any_scale and item in registry else {}
+            built = load(group, registry, item, suited)
         if not isinstance(built, GROUPS[group]):
             raise InputError(
                 f"Each {group} must be a name or an {GROUPS[group].__name__}: {item!r}."

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Tensors
+from secagg_bench.arrays import Flags, Floats, Peaks, Tensors
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol import STAGES, StandIn
@@ -16,6 +16,11 @@ from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Transcript, as_transcript
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB, Cost
 from secagg_bench.updates import check_weights, stack_updates
+
+NO_PEAKS = (
+    "clip=auto takes its ranges from a workload's public data or from workload.base, and these "
+    "updates come with neither. Set clip to a number."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Round:
     dropouts: Mapping[int, str] = field(default_factory=dict)
     integers: Flags | None = None  # (d,) entries that come from integer buffers
     tensors: Tensors = ()
+    peaks: Peaks = ()  # how large entries get on public data, if the scheme `needs_peaks`
     identities: Sequence[int] = ()  # who each row is across rounds
     model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
     colluders: frozenset[int] = frozenset()
@@ -106,6 +112,8 @@ class Aggregator(ABC):
 
     # Whether `run_round` sums `round.integers` exactly. If not, it gets zeros in their place.
     sums_integers: ClassVar[bool] = False
+    # The defaults that change for a workload whose updates may be of any scale.
+    any_scale_defaults: ClassVar[Mapping[str, Any]] = {}
 
     @abstractmethod
     def run_round(self, round: Round) -> Outcome:
@@ -120,6 +128,10 @@ class Aggregator(ABC):
 
     def check(self, clients: int, dimension: int) -> None:  # noqa: B027
         """Refuse, cheaply, options that cannot work at this size."""
+
+    @property
+    def needs_peaks(self) -> bool:
+        return False
 
     @property
     def disclosure(self) -> Disclosure:
@@ -215,6 +227,8 @@ class Run:
             index=self._index,
             state=self._state,
         )
+        if self._scheme.needs_peaks and not round.peaks:
+            raise InputError(NO_PEAKS)
         self._index += 1
         self._scheme.check(*updates.shape)
         self._scheme.prepare(*updates.shape)

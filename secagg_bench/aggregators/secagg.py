@@ -1,8 +1,9 @@
 """Pairwise-masked secure aggregation, and its variants."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class SecAgg(Aggregator):
 
     threshold: int | None = None
     bits: int = 22
-    clip: float = 8.0
+    clip: float | str = 8.0
+    clip_margin: float = 8.0
     saturate: bool = False
     active: bool = False
     key_agreement: str = "x25519"
@@ -38,23 +40,41 @@ class SecAgg(Aggregator):
 
     self_mask: ClassVar[bool] = True
     sums_integers: ClassVar[bool] = True
+    any_scale_defaults: ClassVar[Mapping[str, Any]] = {"clip": "auto"}
 
     def __post_init__(self) -> None:
         if self.threshold is not None:
             check_count("threshold", self.threshold, at_least=2)
         check_choice("key_agreement", self.key_agreement, ("x25519", "finite_field"))
-        check_number("clip", self.clip, above=0, at_most=1e100)  # its square must be finite
-        FixedPoint(2, 1, self.clip, self.bits)
+        if isinstance(self.clip, str) and self.clip != "auto":
+            raise InputError(f"clip must be a number or auto, not {self.clip!r}.")
+        check_number("clip", self.clip_or(1), above=0, at_most=1e100)  # its square must be finite
+        check_number("clip_margin", self.clip_margin, above=0, at_most=1e30)
+        FixedPoint(2, 1, self.clip_or(1), self.bits)
+
+    @property
+    def needs_peaks(self) -> bool:
+        return self.clip == "auto"
+
+    def clip_or(self, automatic: float) -> float:
+        return automatic if isinstance(self.clip, str) else self.clip
+
+    def widest(self, round: Round) -> float:
+        """The range of the tensor that needs the most."""
+        return self.clip_or(self.clip_margin * max((peak for _, peak in round.peaks), default=1))
 
     def check(self, clients: int, dimension: int) -> None:
-        self._parameters(FixedPoint(clients, dimension, self.clip, self.bits))
+        self._parameters(FixedPoint(clients, dimension, self.clip_or(1), self.bits))
 
     def graph(self, clients: int) -> tuple[int | None, int]:
         """Each client's number of neighbours (None for everyone) and the threshold."""
         return None, self.threshold or default_threshold(clients)
 
     def run_round(self, round: Round) -> Outcome:
-        encoding = self.encoding(round, round.updates.shape[1], self.clip, round.integers)
+        encoding = self.encoding(round, round.updates.shape[1], self.widest(round), round.integers)
+        if self.needs_peaks:
+            ranges = tuple((size, self.clip_margin * peak) for size, peak in round.peaks)
+            encoding = replace(encoding, ranges=ranges)
         identity = Identity(round.updates.shape[1])
         return self.secure_mean(round, round.updates, round.updates, encoding, identity)
 
@@ -101,7 +121,7 @@ class SecAgg(Aggregator):
         if self.saturate:
             saturated = sum(encoding.saturated(vectors[client]) for client in record.contributors)
         if noise_variance is None:
-            noise_variance = encoding.step**2 / 12
+            noise_variance = encoding.rounding_variance
         messages = Messages(record, encoding, compression, noise_variance, saturated)
         if record.total is None:
             raise RoundAborted(record.abort_reason or "The server gave no sum.", messages, sent)
@@ -117,7 +137,8 @@ class SecAgg(Aggregator):
         """Names the largest entry of all, so that one change of `clip` is enough."""
         client = max(round.senders(), key=lambda one: encoding.magnitudes(vectors[one]).max())
         entry = int(encoding.magnitudes(vectors[client]).argmax())
-        value = float(vectors[client, entry]) * (self.clip / encoding.clip)
+        excess = encoding.magnitudes(vectors[client])[entry] / encoding.clip
+        value = float(vectors[client, entry]) * (self.widest(round) / encoding.clip)
         place = f"at entry {entry}"
         if not isinstance(compression, Identity):
             place += " once compressed"
@@ -126,7 +147,10 @@ class SecAgg(Aggregator):
                 if 0 <= entry < size:
                     place = f"at entry {entry} of {name!r}"
                 entry -= size
-        advice = clip_advice(self.clip, abs(value))
+        if self.needs_peaks:
+            advice = clip_advice(self.clip_margin, self.clip_margin * excess, "clip_margin")
+        else:
+            advice = clip_advice(self.widest(round), abs(value))
         return InputError(f"Client {client}'s update has {value:g} {place}. {advice}")
 
     def _parameters(self, encoding: FixedPoint) -> Parameters:

@@ -26,7 +26,7 @@ class SecAggCompressed(Compressing, SecAgg):
         sent = self.shape(round.updates)
         matrix = self.operator(sent.shape[1])
         # `clip` is in the units of the update, and a column of X has this norm.
-        clip = self.clip * math.sqrt(matrix.rows * matrix.entry_power)
+        clip = self.widest(round) * math.sqrt(matrix.rows * matrix.entry_power)
         encoding = self.encoding(round, matrix.rows, clip)
         outcome = self.secure_mean(round, sent, matrix.apply(sent), encoding, matrix)
         rounding = np.full((1, 1), encoding.step**2 / 12 / len(outcome.transcript.contributors))

@@ -36,6 +36,11 @@ class SecAggDP(SharedNoise, SecAgg):
         SharedNoise.__post_init__(self)
         SecAgg.__post_init__(self)
 
+    @property
+    def needs_peaks(self) -> bool:
+        """No: `clip_norm` bounds every entry."""
+        return False
+
     def check(self, clients: int, dimension: int) -> None:
         super().check(clients, dimension)
         self._share(clients, dimension)
@@ -63,7 +68,7 @@ class SecAggDP(SharedNoise, SecAgg):
         """The encoding, widened beyond `clip` if the noise needs the room."""
         # Rényi accounting asks for somewhat more noise than the exact Gaussian analysis.
         deviation = 2 * math.sqrt(self.required_variance(clients, dimension) / self.honest(clients))
-        clip = max(self.clip, self.clip_norm + HEADROOM * deviation)
+        clip = max(self.clip_or(0), self.clip_norm + HEADROOM * deviation)
         return FixedPoint(clients, dimension, clip, self.bits, saturate=self.saturate)
 
     def _share(self, clients: int, dimension: int) -> float:

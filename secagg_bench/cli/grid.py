@@ -19,10 +19,10 @@ from secagg_bench.cli.configs import (
 )
 from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
 from secagg_bench.errors import BenchError, InputError
-from secagg_bench.experiment.cell import GROUPS, Cell, locate
+from secagg_bench.experiment.cell import GROUPS, Cell, build, locate
 from secagg_bench.experiment.keys import inputs_digest
 from secagg_bench.experiment.trial import describe
-from secagg_bench.options import option_paths, whole
+from secagg_bench.options import defaults_of, option_paths, whole
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry
 from secagg_bench.workloads.base import Size
@@ -155,6 +155,7 @@ class _Planner:
                     f"The {group}s {owner} and {choice} are both named {name!r}, so their results "
                     "would be pooled. Give each its own name."
                 )
+        _suit_scale(config, options)
         fingerprint, described = self._checked(config)
         inputs = inputs_digest(config, fingerprint)
         control = config["scheme"]["name"] == self._config.study.control
@@ -232,6 +233,16 @@ class _Planner:
                     else suggest(key, anywhere, CELL_KEYS + RUN_KEYS)
                 )
                 raise InputError(f"Unknown key {key!r}. {hint}")
+
+
+def _suit_scale(config: dict[str, Any], given: Mapping[str, Any]) -> None:
+    """Where updates may be of any scale, change the scheme's defaults that assume one."""
+    scheme: Any = locate("scheme", config["scheme"])
+    for name, value in scheme.any_scale_defaults.items():
+        untouched = config["scheme"][name] == defaults_of(scheme)[name]
+        free = untouched and f"scheme.{name}" not in given
+        if free and build("workload", config["workload"]).any_scale:
+            config["scheme"][name] = value
 
 
 def _among(key: str, known: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.base import NO_PEAKS, Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError
@@ -68,6 +68,8 @@ class Cell:
         for column in trial.score.with_controls():
             if column.name in (*LABELS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials"):
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
+        if trial.scheme.needs_peaks and not trial.workload.has_peaks:
+            raise InputError(NO_PEAKS)
         trial.scheme.check(size.clients, size.dimension)
         copies = COPIES_WITH_ATTACK if trial.attack.targets(size.clients) else COPIES_WITHOUT
         check_memory(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Result, Round
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Peaks
 from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
@@ -19,6 +19,7 @@ from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Insider, View, as_transcript
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.workloads.base import Cohort, check_rounds
+from secagg_bench.workloads.peaks import peaks_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -150,6 +151,7 @@ class Loop:
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
             identities=clients,
             tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
+            peaks=self._peaks(plan, models) if self.scheme.needs_peaks else (),
             model_digests=digests,
             colluders=frozenset(row for row, client in enumerate(clients) if client in colluders),
             stand_in=plan.stand_in,
@@ -157,6 +159,11 @@ class Loop:
             record=bool(self.targets),
             decode=self.optimiser is not None or self.ledger.first is None,
         )
+
+    def _peaks(self, plan: Plan, models: list[nn.Module] | None) -> Peaks:
+        if plan.canaries:
+            return peaks_of(plan.canaries.values(), [self.cohort.dimension])
+        return self.cohort.peaks(models)
 
     def _updates(
         self, plan: Plan, clients: tuple[int, ...], index: int, models: list[nn.Module] | None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Integers
+from secagg_bench.arrays import Flags, Floats, Integers, Peaks
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.protocol.words import MAX_MODULUS_BITS, Words, reduce, word_type
@@ -34,10 +34,10 @@ def stamp_of(words: Words) -> bytes:
     return bytes(metadata.get("stamp", UNSTAMPED)) if metadata else UNSTAMPED
 
 
-def clip_advice(clip: float, needed: float) -> str:
+def clip_advice(clip: float, needed: float, name: str = "clip") -> str:
     """The way out of `BeyondClip`, with `needed` rounded up."""
     enough = float(Context(2, ROUND_CEILING).create_decimal(str(needed)))
-    return f"That is beyond clip={clip:g}: set clip={enough:g} or more, or set saturate."
+    return f"That is beyond {name}={clip:g}: set {name}={enough:g} or more, or set saturate."
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,8 @@ class FixedPoint:
     the client's weight, in two's complement. An entry flagged in `integers` (d,) is instead cut
     into digits no larger than L. The encoded vector is the d entries (the lowest digit of an
     integer stands in its place), the higher digits, and last the weight.
+
+    `ranges` gives each tensor a range of its own, no wider than `clip`, with as many levels.
     """
 
     clients: int
@@ -57,6 +59,7 @@ class FixedPoint:
     max_weight: int = 1
     integers: Flags | None = field(default=None, repr=False)
     saturate: bool = False
+    ranges: Peaks = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         check_count("clients", self.clients)
@@ -68,6 +71,11 @@ class FixedPoint:
             raise InputError(f"clip={self.clip:g} is too small to cut into steps. Raise it.")
         if self.integers is not None and np.shape(self.integers) != (self.dimension,):
             raise InputError(f"integers must hold one flag for each of {self.dimension} entries.")
+        if self.ranges and (
+            sum(size for size, _ in self.ranges) != self.dimension
+            or not all(0 < limit <= self.clip for _, limit in self.ranges)
+        ):
+            raise InputError(f"ranges must cover {self.dimension} entries, from above 0 to clip.")
         if self.modulus_bits > MAX_MODULUS_BITS:
             raise InputError(
                 f"The sum of {self.clients} inputs of {self.bits} bits with weights up to "
@@ -77,8 +85,14 @@ class FixedPoint:
 
     @property
     def step(self) -> float:
-        """The distance between levels. A decoded mean is within half of it."""
+        """The largest distance between levels. A decoded mean is within half of it."""
         return float(self.clip) / self._top_level
+
+    @property
+    def rounding_variance(self) -> float:
+        """Of one client's entry, in the mean over the entries."""
+        shares = [size / self.dimension * (limit / self.clip) ** 2 for size, limit in self.ranges]
+        return (sum(shares) or 1) * self.step**2 / 12
 
     @property
     def length(self) -> int:
@@ -107,12 +121,14 @@ class FixedPoint:
         """log₂R in one byte, then a digest of every field: parties compare it."""
         fields = self.clients, self.dimension, self.clip, self.bits, self.max_weight, self.saturate
         text = repr([float(field) for field in fields] + self._integer_entries.tolist())
+        text += "".join(f"{size}:{float(limit)!r} " for size, limit in self.ranges)
         return bytes([self.modulus_bits]) + hashlib.sha256(text.encode()).digest()[:8]
 
     def magnitudes(self, update: Floats) -> Floats:
         """What `clip` must cover in each entry of `update` (d,): nothing, in an integer."""
         sizes: Floats = np.abs(update, dtype=np.float64)
         sizes[self._integer_entries] = 0
+        self._stretch(sizes)
         return sizes
 
     def saturated(self, update: Floats) -> int:
@@ -130,6 +146,7 @@ class FixedPoint:
             )
         values = update.astype(np.float64)
         values[self._integer_entries] = 0
+        self._stretch(values)
         self._bring_into_range(client, values)
         values /= self.step
 
@@ -165,12 +182,20 @@ class FixedPoint:
 
         mean = sums[: self.dimension] / weight
         mean *= self.step
+        self._stretch(mean, power=-1)
         # Python's integers, since a weighted sum of these can exceed 64 bits.
         digits = np.concatenate([sums[self._integer_entries], sums[self.dimension : -1]])
         rows = digits.astype(object).reshape(self._digits, -1)
         exact = sum(row << (place * (self.bits - 1)) for place, row in enumerate(rows))
         mean[self._integer_entries] = exact / weight
         return mean, weight
+
+    def _stretch(self, values: Floats, power: int = 1) -> None:
+        """Scale each tensor of `values` (d,) in place, from its own range to `clip`, or back."""
+        start = 0
+        for size, limit in self.ranges:
+            values[start : start + size] *= (self.clip / limit) ** power
+            start += size
 
     def _bring_into_range(self, client: int, values: Floats) -> None:
         if -self.clip <= values.min() and values.max() <= self.clip:  # False for a NaN

@@ -38,7 +38,7 @@ def adapt(model: nn.Module, patterns: Sequence[str], rank: int | None, seed: int
 
 def _matching(names: list[str], patterns: Sequence[str], start: list[str], add: bool) -> set[str]:
     """A pattern takes the parameters of that name or under it; a leading - leaves them out."""
-    taken, left_out = set(), set()
+    taken, left_out = set[str](), set[str]()
     for pattern in patterns:
         bare = pattern.removeprefix("-")
         found = {n for n in names if fnmatchcase(n, bare) or fnmatchcase(n, f"{bare}.*")}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Flags, Floats, Integers, Tensors
+from secagg_bench.arrays import Flags, Floats, Integers, Peaks, Tensors
 from secagg_bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -150,6 +150,10 @@ class Cohort(ABC):
     ) -> Floats:
         """The (len(clients), d) updates on `models`, one per client, or on the task's model."""
 
+    def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
+        """How large each tensor's entries get on `models`, from public knowledge alone."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Size:
@@ -179,6 +183,16 @@ class Workload(ABC):
     @abstractmethod
     def draw(self, seed: int, device: str = "cpu") -> Cohort:
         """The cohort of the trial with this seed."""
+
+    @property
+    def has_peaks(self) -> bool:
+        """Whether its cohorts give `peaks`."""
+        return False
+
+    @property
+    def any_scale(self) -> bool:
+        """Whether its updates may be of any size, so that schemes should not assume one."""
+        return False
 
     def reading(self) -> list[str]:
         """Sentences on what was read from the user's files as what, and what was left out."""

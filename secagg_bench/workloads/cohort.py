@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Peaks
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Task, Truth
+from secagg_bench.workloads.peaks import public_peaks
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,6 +26,16 @@ class TrainingCohort(Cohort):
     task: Task
     truth: Truth
     seed: int  # of the clients' dropout layers
+
+    def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
+        if models is None:
+            return self._first_peaks
+        held = [self.task.samples] if self.weights is None else self.weights
+        return public_peaks(self.task, dict.fromkeys(models), int(min(held)))
+
+    @functools.cached_property
+    def _first_peaks(self) -> Peaks:
+        return self.peaks([self.task.model])
 
     def updates(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -115,6 +115,14 @@ class LearningWorkload(Workload):
         return name if not self.built_in or "/" in name or Path(name).is_dir() else None
 
     @property
+    def any_scale(self) -> bool:
+        return True
+
+    @property
+    def has_peaks(self) -> bool:
+        return True
+
+    @property
     def _patterns(self) -> Sequence[str]:
         if self.train is None:
             return ()
@@ -176,6 +184,7 @@ class LearningWorkload(Workload):
     def _deal(self, data: Dataset, seed: int) -> tuple[Shares, Floats | None]:
         """Each client's records, and their numbers if those differ."""
         counts: Integers | None = None
+        share: Callable[[int], Integers]
         if data.owners is not None:
             if self.dirichlet or self.imbalance or self.overlap:
                 raise InputError(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, Peaks
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError, NotApplicable
 from secagg_bench.updates import Stacked, check_weights, stack_updates
@@ -21,6 +21,7 @@ from secagg_bench.workloads.files import tensors
 from secagg_bench.workloads.files.layout import EQUAL, Layout
 from secagg_bench.workloads.files.readers import Stored, check_path, digest_files, verify_checksums
 from secagg_bench.workloads.files.tensors import Client, abridged, listed
+from secagg_bench.workloads.peaks import peaks_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -31,6 +32,10 @@ LIMITS = {"rounds": 100_000, "clients": 1_000_000, "entries per update": 2**31 -
 @dataclass(frozen=True, kw_only=True)
 class RecordedCohort(Cohort):
     recorded: Floats  # (rounds, clients, d); a single round stands for every round
+    base_peaks: Peaks = ()  # of the global model, if the files hold weights
+
+    def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
+        return self.base_peaks
 
     def updates(
         self,
@@ -145,12 +150,19 @@ class FileWorkload(Workload):
         else:
             stacked = stack_updates(list(map(_load, layout.clients.values())), list(layout.clients))
             stacked = replace(stacked, matrix=stacked.matrix[None])
+        peaks: Peaks = ()
         if layout.base is not None:
             base = _load(layout.base)
             by_round = list(base) if getattr(base, "ndim", 1) == 2 else [base]
             rows = stack_updates(by_round, [f"base={self.base}"] * len(by_round)).matrix
             np.subtract(stacked.matrix, rows[:, None], out=stacked.matrix)
-        return _record(stacked, weights)
+            sizes = [size for _, size in stacked.tensors] or [rows.shape[1]]
+            peaks = peaks_of(rows, sizes)
+        return replace(_record(stacked, weights), base_peaks=peaks)
+
+    @property
+    def has_peaks(self) -> bool:
+        return self.base is not None
 
     def reading(self) -> list[str]:
         layout, weights = self._inspect()

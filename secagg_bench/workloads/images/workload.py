@@ -42,6 +42,10 @@ class ImageWorkload(LearningWorkload):
             )
         super().__post_init__()
 
+    @property
+    def any_scale(self) -> bool:
+        return bool(self.hub_name or self.lora_rank)
+
     def load(self) -> Dataset:
         return load_dataset(self.dataset, self.path)
 
