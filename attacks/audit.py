@@ -1,8 +1,9 @@
 """Canary clients, whose presence the adversary must guess. `scoring.privacy` turns that into ε."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count
 from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
-from secagg_bench.transcripts.base import Insider, Outsider
+from secagg_bench.transcripts.base import Heard, Insider, Outsider, View
 from secagg_bench.workloads.base import Size
 
 CANARY_ENTRIES = 64
+CANARY_BYTES = 2000  # its entries, their places and its share of a round's records
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,42 +56,79 @@ class Audit(Attack):
         return with_colluders(self.colluders, clients)
 
     def memory(self, size: Size) -> float:
-        return 24.0 * self.canaries * size.dimension
+        return float(self.canaries * CANARY_BYTES)
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         honest = self.aim(public)
         return [
-            Plan(canaries={one: _canary(public, rng) for one in honest[: self.canaries - done]})
+            Plan(canaries=_Canaries(honest[: self.canaries - done], public, rng))
             for done in range(0, self.canaries, len(honest))
         ]
 
+    def retain(self, view: View, plan: Plan, public: Public) -> View:
+        guesses = _Guesses(np.zeros(len(plan.canaries)), 0.0)
+        if (observation := view.among(public.clients)) is not None:
+            exact = observation.mismatch is None
+            guesses = _Guesses(
+                _log_odds(observation, plan, public.disclosure.clip_norm),
+                float(observation.information().max()) if exact else None,
+            )
+        return replace(view, heard=guesses, own_updates={}, own_sent={})
+
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
-        scores: list[Floats] = []
-        information, exact = 0.0, True
-        for plan, view in zip(evidence.plans, evidence.views, strict=True):
-            observation = view.among(evidence.public.clients)
-            if observation is None:
-                scores.append(np.zeros(len(plan.canaries)))
-                continue
-            scores.append(_log_odds(observation, plan, evidence.public.disclosure.clip_norm))
-            information = max(information, float(observation.information().max()))
-            exact &= observation.mismatch is None
+        rounds = [cast(_Guesses, view.heard) for view in evidence.views]
+        known = [one.information for one in rounds if one.information is not None]
         return Inference(
-            canary_scores=np.concatenate(scores),
-            information=information if exact else None,
+            canary_scores=np.concatenate([one.scores for one in rounds]),
+            information=max(known) if len(known) == len(rounds) else None,
             delta=self.delta,
             confidence=self.confidence,
         )
 
 
-def _canary(public: Public, rng: np.random.Generator) -> Floats:
-    """Random signs on few entries, so that the sparsifier keeps it whole and clipping binds."""
-    told = public.disclosure
-    entries = min(CANARY_ENTRIES, kept_count(public.dimension, told.keep or 1.0))
-    height = max(1.0, 2 * (told.delta or 0), 2 * (told.clip_norm or 0) / math.sqrt(entries))
-    canary = np.zeros(public.dimension, np.float32)
-    canary[rng.choice(len(canary), entries, replace=False)] = height * rng.choice([-1, 1], entries)
-    return canary
+class _Canaries(Mapping[int, Floats]):
+    """Random signs on few entries, so that the sparsifier keeps each whole and clipping binds.
+
+    Only those entries are stored.
+    """
+
+    def __init__(self, clients: Sequence[int], public: Public, rng: np.random.Generator) -> None:
+        told, self._dimension = public.disclosure, public.dimension
+        entries = min(CANARY_ENTRIES, kept_count(public.dimension, told.keep or 1.0))
+        height = max(1.0, 2 * (told.delta or 0), 2 * (told.clip_norm or 0) / math.sqrt(entries))
+        self._entries = {
+            client: (
+                height * rng.choice([-1, 1], entries),
+                rng.choice(public.dimension, entries, replace=False),
+            )
+            for client in clients
+        }
+
+    def __getitem__(self, client: int) -> Floats:
+        values, places = self._entries[client]
+        canary = np.zeros(self._dimension, np.float32)
+        canary[places] = values
+        return canary
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+@dataclass(frozen=True)
+class _Guesses(Heard):
+    """All that she keeps of a round."""
+
+    scores: Floats  # one for each canary
+    information: float | None  # the largest hᵀN⁻¹h; None if her gains are rough
+
+    def raw(self) -> Floats:
+        return self.scores
+
+    def linear(self, view: View) -> str:
+        return "The audit keeps only its guesses."
 
 
 def _log_odds(observation: Observation, plan: Plan, clip_norm: float | None) -> Floats:

@@ -81,6 +81,10 @@ class Adversary:
         """Her last word on a round, once she has seen the earlier ones."""
         return plan
 
+    def retain(self, view: View, plan: Plan, public: Public) -> View:
+        """What she keeps of a round. A summary saves memory over many rounds."""
+        return view
+
     def check_applies(self, view: View) -> None:
         """Raise `NotApplicable` if the attack means nothing on this view."""
 

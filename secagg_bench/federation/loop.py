@@ -120,11 +120,12 @@ class Loop:
             {row: rows[row].copy() for row in round.colluders} for rows in (round.updates, sent)
         )
         clients, dimension = tuple(round.identities), round.updates.shape[1]
-        self._views.append(View(clients, round.weights, dimension, heard, own, own_sent))
+        view = View(clients, round.weights, dimension, heard, own, own_sent)
+        self._views.append(self.adversary.retain(view, plan, self.public))
         self._plans.append(plan)
         if self.targets:
             present = round.present()
-            void = result is None and isinstance(self._views[-1].linear(), str)
+            void = result is None and isinstance(view.linear(), str)
             for row in present if transcript is None else transcript.speakers(present):
                 self.ledger.record(round.identities[row], round.updates[row], sent[row], void)
         return Played(round, result, cost)

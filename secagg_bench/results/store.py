@@ -37,9 +37,7 @@ class Entry:
     control: bool = False  # the study compares the other cells with it
     reading: Sequence[str] = ()  # what was read from the user's files as what
     columns: Sequence[dict[str, Any]] = ()  # that a plug-in score declares
-    about: Mapping[str, str] = field(
-        default_factory=dict
-    )  # its scheme and attack, in words
+    about: Mapping[str, str] = field(default_factory=dict)  # its scheme and attack, in words
 
 
 @dataclass(frozen=True)

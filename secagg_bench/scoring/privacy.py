@@ -1,6 +1,6 @@
-"""A lower bound on ε from guesses about canaries.
+"""Lower bounds on ε from guesses about canaries.
 
-The test is that of Steinke, Nasr and Jagielski, "Privacy Auditing with One (1) Training Run":
+The main test is that of Steinke, Nasr and Jagielski, "Privacy Auditing with One (1) Training Run":
 under (ε, δ)-privacy, right guesses are hardly more frequent than under randomised response.
 """
 
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
-from scipy.stats import binom
+from scipy.special import expit, ndtri
+from scipy.stats import beta, binom
 
 from secagg_bench.arrays import Flags, Floats
 from secagg_bench.scoring.column import Column
@@ -50,6 +50,26 @@ def epsilon_lower(scores: Floats, present: Flags, delta: float, confidence: floa
     )
 
 
+def epsilon_lower_gaussian(
+    scores: Floats, present: Flags, delta: float, confidence: float
+) -> float:
+    """The bound if the trade-off curve is Gaussian and the guesses err independently.
+
+    Under a shift of μ deviations a fair coin is guessed with probability at most Φ(μ/2) (Dong, Roth
+    and Su, "Gaussian Differential Privacy"). The guess is the score's sign, so no threshold is
+    fitted and one Clopper–Pearson bound suffices. No such curve has a finite ε at δ = 0.
+    """
+    import dp_accounting
+
+    if not delta:
+        return math.nan
+    right = int(np.sum((scores > 0) == present))
+    rate = beta.ppf(1 - confidence, right, len(scores) - right + 1) if right else 0
+    if rate <= 0.5:
+        return 0.0
+    return float(dp_accounting.get_epsilon_gaussian(1 / (2 * ndtri(rate)), delta))
+
+
 def true_positive_rate(scores: Floats, present: Flags, false_positives: float) -> float:
     """The best rate of any threshold within this false-positive rate; NaN with too few canaries."""
     absent = np.sort(scores[~present])[::-1]
@@ -64,6 +84,7 @@ def audit_scores(
 ) -> dict[str, float]:
     return {
         "epsilon_lower": epsilon_lower(scores, present, delta, confidence),
+        "epsilon_lower_gaussian": epsilon_lower_gaussian(scores, present, delta, confidence),
         "epsilon_ceiling": epsilon_lower(np.where(present, 1.0, -1.0), present, delta, confidence),
         "tpr_at_1pct_fpr": true_positive_rate(scores, present, 0.01),
         "tpr_at_0.1pct_fpr": true_positive_rate(scores, present, 0.001),
@@ -84,6 +105,12 @@ class AuditScore(Score):
             heading="ε ≥",
         ),
         Column(
+            "epsilon_lower_gaussian",
+            "At least, if Gaussian",
+            "a lower bound only if the trade-off between her two kinds of error is that of "
+            "Gaussian noise, and her guesses err independently",
+        ),
+        Column(
             "epsilon_analytic",
             "Analytic ε",
             "the accountant's, for the rounds that she heard, if her channel estimate is exact",
@@ -91,7 +118,7 @@ class AuditScore(Score):
         Column(
             "epsilon_ceiling",
             "Most that it could show",
-            "the bound that perfect guesses would give",
+            "the `epsilon_lower` that perfect guesses would give",
         ),
         Column("tpr_at_1pct_fpr", "Found at 1% false alarms", "of the canaries", "%", 4),
         Column("tpr_at_0.1pct_fpr", "Found at 0.1%", "of the canaries", "%", 4),

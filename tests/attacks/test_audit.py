@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 import secagg_bench as sb
-from tests.helpers import scores, sparse_updates
+from tests.attacks.test_views import reachable
+from tests.helpers import encounter, scores, sparse_updates
 
 UPDATES = sparse_updates(10, 100)
 
@@ -19,8 +21,15 @@ def test_canaries_survive_a_scheme_without_noise(scheme):
 
 def test_a_gaussian_mechanism_of_epsilon_four_is_shown_to_have_over_a_third_of_it():
     attack = sb.load_attack("audit")
-    bounds = [scores("local_dp", attack, UPDATES, seed)["epsilon_lower"] for seed in range(4)]
-    assert sum(bounds) / 4 >= 0.35 * 4
+    rows = [scores("local_dp", attack, UPDATES, seed) for seed in range(4)]
+    assert sum(row["epsilon_lower"] for row in rows) / 4 >= 0.35 * 4
+    assert 0.8 * 4 < sum(row["epsilon_lower_gaussian"] for row in rows) / 4 < 4
+
+
+def test_she_keeps_no_whole_vector_of_any_round():
+    attack = sb.load_attack("audit", canaries=40, colluders=1)
+    evidence = encounter("local_dp", attack, sparse_updates(5, 2000)).play()
+    assert max(one.size for one in reachable(evidence) if isinstance(one, np.ndarray)) <= 64
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,12 @@ def audit(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
         "bound at the ceiling means that every guess was right, and the true ε may be infinite. "
         "The analytic ε is for that adversary's view."
     )
+    if frame["epsilon_lower_gaussian"].notna().any():
+        caption += (
+            " The first bound assumes nothing. The second assumes a Gaussian trade-off curve "
+            "between false alarms and misses, and independent guesses; under other noise it can "
+            "exceed the true ε."
+        )
     columns = [one for one in AuditScore.columns if one.tabled]
     return score_table("audit", caption, frame, {"Scheme": schemes, "Adversary": attacks}, columns)
 
@@ -49,6 +55,11 @@ def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
         + (f"EXCEEDS the analytic ε of {listed(beaten['scheme'])}." if len(beaten) else "")
         + ("" if len(beaten) else "is within the analytic ε of each view.")
     )
+    if len(rows := private.dropna(subset="epsilon_lower_gaussian")):
+        yield (
+            f"If the trade-off curve of {listed(rows['scheme'])} is Gaussian, the same guesses "
+            f"show an ε of at least {span_of(rows, 'epsilon_lower_gaussian')}."
+        )
     if "scheme.epsilon" in private:
         for scheme, rows in groups(private, "scheme"):
             above = rows[rows["epsilon_analytic"] > 1.01 * rows["scheme.epsilon"]]
