@@ -31,6 +31,7 @@ study:
   title: Aggregation schemes under attack
   layout: comparison  # the report: comparison, paper, protocol, leakage or tradeoff
   control: plain  # the scheme that the others are compared with, and that is not itself judged
+  show_records: true  # false leaves private records out of everything in out
   parts: {}  # each a list of overrides, swept on its own; the command line's come on top
 
 hydra:

@@ -26,6 +26,9 @@ from secagg_bench.results.merge import merge
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Manifest, Store, readings
 from secagg_bench.results.table import TITLE, StoredRun, leaves
+from secagg_bench.workloads.options import check_flag
+
+WITHOUT_RECORDS = "study.show_records=false"
 
 
 def _console() -> Console:
@@ -39,8 +42,9 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     grid = plan(configs, arguments)
     study, store = grid.config.study, Store(grid.out)
     check_choice("study.layout", study.layout, LAYOUTS)
+    check_flag("study.show_records", shown := study.show_records)
     distinct = {job.entry.key: job for job in grid.jobs}
-    pending = [job for key, job in distinct.items() if not store.is_done(key)]
+    pending = [job for key, job in distinct.items() if not store.is_done(key, shown)]
     entries = [job.entry for job in grid.jobs]
     count = f"{len(pending)} of {len(distinct)} cells to run, into {grid.out}"
     opening = "\n".join([count, *map(one_line, readings(entries))])
@@ -50,7 +54,8 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
         return 0
     # A study's own report would pool cells that it does not know to differ.
     layout = "comparison" if grid.reshaped else study.layout
-    with store.holding(Manifest(str(study.title or TITLE), layout, [command], entries)):
+    manifest = Manifest(str(study.title or TITLE), layout, [command], entries, show_records=shown)
+    with store.holding(manifest):
         console.print(opening, soft_wrap=True)
         breakdown = launch(configs, grid, pending, console) if pending else None
         if breakdown:
@@ -63,7 +68,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
 
 def report(words: Sequence[str]) -> int:
     outs = [word.removeprefix("out=") for word in words if word.startswith("out=")]
-    names = [word for word in words if not word.startswith("out=")]
+    names = [word for word in words if not word.startswith("out=") and word != WITHOUT_RECORDS]
     if not names:
         raise InputError("report needs the folder of a run, as in report runs/default.")
     runs = {name: StoredRun.load(Store(Path(name).expanduser())) for name in names}
@@ -74,9 +79,16 @@ def report(words: Sequence[str]) -> int:
                 + "; ".join(results.manifest.commands)
             )
     results = merge(runs) if len(runs) > 1 else runs[names[0]]
+    hidden = WITHOUT_RECORDS in words or not all(one.manifest.show_records for one in runs.values())
+    if hidden:
+        results = results.without_records()
     own = f"runs/combined-{digest(names)[:8]}" if len(runs) > 1 else names[0]
     target = Store(Path(outs[-1] if outs else own).expanduser())
-    if len(runs) > 1 or target.folder.resolve() != Path(own).expanduser().resolve():
+    if (
+        WITHOUT_RECORDS in words
+        or len(runs) > 1
+        or target.folder.resolve() != Path(own).expanduser().resolve()
+    ):
         if target.folder.resolve() not in [Path(name).expanduser().resolve() for name in names]:
             target.refuse_other_run(results.manifest)
         results.save(target)

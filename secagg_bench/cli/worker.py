@@ -36,11 +36,12 @@ class Worker:
 
     def __call__(self, config: DictConfig) -> None:
         make_importable(self.import_paths)
-        entry = {one.key: one for one in self.store.load_manifest().cells}[config.cell]
+        manifest = self.store.load_manifest()
+        entry = {one.key: one for one in manifest.cells}[config.cell]
         with _thread_variables(self.threads):
             trials = self._run(entry)
         try:
-            self.store.save_cell(entry.key, trials)
+            self.store.save_cell(entry.key, trials, manifest.show_records)
         except OSError as error:
             # Hydra would catch an Exception and go on to cells that cannot be stored either.
             sys.exit(f"Cannot write to {self.store.folder}: {error.strerror}.")

@@ -1,11 +1,12 @@
 """What one trial leaves behind."""
 
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 from secagg_bench.cache import Arrays
 
 Row: TypeAlias = dict[str, Any]
+WITHHELD = "withheld gallery"  # an empty series, which says that there was one
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,8 @@ class Measured:
     row: Row
     series: dict[str, list[Row]] = field(default_factory=dict)
     gallery: Arrays = field(default_factory=dict)
+
+    def without_records(self) -> Self:
+        """Only the gallery may hold any."""
+        marked = self.series | {WITHHELD: []}
+        return replace(self, series=marked, gallery={}) if self.gallery else self

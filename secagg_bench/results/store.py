@@ -15,7 +15,7 @@ import numpy as np
 from secagg_bench.atomic import replacing
 from secagg_bench.cache import UNREADABLE, read_arrays, write_arrays
 from secagg_bench.errors import InputError
-from secagg_bench.results.measured import Measured
+from secagg_bench.results.measured import WITHHELD, Measured
 from secagg_bench.results.provenance import machine, versions
 
 FORMAT_VERSION = 2
@@ -49,6 +49,7 @@ class Manifest:
     packages: dict[str, str] = field(default_factory=versions)
     machine: dict[str, Any] = field(default_factory=machine)
     format_version: int = FORMAT_VERSION
+    show_records: bool = True  # False keeps private records out of the whole folder
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Store:
     def cell_path(self, key: str) -> Path:
         return self.folder / "cells" / f"{key}.npz"
 
-    def save_cell(self, key: str, trials: Sequence[Measured]) -> None:
+    def save_cell(self, key: str, trials: Sequence[Measured], show_records: bool = True) -> None:
+        if not show_records:
+            trials = [one.without_records() for one in trials]
         text = json.dumps(
             {
                 "format_version": FORMAT_VERSION,
@@ -81,9 +84,21 @@ class Store:
             for number, one in enumerate(trials)
         ]
 
-    def is_done(self, key: str) -> bool:
+    def is_done(self, key: str, show_records: bool = True) -> bool:
         trials = self.load_cell(key)
-        return trials is not None and not has_failed(trials)
+        if trials is None or (show_records and WITHHELD in trials[0].series):
+            return False
+        return not has_failed(trials)
+
+    def _remove_records(self) -> None:
+        """From the cells of earlier runs too, and with them the report that shows them."""
+        showing = False
+        for path in (self.folder / "cells").glob("*.npz"):
+            if (trials := self.load_cell(path.stem)) and trials[0].gallery:
+                self.save_cell(path.stem, trials, show_records=False)
+                showing = True
+        if showing:
+            self.write({}, prune=(".", "figures", "tables"))
 
     @contextlib.contextmanager
     def holding(self, manifest: Manifest) -> Iterator[None]:
@@ -105,6 +120,8 @@ class Store:
                 ) from None
             except NotImplementedError:  # some clusters' file systems have no locks
                 pass
+            if not manifest.show_records:
+                self._remove_records()
             self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
             yield
 

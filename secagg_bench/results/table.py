@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -30,7 +30,11 @@ class StoredRun:
     def save(self, store: Store) -> None:
         with store.holding(self.manifest):
             for key, trials in self.trials.items():
-                store.save_cell(key, trials)
+                store.save_cell(key, trials, self.manifest.show_records)
+
+    def without_records(self) -> "StoredRun":
+        trials = {key: [*map(Measured.without_records, own)] for key, own in self.trials.items()}
+        return StoredRun(replace(self.manifest, show_records=False), trials)
 
     @property
     def missing(self) -> list[Entry]:

@@ -34,6 +34,8 @@ def summary(results: StoredRun) -> str:
         f"{listed(frame['workload']) if len(frame) else 'no data yet'}. "
         "Every number and finding below is computed from this run."
     )
+    if not results.manifest.show_records:
+        text += " Private records and their reconstructions are left out."
     if results.missing:
         text += f" The run is partial: {len(results.missing)} cells have no results yet."
     if failed := frame.loc[frame["status"] == "failed", "cell"].nunique():

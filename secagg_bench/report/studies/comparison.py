@@ -3,7 +3,7 @@
 from secagg_bench.report.document import Block, Section, bullets
 from secagg_bench.report.frames import groups, mean_of, where
 from secagg_bench.report.sections import exposure, limits, service
-from secagg_bench.report.sections.images import galleries
+from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.results.table import StoredRun
 

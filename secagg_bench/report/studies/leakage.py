@@ -16,7 +16,7 @@ from secagg_bench.report.frames import (
     where,
 )
 from secagg_bench.report.sections import exposure, limits
-from secagg_bench.report.sections.images import galleries, gallery
+from secagg_bench.report.sections.galleries import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
