@@ -31,7 +31,7 @@ def images(lab):
     pixels = np.random.default_rng(0).integers(256, size=(60, 6, 6), dtype=np.uint8)
     np.savez("images.npz", images=pixels, labels=np.arange(60) % 2)
     words = "workload=npz", "workload.path=images.npz", "workload.clients=2", "trials=1"
-    return words, [one.tobytes() for one in pixels]
+    return (*words, "scheme=plain", "attack=curious_server"), [one.tobytes() for one in pixels]
 
 
 def test_records_leave_the_folder_and_come_back(lab, images, no_figures):
