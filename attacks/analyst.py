@@ -1,7 +1,9 @@
 """What an adversary concludes from her evidence: views -> observe -> estimate -> invert."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from secagg_bench.arrays import Floats
 from secagg_bench.attacks import estimation
 from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
+from secagg_bench.caveats import collected
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import NotApplicable
 from secagg_bench.federation.adversary import Evidence
@@ -32,6 +35,24 @@ class Inference:
     confidence: float = 0.95
 
 
+Who = TypeVar("Who")
+
+
+def with_warnings(
+    infer: Callable[[Who, Evidence, np.random.Generator], Inference],
+) -> Callable[..., Inference]:
+    """Add to an inference what she was told, and what her solvers said of their results."""
+
+    @functools.wraps(infer)
+    def warned(self: Who, evidence: Evidence, rng: np.random.Generator) -> Inference:
+        with collected() as caveats:
+            inference = infer(self, evidence, rng)
+        sentences = dict.fromkeys([*inference.warnings, *evidence.warnings(), *caveats])
+        return replace(inference, warnings=tuple(sentences))
+
+    return warned
+
+
 @dataclass(frozen=True, kw_only=True)
 class Analyst:
     recovery: str = "analytic"
@@ -41,6 +62,7 @@ class Analyst:
         check_choice("recovery", self.recovery, METHODS)
         check_count("iterations", self.iterations)
 
+    @with_warnings
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
         observation = self.observe(evidence)
         estimates = self.estimate(observation, evidence)

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.analyst import Inference
+from secagg_bench.attacks.analyst import Inference, with_warnings
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import with_colluders
 from secagg_bench.checks import check_choice, check_count, check_number
@@ -66,15 +66,18 @@ class Audit(Attack):
         ]
 
     def retain(self, view: View, plan: Plan, public: Public) -> View:
-        guesses = _Guesses(np.zeros(len(plan.canaries)), 0.0)
+        told = () if view.heard is None else view.heard.warnings()
+        guesses = _Guesses(np.zeros(len(plan.canaries)), 0.0, told)
         if (observation := view.among(public.clients)) is not None:
             exact = observation.mismatch is None
             guesses = _Guesses(
                 _log_odds(observation, plan, public.disclosure.clip_norm),
                 float(observation.information().max()) if exact else None,
+                told,
             )
         return replace(view, heard=guesses, own_updates={}, own_sent={})
 
+    @with_warnings
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
         rounds = [cast(_Guesses, view.heard) for view in evidence.views]
         known = [one.information for one in rounds if one.information is not None]
@@ -123,6 +126,10 @@ class _Guesses(Heard):
 
     scores: Floats  # one for each canary
     information: float | None  # the largest hᵀN⁻¹h; None if her gains are rough
+    told: Sequence[str]
+
+    def warnings(self) -> Sequence[str]:
+        return self.told
 
     def raw(self) -> Floats:
         return self.scores

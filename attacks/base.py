@@ -12,3 +12,5 @@ class Attack(Adversary, Analyst):
 
     `Adversary` has the hooks for what she does, and `Analyst` those for what she concludes.
     """
+
+    oracle_noise: bool = False

@@ -22,5 +22,5 @@ class Jammed(sb.OverTheAir):
         symbols = matrix.apply(sent)  # (clients, s)
         variances = self.jamming * np.mean(symbols**2, axis=1)
         noise = round.rng("jamming").normal(0, np.sqrt(variances)[:, None], symbols.shape)
-        # Receivers are told the variances, so the server and the attacks decode at their best.
+        # Receivers are not told these. They know the ratio, and fit the power to what they hear.
         return symbols + noise, variances

@@ -6,3 +6,4 @@ confidence: 0.95
 view: server  # or eavesdropper
 antennas: 16  # of the eavesdropper
 colluders: 0  # of the server
+oracle_noise: false  # true tells her the noise levels that follow the clients' data

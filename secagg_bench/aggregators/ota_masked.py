@@ -54,7 +54,8 @@ class OtaMasked(OverTheAir):
         scales = round.weights[senders] / round.weights[senders].mean()
         scales /= math.sqrt(1 + self.mask_ratio)
         signal = matrix.apply(sent[senders]) * scales[:, None]
-        pairwise = self.mask_ratio * float(np.mean(signal**2)) / len(keys.seeds[senders[0]])
+        ratio = self.mask_ratio / len(keys.seeds[senders[0]])
+        pairwise = ratio * float(np.mean(signal**2))
 
         def noise(seeds: Mapping[tuple[int, int], bytes]) -> Floats:
             """What each sender adds for these (sender, peer) pairs."""
@@ -71,7 +72,7 @@ class OtaMasked(OverTheAir):
             leaked = {pair: seed for pair, seed in pairs.items() if colluders.intersection(pair)}
             return noise({**keys.recovered, **leaked})
 
-        description = ClientNoise(np.zeros(len(senders)), pairwise)
+        description = ClientNoise(np.zeros(len(senders)), pairwise, pair_ratio=ratio)
         waveforms = self.on_air(signal + noise(pairs), description, scales, round)
         return replace(waveforms, key_exchange=keys.record, known_noise=known_noise)
 

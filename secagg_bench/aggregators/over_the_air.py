@@ -1,6 +1,6 @@
 """Analogue aggregation: the clients transmit at once and the channel adds their signals."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.air import ClientNoise, Radio, transmit
 from secagg_bench.ota.channels import Channel
 from secagg_bench.transcripts.waveforms import Waveforms
+
+TOLD_VARIANCES = (
+    "Receivers are told the clients' noise variances, which follow the data in no fixed ratio."
+)
+TOLD_LEVEL = (
+    "Receivers are told the one level that snr_db or power_budget sets from the clients' power."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +83,31 @@ class OverTheAir(Compressing):
         scales = round.weights[senders] / round.weights[senders].mean()
         symbols = symbols[senders]
         symbols *= scales[:, None]
-        return self.on_air(symbols, ClientNoise(variances[senders] * scales**2), scales, round)
+        ratio = self._noise_ratio(sent, variances, matrix, round)
+        noise = ClientNoise(variances[senders] * scales**2, own_ratio=ratio or 0)
+        waveforms = self.on_air(symbols, noise, scales, round)
+        if ratio is None:
+            return replace(waveforms, told=(*waveforms.told, TOLD_VARIANCES))
+        return waveforms
+
+    def _noise_ratio(
+        self, sent: Floats, variances: Floats, matrix: Compression, round: Round
+    ) -> float | None:
+        """Noise over signal power, as anyone finds it by running `modulate` on inputs of her own.
+
+        It is 0 if the noise does not follow the data, and None if no one ratio describes it. An
+        estimate by a wrong law would weaken the attacks, so receivers are then told the truth.
+        """
+        if not np.any(variances) or self.power_bound(*sent.shape) is not None:
+            return 0.0
+        probe = np.random.default_rng(0).standard_normal(sent.shape, np.float32)
+        found = self.modulate(probe, matrix, replace(round, updates=probe, seed=0, state={}))[1]
+        if np.array_equal(found, variances):
+            return 0.0
+        per_square = float(np.mean(found / np.vecdot(probe, probe)))
+        expected = per_square * np.einsum("md,md->m", sent, sent, dtype=float)
+        fits = np.all((variances <= 2 * expected) & (expected <= 2 * variances))
+        return per_square / matrix.entry_power if fits else None
 
     def on_air(
         self, symbols: Floats, noise: ClientNoise, scales: Floats, round: Round
@@ -84,12 +115,14 @@ class OverTheAir(Compressing):
         limit = self.power_bound(*round.updates.shape)
         bound = None if limit is None else limit * scales**2
         air = transmit(symbols, self.radio(), round.rng("channel"), noise=noise, bound=bound)
+        follows = limit is None and (self.snr_db, self.power_budget) != (None, None)
         return Waveforms(
             senders=tuple(round.senders()),
             transmission=air,
             compression=self.operator(round.updates.shape[1]),
             scales=scales,
             server_seed=int(round.rng("server").integers(2**63)),
+            told=(TOLD_LEVEL,) if follows else (),
         )
 
 

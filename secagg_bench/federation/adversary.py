@@ -18,6 +18,8 @@ from secagg_bench.workloads.base import Size, Task
 if TYPE_CHECKING:
     from torch import nn
 
+ORACLE = "With attack.oracle_noise=true she is told noise levels that follow the clients' data."
+
 
 @dataclass(frozen=True)
 class Public:
@@ -55,10 +57,20 @@ class Evidence:
     plans: Sequence[Plan]
     views: Sequence[View]  # one per plan
     targets: Sequence[int]  # those of its targets that sent an update
+    oracle: bool = False  # whether the views declare the true noise levels
+
+    def warnings(self) -> list[str]:
+        """What she was told that a real adversary might not know, in sentences."""
+        told = [
+            one for view in self.views if view.heard is not None for one in view.heard.warnings()
+        ]
+        return [ORACLE, *told] if self.oracle else told
 
 
 class Adversary:
     """The default is a server that follows the protocol for one round."""
+
+    oracle_noise: bool = False  # tell her the noise levels that follow the clients' data
 
     def access(self, clients: int) -> Access:
         """Where she stands. Raise `InputError` if the options do not fit this many clients."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Result, Round
 from secagg_bench.arrays import Floats, Peaks
+from secagg_bench.caveats import collected
 from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
@@ -61,6 +62,8 @@ class Loop:
             drifting=self.optimiser is not None or cohort.rounds is not None,
         )
         self.access = self.adversary.access(cohort.clients)
+        if self.adversary.oracle_noise:
+            self.access = replace(self.access, oracle=True)
         self.targets = self.adversary.aim(self.public)
         if self.adversary.targets(cohort.clients) and not self.targets:
             raise NotApplicable("No client that the attack aims at holds any data.")
@@ -72,7 +75,7 @@ class Loop:
     def evidence(self) -> Evidence:
         """All that she may use, of the rounds so far."""
         heard = [client for client in self.targets if client in self.ledger.turns]
-        return Evidence(self.public, [*self._plans], [*self._views], heard)
+        return Evidence(self.public, [*self._plans], [*self._views], heard, self.access.oracle)
 
     def play(self) -> Evidence:
         """Run the rounds that the adversary plans."""
@@ -96,7 +99,9 @@ class Loop:
         result, sent = None, round.updates
         try:
             self._inspect(plan)
-            result = self._run.play(round)
+            with collected() as caveats:
+                result = self._run.play(round)
+            self.ledger.warnings |= {f"At the server: {one}": None for one in caveats}
         except RoundAborted as abort:
             self.ledger.aborts.append(str(abort))
             transcript = None if abort.transcript is None else as_transcript(abort.transcript)
@@ -114,7 +119,7 @@ class Loop:
         if self.targets and transcript is not None:
             access = self.access
             if isinstance(access, Insider):  # a transcript numbers clients by their rows
-                access = Insider(round.colluders)
+                access = replace(access, colluders=round.colluders)
             heard = transcript.view(access, derive_rng(self.seed, "her channel", index))
         own, own_sent = (
             {row: rows[row].copy() for row in round.colluders} for rows in (round.updates, sent)

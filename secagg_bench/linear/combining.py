@@ -35,14 +35,19 @@ class Combined:
     prior: ClientPrior
 
 
-def fit_prior(observation: Observation) -> ClientPrior:
-    """Maximum likelihood by Fisher scoring. Both variances are zero if nothing was heard."""
+def fit_prior(observation: Observation, following: Numbers | None = None) -> ClientPrior:
+    """Maximum likelihood by Fisher scoring. Both variances are zero if nothing was heard.
+
+    `following` (B, K, K) is the covariance of further noise, for each unit of a client's power.
+    """
     count = observation.subcarriers
     kept = slice(FITTED_SUBCARRIERS)
     gains, noise = observation.gains[kept], observation.disturbance[kept]
     sample = sample_covariance(observation.values, count)[kept]
     total = gains.sum(axis=-1, keepdims=True)
     shapes = np.stack([gains @ hermitian(gains), total @ hermitian(total)])
+    if following is not None:
+        shapes = shapes + following[kept]
     heard, reach = np.einsum("bkk->", sample).real, np.einsum("ibkk->i", shapes).real
     if not heard or not reach[0]:
         return ClientPrior(0.0, 0.0)
@@ -95,6 +100,18 @@ def fit_mismatch(observation: Observation) -> float:
         ridge = 1e-4 * fisher.trace() + 1e-300
         factors *= np.linalg.solve(fisher + ridge * np.eye(3), target + ridge).clip(0.1, 10)
     return float(factors[2])
+
+
+def client_powers(observation: Observation, prior: ClientPrior) -> Floats:
+    """The expected mean square (M,) of each client's symbols, given the values."""
+    kept = slice(FITTED_SUBCARRIERS)
+    gains = observation.gains[kept]
+    cross = prior.times(gains)
+    covariance = cross @ hermitian(gains) + observation.disturbance[kept]
+    weights = hermitian(solve(covariance, cross))
+    excess = sample_covariance(observation.values, observation.subcarriers)[kept] - covariance
+    change = np.vecdot(weights, weights @ excess).real.mean(axis=0)
+    return np.asarray(prior.own + prior.shared + change).clip(0)
 
 
 def sample_covariance(values: Numbers, subcarriers: int) -> Numbers:

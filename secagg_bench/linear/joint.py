@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.caveats import caveat
 from secagg_bench.linear.combining import ClientPrior, sample_covariance
 from secagg_bench.linear.message_passing import Recovered, stalled
 from secagg_bench.linear.observation import Observation
@@ -53,7 +54,10 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
     cost = compression.columns * (len(basis) ** 3 + 200 * clients)
     cost += 4 * observation.subcarriers * len(observation.values) ** 3
     iterations = min(MOST_ITERATIONS, int(BUDGET / cost))
-    if len(basis) * len(parts) < 2 or not power or iterations < FEWEST_ITERATIONS:
+    if len(basis) * len(parts) < 2 or not power:
+        return None
+    if iterations < FEWEST_ITERATIONS:
+        caveat("The joint decoder was skipped as too costly, so a patient attacker may learn more.")
         return None
     powers, sources = np.ones(clients), basis
     if prior.shared > 0.25 * prior.own and clients > 1:
@@ -85,7 +89,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
                 float(np.log(variances).mean() + np.log(noise.trace() + 0.03 * variances.sum()))
             )
             if len(levels) >= FEWEST_ITERATIONS and stalled(levels, 0.15):
-                break
+                return best
 
             if len(receivers) == 1:
                 receivers[0].learn(found.score, found.precision)
@@ -95,6 +99,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
                 sharp = np.linalg.inv(one.noise)
                 own = sharp @ one.axes
                 one.learn(sharp @ one.mixtures - own @ means, sharp - own @ covariance @ own.T)
+    caveat("The joint decoder stopped before it converged, so a patient attacker may learn more.")
     return best
 
 

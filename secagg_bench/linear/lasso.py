@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from secagg_bench.arrays import Flags, Floats
+from secagg_bench.caveats import caveat
 from secagg_bench.checks import check_number
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.dense import DenseMatrix
@@ -21,7 +22,8 @@ STEP, DEPTH = 3.0, 1e-6
 HELD_OUT = 10  # one symbol in this many
 # Duality gaps relative to the objective: of a solution, and of a try on the way to one.
 PRECISE, ROUGH = 1e-3, 0.05
-ITERATIONS = 5000
+ITERATIONS, SWEEPS = 5000, 100_000  # of splitting, and of coordinate descent
+UNFINISHED = "The lasso had not converged when it ran out of steps."
 # On a dense matrix, coordinate descent is the faster from this fraction of ‖Xᵀy‖∞ up.
 SPARSE = 0.01
 
@@ -70,9 +72,11 @@ def _coordinate_descent(symbols: Floats, entries: Floats, beta: float) -> Floats
 
     # Its tolerance is a gap relative to ‖y‖², while the objective shrinks with β.
     model = Lasso(
-        beta / len(symbols), fit_intercept=False, copy_X=False, tol=PRECISE * beta, max_iter=100_000
+        beta / len(symbols), fit_intercept=False, copy_X=False, tol=PRECISE * beta, max_iter=SWEEPS
     )
     model.fit(entries, symbols.astype(entries.dtype), check_input=False)
+    if model.n_iter_ >= SWEEPS:
+        caveat(UNFINISHED)
     return np.asarray(model.coef_, float)
 
 
@@ -107,6 +111,9 @@ class _Splitting:
                 if dual @ symbols - dual @ dual / 2 >= (1 - gap) * objective:
                     break
             state += 1.7 * (step - clipped)
+        else:
+            if gap <= PRECISE:  # a try on the way only starts the next
+                caveat(UNFINISHED)
         self._estimate, self._subgradient = estimate, clipped / threshold
         return np.asarray(estimate)
 

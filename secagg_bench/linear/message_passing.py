@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.arrays import Flags, Floats
+from secagg_bench.caveats import caveat
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.denoising import ScaleMixture
 
 # Variances below this fraction of the signal are rounding in single precision.
 FLOOR = 1e-13
-ITERATIONS = 200
+ITERATIONS = 600  # a sum at the edge of what can be decoded needs hundreds
 DAMPING = 0.9  # the weight of a new message against the last
 
 
@@ -92,6 +93,7 @@ def _iterate(
 
         level = float(np.log(spread).mean())
         if not math.isfinite(level + error.sum()):
+            caveat("Message passing broke down, so its estimate may be needlessly poor.")
             break
         levels.append(level)
         if level < min(levels) + 0.05:
@@ -111,4 +113,6 @@ def _iterate(
             fresh = values - compression.apply(means) / norm + slope / rate * residual
             belief = (1 - DAMPING) * belief + DAMPING * means
             residual = (1 - DAMPING) * residual + DAMPING * fresh
+    else:
+        caveat(f"Message passing had not converged after {ITERATIONS} steps.")
     return best

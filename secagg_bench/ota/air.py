@@ -6,14 +6,15 @@ clients' weighted symbols before power control, or the public bound that stands 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from secagg_bench.arrays import Flags, Floats, Numbers
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.linear.combining import client_powers, fit_prior
 from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.linear.observation import Observation, check_columns, flat
 from secagg_bench.linear.subcarriers import hermitian, loads, mix, pair, repeat_to
@@ -51,14 +52,31 @@ class Radio:
 
 @dataclass(frozen=True)
 class ClientNoise:
-    """A public description of the noise that is already in the clients' symbols."""
+    """The noise that is already in the clients' symbols.
+
+    A level with a ratio follows the data, so only the ratio is public. Any other level is public.
+    """
 
     variances: Floats  # (M,) per symbol, independent between clients
     pairwise: float = 0.0  # per symbol, of the noise that each pair adds with opposite signs
+    own_ratio: float = 0.0  # a client's variance over the mean square of its noiseless symbols
+    pair_ratio: float = 0.0  # `pairwise` over the mean of those squares
 
     def __post_init__(self) -> None:
         check_number("The least noise variance", float(np.min(self.variances)), at_least=0)
         check_number("pairwise", self.pairwise, at_least=0)
+
+    def at(self, powers: Floats) -> "ClientNoise":
+        """The noise on clients whose noiseless symbols have these mean squares (M,)."""
+        return ClientNoise(
+            self.own_ratio * powers if self.own_ratio else self.variances,
+            self.pair_ratio * float(powers.mean()) if self.pair_ratio else self.pairwise,
+        )
+
+    @property
+    def powers(self) -> Floats:
+        """(M,) all that it adds to each client's mean square."""
+        return self.variances + self.pairwise * (len(self.variances) - 1)
 
     def covariance(self, mixing: Numbers, honest: Flags) -> Numbers:
         """(B, K, K) of the `honest` clients' own noise and of the pairs among them."""
@@ -87,8 +105,12 @@ class Transmission:
     precoder: Numbers  # (B, M) what each client multiplies its symbols by
     powers: Floats  # (M,) what each client spends per real symbol
     declared: Floats  # (M,) the same as others know it: its public bound, if there is one
-    noise: ClientNoise | None
+    noise: ClientNoise
     noise_std: float
+    bounded: bool  # whether the powers have a public bound, so that no level follows the data
+    # (M,) the public factors on the clients' updates. Given these, a receiver estimates the levels
+    # that follow the data; without, it is told them.
+    scales: Floats | None = None
 
     @property
     def active(self) -> Flags:
@@ -158,15 +180,24 @@ class Transmission:
         for row, row_rng in zip(values, streams(rng, len(values)), strict=True):
             parts = row.view(row.real.dtype)
             parts += noise_std * row_rng.standard_normal(len(parts), float_type(parts))
-        identity = np.eye(len(values))
-        covariance: Numbers = noise_std**2 * identity[None]
-        if self.noise is not None:
-            covariance = covariance + self.noise.covariance(mixing, honest)
-        mismatch = None
-        if link.error_power.any():
-            rows_each = len(values) // link.gains.shape[1]
-            mismatch = self.declared @ link.error_power / rows_each * identity
-        return Observation(values, flat(mixing), compression, flat(covariance), mismatch)
+        identity, rough = np.eye(len(values)), link.error_power.any()
+        errors = link.error_power / (len(values) // link.gains.shape[1])
+
+        def under(noise: ClientNoise, radiated: Floats) -> Observation:
+            covariance = noise_std**2 * identity + noise.covariance(mixing, honest)
+            mismatch = radiated @ errors * identity if rough else None
+            return Observation(values, flat(mixing), compression, flat(covariance), mismatch)
+
+        hidden = not self.bounded and (rough or self.noise.own_ratio or self.noise.pair_ratio)
+        if self.scales is None or not hidden:
+            return under(self.noise, self.declared)
+        factors = loads(self.channel_uses, len(self.precoder)) @ np.abs(self.precoder) ** 2
+
+        def model(powers: Floats) -> Observation:
+            noise = self.noise.at(powers)
+            return under(noise, factors * (powers + noise.powers))
+
+        return model(_likely_powers(model, self.scales, self.noise.own_ratio))
 
     def _effective(self, link: Link) -> tuple[Numbers, Numbers]:
         """True and estimated gains (B, K, M) from symbols to received rows."""
@@ -210,6 +241,7 @@ def transmit(
         # With nothing in its Q, the last symbol would give a receiver twice the equations.
         spare = rng.normal(0, np.sqrt(noise.variances)).astype(symbols.dtype)
         symbols = np.column_stack([symbols, spare])
+    noise = noise or ClientNoise(np.zeros(clients))
     precoder = _inversion(link.estimate[:uses, 0], radio)
     unit_powers = _energies(symbols, len(precoder), width) / symbols.shape[1]
     if not np.isfinite(unit_powers).all():
@@ -219,7 +251,7 @@ def transmit(
     nominal = unit_powers.sum(axis=0)
     if bound is not None:
         # Noise is spread evenly, but all of a signal may sit on the costliest subcarrier.
-        added = noise.variances + noise.pairwise * (clients - 1) if noise else 0
+        added = noise.powers
         declared = factors.max(axis=0) * bound + loads(uses, len(factors)) @ factors * added
         nominal = bound + added
     if radio.power_budget is not None and declared.any():
@@ -229,7 +261,27 @@ def transmit(
     noise_std = radio.noise_std
     if radio.snr_db is not None:
         noise_std = math.sqrt((radio.power_budget or nominal.mean()) / 10 ** (radio.snr_db / 10))
-    return Transmission(symbols, radio, link, precoder, powers, declared, noise, noise_std)
+    bounded = bound is not None
+    return Transmission(symbols, radio, link, precoder, powers, declared, noise, noise_std, bounded)
+
+
+def _likely_powers(
+    model: Callable[[Floats], Observation], scales: Floats, own_ratio: float
+) -> Floats:
+    """The mean squares (M,) of the noiseless symbols, from the values and the public ratios alone.
+
+    `model` gives the observation whose noise suits such powers. One level is fitted for all, and
+    then each client's as far as the rows tell them apart.
+    """
+    silent, unit = model(0 * scales), model(scales**2)
+    seen = replace(silent, mixing=silent.mixing * scales)
+    prior = fit_prior(seen, unit.disturbance - silent.disturbance)
+    level = prior.own + prior.shared
+    # A client's own noise takes the same path as its signal, so she measures the two together.
+    own = (seen.gains * own_ratio * level) @ hermitian(seen.gains)
+    rest = replace(seen, noise_covariance=model(level * scales**2).disturbance - own, mismatch=None)
+    both = client_powers(rest, replace(prior, own=prior.own + own_ratio * level))
+    return both * scales**2 / (1 + own_ratio)
 
 
 def _inversion(gains: Numbers, radio: Radio) -> Numbers:

@@ -54,6 +54,10 @@ class Heard(ABC):
     def linear(self, view: "View") -> Observation | str:
         """Equations with a column for each of `view.clients`, or the reason why there are none."""
 
+    def warnings(self) -> Sequence[str]:
+        """What she was told of the clients' data beside her samples or bytes, in sentences."""
+        return ()
+
 
 @dataclass(frozen=True)
 class View:

@@ -24,6 +24,10 @@ class Reception(Heard):
 
     senders: tuple[int, ...]
     observation: Observation  # one column per sender
+    told: tuple[str, ...] = ()
+
+    def warnings(self) -> Sequence[str]:
+        return self.told
 
     def raw(self) -> Floats:
         values = np.ascontiguousarray(self.observation.values)
@@ -44,6 +48,7 @@ class Waveforms(Transcript):
     key_exchange: RoundRecord | None = None
     # The (senders, s) cancelling noise that a holder of these colluders' keys can regenerate.
     known_noise: Callable[[tuple[int, ...]], Floats] | None = None
+    told: tuple[str, ...] = ()  # what every receiver is told of the data, in sentences
     contributors: tuple[int, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -76,9 +81,11 @@ class Waveforms(Transcript):
 
     def view(self, access: Access, rng: np.random.Generator) -> Heard:
         if isinstance(access, Insider):
-            return Reception(self.senders, self.at_server(access.colluders))
+            return Reception(
+                self.senders, self.at_server(access.colluders, access.oracle), self.told
+            )
         hers = access.channel, access.antennas, access.correlation, access.noise_std
-        return Reception(self.senders, self.at_eavesdropper(rng, *hers))
+        return Reception(self.senders, self.at_eavesdropper(rng, *hers, access.oracle), self.told)
 
     def speakers(self, present: Sequence[int]) -> Sequence[int]:
         return self.contributors
@@ -92,14 +99,16 @@ class Waveforms(Transcript):
         return ForwardModel(self.compression, np.round(gains / gains.max(), 12), self.perturbation)
 
     def scores(self, dimension: int) -> dict[str, Any]:
-        return {"cond_server": self.at_server().condition()}
+        return {"cond_server": self.at_server(oracle=True).condition()}
 
-    def at_server(self, colluders: frozenset[int] = frozenset()) -> Observation:
+    def at_server(
+        self, colluders: frozenset[int] = frozenset(), oracle: bool = False
+    ) -> Observation:
         """What the server received, less what its colluders sent. One column per sender."""
         known = tuple(column for column, client in enumerate(self.senders) if client in colluders)
         rng = np.random.default_rng(self.server_seed)
         return self._scaled(
-            self.transmission.at_server(self.compression, rng, known, strip=self._strip(known))
+            self._air(oracle).at_server(self.compression, rng, known, strip=self._strip(known))
         )
 
     def at_eavesdropper(
@@ -109,10 +118,11 @@ class Waveforms(Transcript):
         antennas: int,
         correlation: float,
         noise_std: float | None,
+        oracle: bool = False,
     ) -> Observation:
         """What an outsider received through her own channel. One column per sender."""
         return self._scaled(
-            self.transmission.at_eavesdropper(
+            self._air(oracle).at_eavesdropper(
                 self.compression,
                 rng,
                 channel=channel,
@@ -122,6 +132,9 @@ class Waveforms(Transcript):
                 strip=self._strip(()),
             )
         )
+
+    def _air(self, oracle: bool) -> Transmission:
+        return replace(self.transmission, scales=None if oracle else self.scales)
 
     def _strip(self, known: tuple[int, ...]) -> Floats | None:
         return None if self.known_noise is None else self.known_noise(known)

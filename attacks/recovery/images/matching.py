@@ -20,6 +20,7 @@ from secagg_bench.attacks.recovery.images.descent import ImagePrior, descend
 from secagg_bench.attacks.recovery.images.misfit import FeatureMisfit, GradientMisfit
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.simulation import simulate
+from secagg_bench.caveats import caveat
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
 
@@ -33,6 +34,7 @@ REHEARSAL_STEPS = 50  # at least: in fewer, matching has not yet overtaken the a
 CLEAR_GAIN_DB = 1.0
 CLEAN = 0.25
 LATE_GAIN_DB = 1.0  # clean targets keep improving after the short rehearsal has ended
+UNFITTED = 5.0  # squared error per entry, in variances, that no finished gradient search leaves
 BATCH_PIXELS = {"cpu": 2**15}  # keeps a batch in the processor's cache
 DEVICE_BATCH_PIXELS = 2**21
 
@@ -63,6 +65,8 @@ def match(
             clean = rest.noise < CLEAN * np.mean(rest.updates**2, axis=1)
             if gain_db + LATE_GAIN_DB * clean.mean() > 0:
                 pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
+            else:
+                caveat("Gradient matching was skipped, since it did not help in a rehearsal.")
             apart[unknown] = clean & (gain_db > CLEAR_GAIN_DB)
     return pixels, apart
 
@@ -76,12 +80,14 @@ class Matcher:
 
     def match_features(self, inversion: Inversion, iterations: int) -> Floats:
         """Images for exactly known inputs of the first linear layer."""
-        results = []
+        results, misfits = [], []
         start = self._start(inversion, spread=0)
         for rows in self._batches(start):
             misfit = FeatureMisfit(self.task, self.prior, inversion.take(rows))
             weights, labels = torch.ones(len(rows)), inversion.labels[rows]
             results.append(descend(misfit, self.images, weights, start[rows], labels, iterations))
+            misfits.append(misfit(results[-1])[0])
+        _check_fit(torch.cat(misfits), inversion.features[0].size)
         return torch.cat(results).numpy(force=True)
 
     def match_gradients(
@@ -94,7 +100,9 @@ class Matcher:
         weights = torch.full((len(rows),), weight)
         tried, misfits = self.run(targets.take(rows), inversion.take(rows), weights, starts, trial)
         best = misfits.view(-1, count).argmin(dim=0).cpu() * count + torch.arange(count)
-        pixels, _ = self.run(targets, inversion, weights[:count], tried[best], iterations - trial)
+        rest = iterations - trial
+        pixels, misfits = self.run(targets, inversion, weights[:count], tried[best], rest)
+        _check_fit(misfits, UNFITTED * targets.updates.shape[1])
         return pixels.numpy(force=True)
 
     def rehearse(
@@ -146,6 +154,12 @@ class Matcher:
             results.append(descend(misfit, self.images, weights[rows], start[rows], labels, steps))
             misfits.append(misfit(results[-1])[0])
         return torch.cat(results), torch.cat(misfits)
+
+
+def _check_fit(misfits: Tensor, allowed: float) -> None:
+    """Judge by the squared error left: every search comes to rest, as its steps decay to zero."""
+    if not 2 * float(misfits.median()) <= allowed:
+        caveat("Gradient matching had not converged for most targets. Raise attack.iterations.")
 
 
 def _psnr_db(pixels: Floats, truth: Floats) -> float:
