@@ -6,13 +6,20 @@ from secagg_bench.attacks.audit import Audit
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.learning import Disaggregation, Imprint, ModelInconsistency, TrapWeights
 from secagg_bench.attacks.lying import FakeKeys, LateClient, SplitView
-from secagg_bench.attacks.passive import Collusion, Eavesdropper, EavesdropperArray, NoAttack
+from secagg_bench.attacks.passive import (
+    Collusion,
+    CuriousClient,
+    Eavesdropper,
+    EavesdropperArray,
+    NoAttack,
+)
 from secagg_bench.options import load
 
 ATTACKS: dict[str, type[Attack]] = {
     "none": NoAttack,
     "eavesdropper": Eavesdropper,
     "eavesdropper_array": EavesdropperArray,
+    "curious_client": CuriousClient,
     "curious_server": Attack,
     "collusion": Collusion,
     "late_client": LateClient,

@@ -17,7 +17,7 @@ from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count
 from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
-from secagg_bench.transcripts.base import Heard, Insider, Outsider, View
+from secagg_bench.transcripts.base import Heard, Insider, Outsider, Recipient, View
 from secagg_bench.workloads.base import Size
 
 CANARY_ENTRIES = 64
@@ -26,10 +26,10 @@ CANARY_BYTES = 2000  # its entries, their places and its share of a round's reco
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(Attack):
-    """Canary clients, for a lower bound on the client-level ε of one round.
+    """Canary clients, for a lower bound on the client-level ε of one round, or of several.
 
     Every honest client is a canary, since ε must hold for any input. A coin gives it its canary or
-    zeros; either way it takes part and adds its noise. Each canary is used in one round only.
+    zeros; either way it takes part and adds its noise. Each canary stays for `rounds` rounds.
     """
 
     canaries: int = 3000
@@ -38,13 +38,15 @@ class Audit(Attack):
     view: str = "server"
     antennas: int = 16
     colluders: int = 0
+    rounds: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("canaries", self.canaries)
         check_number("delta", self.delta, at_least=0, below=1)
         check_number("confidence", self.confidence, at_least=0.5, below=1)
-        check_choice("view", self.view, ("server", "eavesdropper"))
+        check_choice("view", self.view, ("server", "eavesdropper", "client"))
+        check_count("rounds", self.rounds, at_most=10**4)
         check_count("antennas", self.antennas, at_most=1024)
         check_count("colluders", self.colluders, at_least=0)
         if self.colluders and self.view != "server":
@@ -53,26 +55,28 @@ class Audit(Attack):
     def access(self, clients: int) -> Outsider | Insider:
         if self.view == "eavesdropper":
             return Outsider(self.antennas)
+        if self.view == "client":
+            return Recipient()
         return with_colluders(self.colluders, clients)
 
     def memory(self, size: Size) -> float:
-        return float(self.canaries * CANARY_BYTES)
+        return float(self.canaries * (CANARY_BYTES + 100 * self.rounds))
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         honest = self.aim(public)
-        return [
+        plans = [
             Plan(canaries=_Canaries(honest[: self.canaries - done], public, rng))
             for done in range(0, self.canaries, len(honest))
         ]
+        return [replace(plan, same_coins=at > 0) for plan in plans for at in range(self.rounds)]
 
     def retain(self, view: View, plan: Plan, public: Public) -> View:
         told = () if view.heard is None else view.heard.warnings()
-        guesses = _Guesses(np.zeros(len(plan.canaries)), 0.0, told)
+        guesses = _Guesses(np.zeros(len(plan.canaries)), np.zeros(public.clients), told)
         if (observation := view.among(public.clients)) is not None:
-            exact = observation.mismatch is None
             guesses = _Guesses(
-                _log_odds(observation, plan, public.disclosure.clip_norm),
-                float(observation.information().max()) if exact else None,
+                _log_odds(observation, plan, view.clip_norm or public.disclosure.clip_norm),
+                view.information(observation, public.clients),
                 told,
             )
         return replace(view, heard=guesses, own_updates={}, own_sent={})
@@ -80,10 +84,16 @@ class Audit(Attack):
     @with_warnings
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:
         rounds = [cast(_Guesses, view.heard) for view in evidence.views]
-        known = [one.information for one in rounds if one.information is not None]
+        stays = [rounds[at : at + self.rounds] for at in range(0, len(rounds), self.rounds)]
+        known = [one.gained for one in rounds if one.gained is not None]
+        information = None
+        if len(known) == len(rounds):
+            information = float(np.reshape(known, (len(stays), self.rounds, -1)).sum(axis=1).max())
         return Inference(
-            canary_scores=np.concatenate([one.scores for one in rounds]),
-            information=max(known) if len(known) == len(rounds) else None,
+            canary_scores=np.concatenate(
+                [np.sum([one.scores for one in stay], axis=0) for stay in stays]
+            ),
+            information=information,
             delta=self.delta,
             confidence=self.confidence,
         )
@@ -125,7 +135,7 @@ class _Guesses(Heard):
     """All that she keeps of a round."""
 
     scores: Floats  # one for each canary
-    information: float | None  # the largest hᵀN⁻¹h; None if her gains are rough
+    gained: Floats | None  # each client's hᵀN⁻¹h; None if her gains are rough
     told: Sequence[str]
 
     def warnings(self) -> Sequence[str]:

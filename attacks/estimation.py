@@ -49,10 +49,11 @@ def information(evidence: Evidence) -> float | None:
     Gains that she knows only roughly bound nothing.
     """
     total = np.zeros(evidence.public.clients)
-    for round in _rounds(evidence):
-        if round.mismatch is not None:
-            return None
-        total += round.information()
+    for view in evidence.views:
+        if (round := view.among(len(total))) is not None:
+            if (gained := view.information(round, len(total))) is None:
+                return None
+            total += gained
     return float(total.max())
 
 
@@ -69,7 +70,9 @@ def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
     profile = None
     if public.task is not None and dimension == public.dimension:
         profile = power_profile(public.task, public.disclosure)
-    return _within(public.disclosure.clip_norm, estimate_groups(observation, profile))
+    adapted = [view.clip_norm for view in evidence.views if view.clip_norm]
+    clip_norm = max(adapted) if adapted else public.disclosure.clip_norm
+    return _within(clip_norm, estimate_groups(observation, profile))
 
 
 def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:

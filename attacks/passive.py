@@ -12,7 +12,7 @@ from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.ota.channels import Channel
-from secagg_bench.transcripts.base import Insider, Outsider
+from secagg_bench.transcripts.base import Insider, Outsider, Recipient
 from secagg_bench.workloads.base import Size, check_rounds
 
 
@@ -64,6 +64,14 @@ class EavesdropperArray(Eavesdropper):
     """An outsider with an array of antennas, 16 by default."""
 
     antennas: int = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class CuriousClient(Attack):
+    """A client, or anyone else who is sent the models, and so holds each round's mean."""
+
+    def access(self, clients: int) -> Recipient:
+        return Recipient()
 
 
 @dataclass(frozen=True, kw_only=True)

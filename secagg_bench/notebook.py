@@ -25,7 +25,7 @@ from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
 from secagg_bench.results.table import TITLE, StoredRun, leaves
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TERMS
 from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
@@ -91,7 +91,7 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
             f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
         )
     own = table.attrs.get("columns", [])
-    measured = ("status", "reason", *COLUMNS, *(column["name"] for column in own))
+    measured = ("status", "reason", *TERMS, *COLUMNS, *(column["name"] for column in own))
     keys = [str(column) for column in table if column not in (*LABELS, *measured)]
     if table.empty:
         raise InputError("The table has no rows.")

@@ -6,3 +6,4 @@ saturate: false  # cut entries to the range and count them, in place of an error
 active: false  # signatures and the consistency round, against a lying server
 key_agreement: x25519  # or finite_field
 bind_model: false  # masks cancel only between clients that were sent the same model
+shortcut: false  # rounds with no dropout, colluder or lie skip the cryptography: same sum, same bytes

@@ -3,6 +3,7 @@
 from typing import Any
 
 from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.central_dp import CentralDP
 from secagg_bench.aggregators.local_dp import LocalDP
 from secagg_bench.aggregators.ota_dp import OtaDP
 from secagg_bench.aggregators.ota_masked import OtaMasked
@@ -25,6 +26,7 @@ SCHEMES: dict[str, type[Aggregator]] = {
     "secagg_compressed": SecAggCompressed,
     "secagg_dp": SecAggDP,
     "local_dp": LocalDP,
+    "central_dp": CentralDP,
     "ota_dp": OtaDP,
     "ota_masked": OtaMasked,
 }

@@ -21,6 +21,12 @@ NO_PEAKS = (
     "clip=auto takes its ranges from a workload's public data or from workload.base, and these "
     "updates come with neither. Set clip to a number."
 )
+LOSSLESS = 0.01  # a relative error of the mean that leaves error feedback nothing to do
+NOTHING_TO_CARRY = (
+    "Error feedback had no effect: the mean is inexact, but the scheme reports no loss before "
+    "sending."
+)
+CLIPPED_FOR_GOOD = "Error feedback does not carry over what clipping cuts off."
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,14 @@ class Disclosure:
     @property
     def sparsifies(self) -> bool:
         return self.keep is not None or self.delta is not None
+
+
+@dataclass(frozen=True)
+class TurnLimit:
+    """How often one client may take part under a scheme's guarantee."""
+
+    most: int
+    spacing: int = 1  # the fewest rounds from one turn to the next
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +155,17 @@ class Aggregator(ABC):
         """The analytic ε, if the scheme has one, against a receiver with hᵀN⁻¹h = `information`."""
         return None
 
+    def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
+        """The columns of results.csv that state what a private scheme promises."""
+        return {}
+
+    def turn_limit(self) -> TurnLimit | None:
+        return None
+
+    def for_schedule(self, rounds: int, spacing: int) -> "Aggregator":
+        """Itself, for a run of `rounds` rounds in which a client's turns are `spacing` apart."""
+        return self
+
     def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":
         """Begin a sequence of rounds."""
         return Run(self, seed, error_feedback)
@@ -165,7 +190,8 @@ class Aggregator(ABC):
 class Run:
     """Rounds of one scheme, with the state that outlives a round.
 
-    With `error_feedback`, a client adds the entries that it has not yet sent to its next update.
+    With `error_feedback`, a client adds what it has not yet sent to its next update: its update
+    less the outcome's `sent`. What clipping cuts off is not carried over, and `warnings` says so.
     """
 
     def __init__(self, scheme: Aggregator, seed: int | None, error_feedback: bool) -> None:
@@ -173,10 +199,11 @@ class Run:
             check_count("seed", seed, at_least=0)
         self._scheme = scheme
         self._seed = seed
-        self._index = 0
+        self.index = 0  # of the next round
+        self.warnings: dict[str, None] = {}
         self._state: dict[Any, Any] = {}
-        self._feedback = error_feedback and scheme.disclosure.sparsifies
-        self._unsent: dict[int, Floats] = {}
+        self._feedback = error_feedback
+        self._unsent: dict[tuple[int, int], Floats] = {}  # by client and length
 
     def aggregate(
         self,
@@ -212,10 +239,10 @@ class Run:
         """The next round, on inputs that have been checked. The mean is a (d,) array."""
         identities = round.identities or range(len(round.updates))
         updates = round.updates
-        if self._feedback:
+        if self._unsent:
             updates = np.stack(
                 [
-                    row + self._unsent.get(who, 0)
+                    row + self._unsent.get((who, len(row)), 0)
                     for who, row in zip(identities, updates, strict=True)
                 ]
             )
@@ -224,12 +251,12 @@ class Run:
             updates=updates,
             identities=identities,
             seed=self._seed,
-            index=self._index,
+            index=self.index,
             state=self._state,
         )
         if self._scheme.needs_peaks and not round.peaks:
             raise InputError(NO_PEAKS)
-        self._index += 1
+        self.index += 1
         self._scheme.check(*updates.shape)
         self._scheme.prepare(*updates.shape)
         started = time.process_time()
@@ -239,10 +266,26 @@ class Run:
         sent = updates if outcome.sent is None else outcome.sent
         contributors = tuple(outcome.transcript.contributors)
         if self._feedback:
-            for row in contributors:
-                self._unsent[identities[row]] = np.where(sent[row] == 0, updates[row], 0)
+            self._carry_over(round, outcome, list(contributors))
         cost = replace(as_transcript(outcome.transcript).cost(round.snr_db), seconds=seconds)
         return Result(outcome.mean, contributors, cost, outcome.transcript, sent)
+
+    def _carry_over(self, round: Round, outcome: Outcome, rows: list[int]) -> None:
+        updates, sent, told = round.updates, outcome.sent, self._scheme.disclosure
+        if sent is None:
+            exact = round.mean_of(updates[rows], rows)
+            if np.linalg.norm(outcome.mean - exact) > LOSSLESS * np.linalg.norm(exact):
+                self.warnings[NOTHING_TO_CARRY] = None
+            return
+        for row in rows:
+            left = updates[row] - sent[row]
+            if told.clip_norm is not None:
+                if left[sent[row] != 0].any():
+                    self.warnings[CLIPPED_FOR_GOOD] = None
+                left = np.where(sent[row] == 0, updates[row], 0)
+            key = round.identities[row], len(left)
+            if left.any() or key in self._unsent:
+                self._unsent[key] = left
 
 
 def _checked_dropouts(dropouts: Mapping[int, str], clients: int) -> dict[int, str]:

@@ -28,6 +28,9 @@ class OtaDP(SharedNoise, OverTheAir):
     def check(self, clients: int, dimension: int) -> None:
         self.honest(clients)
 
+    def trusts(self) -> str:
+        return f"{super().trusts()}, and any receiver to hear only their equal-gain sum"
+
     def sensitivity(self, clients: int, dimension: int) -> float:
         """The bound on ‖X·S(g)‖: `clip_norm` times the norm of a column of X."""
         matrix = self.operator(dimension)

@@ -8,26 +8,38 @@ clients earns no amplification.
 import functools
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Aggregator, Disclosure, Round
+from secagg_bench.aggregators.base import Aggregator, Disclosure, Round, TurnLimit
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError, NotApplicable
 
+DEFAULT_EPSILON = 4.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Private(Aggregator):
-    """Noise calibrated to (`epsilon`, `dp_delta`) over `rounds` rounds."""
+    """Noise calibrated to (`epsilon`, `dp_delta`) over `rounds` turns of each client.
 
-    epsilon: float = 4.0
+    A `noise_multiplier` replaces `epsilon`: it is a round's noise over the sensitivity.
+    """
+
+    epsilon: float | None = DEFAULT_EPSILON
+    noise_multiplier: float | None = None
     dp_delta: float = 1e-5
     rounds: int = 1
     clip_norm: float = 1.0
 
     def __post_init__(self) -> None:
-        check_number("epsilon", self.epsilon, at_least=0.01, at_most=1e6)
+        if self.noise_multiplier is None:
+            check_number("epsilon", self.epsilon, at_least=0.01, at_most=1e6)
+        elif self.epsilon in (None, DEFAULT_EPSILON):
+            check_number("noise_multiplier", self.noise_multiplier, at_least=1e-3, at_most=1e6)
+        else:
+            raise InputError("epsilon and noise_multiplier each fix the other. Give one of them.")
         check_number("dp_delta", self.dp_delta, above=0, below=1)
         # Within these, the noise's variance and its square stay far inside float64's range.
         check_count("rounds", self.rounds, at_most=10**12)
@@ -36,6 +48,30 @@ class Private(Aggregator):
     @property
     def disclosure(self) -> Disclosure:
         return replace(super().disclosure, clip_norm=self.clip_norm)
+
+    def trusts(self) -> str:
+        """Whom the guarantee relies on."""
+        return "nobody"
+
+    def turn_limit(self) -> TurnLimit:
+        return TurnLimit(self.rounds)
+
+    def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
+        variance = self.noise_variance(clients, dimension)
+        epsilon = self.epsilon
+        if self.noise_multiplier is not None:
+            epsilon = self.epsilon_for(self.composition() / variance, clients, dimension)
+        return {
+            "epsilon": epsilon,
+            "noise_multiplier": math.sqrt(variance) / self.sensitivity(clients, dimension),
+            "dp_delta": self.dp_delta,
+            "privacy_unit": f"a client, in up to {self.rounds:,} of the rounds",
+            "trusts": self.trusts(),
+        }
+
+    def composition(self) -> float:
+        """The squared sensitivity of all of a client's turns, in units of one turn's."""
+        return self.rounds
 
     def sensitivity(self, clients: int, dimension: int) -> float:
         """Δ: the largest Euclidean norm of what one client puts under the noise."""
@@ -52,8 +88,15 @@ class Private(Aggregator):
 
     def required_variance(self, clients: int, dimension: int) -> float:
         """The variance per entry and round that must cover a client to meet the target."""
+        sensitivity = self.sensitivity(clients, dimension)
+        if self.noise_multiplier is not None:
+            return (self.noise_multiplier * sensitivity) ** 2
         multiplier = _noise_multiplier(self.epsilon, self.dp_delta)
-        return self.rounds * (multiplier * self.sensitivity(clients, dimension)) ** 2
+        return self.composition() * (multiplier * sensitivity) ** 2
+
+    def noise_variance(self, clients: int, dimension: int) -> float:
+        """The same for the noise that the scheme really adds, if that is not Gaussian."""
+        return self.required_variance(clients, dimension)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +110,11 @@ class SharedNoise(Private):
         super().__post_init__()
         check_count("tolerated_dropouts", self.tolerated_dropouts, at_least=0)
         check_count("tolerated_colluders", self.tolerated_colluders, at_least=0)
+
+    def trusts(self) -> str:
+        spared = self.tolerated_dropouts + self.tolerated_colluders
+        who = f"all but {spared:,} of a round's clients" if spared else "every client of a round"
+        return f"{who} to add its secret share of the noise"
 
     def honest(self, clients: int) -> int:
         """How many shares of the noise can be counted on."""

@@ -21,8 +21,9 @@ from secagg_bench.protocol import (
 )
 from secagg_bench.protocol.encoding import BeyondClip, clip_advice
 from secagg_bench.protocol.graph import bearable_dropouts, share_of
+from secagg_bench.protocol.shortcut import add_directly
 from secagg_bench.protocol.words import Words
-from secagg_bench.transcripts.messages import Messages
+from secagg_bench.transcripts.messages import Messages, Summed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,7 @@ class SecAgg(Aggregator):
     active: bool = False
     key_agreement: str = "x25519"
     bind_model: bool = False
+    shortcut: bool = False
 
     self_mask: ClassVar[bool] = True
     sums_integers: ClassVar[bool] = True
@@ -107,22 +109,30 @@ class SecAgg(Aggregator):
             except BeyondClip:
                 raise self._beyond_clip(round, vectors, encoding, compression) from None
 
-        record = run_round(
-            replace(self._parameters(encoding), round_index=round.index, ring_seed=ring_seed),
-            encode,
-            dropouts=round.dropouts,
-            seed=round.seed_for("protocol"),
-            record=round.record,
-            contexts=round.model_digests if self.bind_model else None,
-            colluders=round.colluders,
-            stand_in=round.stand_in,
-        )
+        parameters = self._parameters(encoding)
+        contexts = round.model_digests if self.bind_model else None
+        disturbed = round.dropouts or round.colluders or round.stand_in
+        if self.shortcut and not disturbed and len(set(contexts or ())) < 2:
+            kind: type[Messages] = Summed
+            record = add_directly(parameters, encode)
+        else:
+            kind = Messages
+            record = run_round(
+                replace(parameters, round_index=round.index, ring_seed=ring_seed),
+                encode,
+                dropouts=round.dropouts,
+                seed=round.seed_for("protocol"),
+                record=round.record,
+                contexts=contexts,
+                colluders=round.colluders,
+                stand_in=round.stand_in,
+            )
         saturated = 0
         if self.saturate:
             saturated = sum(encoding.saturated(vectors[client]) for client in record.contributors)
         if noise_variance is None:
             noise_variance = encoding.rounding_variance
-        messages = Messages(record, encoding, compression, noise_variance, saturated)
+        messages = kind(record, encoding, compression, noise_variance, saturated)
         if record.total is None:
             raise RoundAborted(record.abort_reason or "The server gave no sum.", messages, sent)
         try:
@@ -187,18 +197,23 @@ class SecAggPlus(SecAgg):
         check_number("corrupt", self.corrupt, at_least=0, below=1)
         check_number("dropout", self.dropout, at_least=0, below=1)
 
+    def losses(self, clients: int) -> tuple[float, float]:
+        """The fractions of corrupt clients and of dropouts that the graph is sized for."""
+        return self.corrupt, self.dropout
+
     def graph(self, clients: int) -> tuple[int | None, int]:
         if self.neighbours is not None:
             return self.neighbours, self.threshold or default_threshold(self.neighbours)
-        neighbours, threshold = graph_parameters(clients, self.corrupt, self.dropout, self.active)
+        neighbours, threshold = graph_parameters(clients, *self.losses(clients), self.active)
         return neighbours, self.threshold or threshold
 
     def _parameters(self, encoding: FixedPoint) -> Parameters:
         parameters, clients = super()._parameters(encoding), encoding.clients
         degree = parameters.neighbours or clients - 1
-        limit = bearable_dropouts(clients, degree, parameters.threshold, self.corrupt)
+        corrupt, dropout = self.losses(clients)
+        limit = bearable_dropouts(clients, degree, parameters.threshold, corrupt)
         if self.neighbours is None:
-            limit = min(limit, share_of(clients, self.dropout))
+            limit = min(limit, share_of(clients, dropout))
         return replace(parameters, max_dropouts=limit)
 
 

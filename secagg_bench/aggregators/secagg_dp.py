@@ -8,12 +8,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.optimize import brentq
 
+from secagg_bench.aggregators.adaptive import AdaptiveClipping
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
-from secagg_bench.aggregators.secagg import SecAgg
+from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Identity
-from secagg_bench.protocol import FixedPoint
+from secagg_bench.protocol import FixedPoint, Parameters
 
 # Rényi orders. The Skellam bound is proved for whole ones only.
 ORDERS = np.unique(np.rint(np.geomspace(2, 4096, 160)))
@@ -24,17 +25,32 @@ MAX_POISSON_MEAN = 1e13
 
 
 @dataclass(frozen=True, kw_only=True)
-class SecAggDP(SharedNoise, SecAgg):
+class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
     """Each client clips, rounds and adds its share of Skellam noise inside the secure sum.
 
     Sums of Skellam variables are Skellam, so the accounting holds for any set of honest clients.
     """
 
+    sparse: bool = False
+
     sums_integers: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         SharedNoise.__post_init__(self)
-        SecAgg.__post_init__(self)
+        SecAggPlus.__post_init__(self)
+
+    def trusts(self) -> str:
+        return super().trusts() + ("" if self.active else ", and the server to tell no lies")
+
+    def graph(self, clients: int) -> tuple[int | None, int]:
+        return (SecAggPlus if self._is_sparse(clients) else SecAgg).graph(self, clients)
+
+    def losses(self, clients: int) -> tuple[float, float]:
+        """The masks must bear whatever the noise is sized for."""
+        return (
+            max(self.corrupt, self.tolerated_colluders / clients),
+            max(self.dropout, self.tolerated_dropouts / clients),
+        )
 
     @property
     def needs_peaks(self) -> bool:
@@ -45,7 +61,7 @@ class SecAggDP(SharedNoise, SecAgg):
         super().check(clients, dimension)
         self._share(clients, dimension)
 
-    def run_round(self, round: Round) -> Outcome:
+    def run_clipped(self, round: Round) -> Outcome:
         require_equal_weights(round)
         clients, dimension = round.updates.shape
         sent = clipped(round.updates, self.clip_norm)
@@ -62,7 +78,19 @@ class SecAggDP(SharedNoise, SecAgg):
             return information
         step = self._grid(clients, dimension).step
         variance = 1 / (information * step**2)
-        return skellam_epsilon(self.clip_norm / step, dimension, variance, 1, self.dp_delta)
+        norm, entries = self.clip_norm / step, self.entries(dimension)
+        return skellam_epsilon(norm, entries, variance, 1, self.dp_delta)
+
+    def noise_variance(self, clients: int, dimension: int) -> float:
+        share = self._share(clients, self.entries(dimension))
+        return share * self.honest(clients) * self._grid(clients, dimension).step ** 2
+
+    def _is_sparse(self, clients: int) -> bool:
+        return self.neighbours is not None or (self.sparse and clients > 2)
+
+    def _parameters(self, encoding: FixedPoint) -> Parameters:
+        sparse = self._is_sparse(encoding.clients)
+        return (SecAggPlus if sparse else SecAgg)._parameters(self, encoding)
 
     def _grid(self, clients: int, dimension: int) -> FixedPoint:
         """The encoding, widened beyond `clip` if the noise needs the room."""
@@ -75,7 +103,10 @@ class SecAggDP(SharedNoise, SecAgg):
         """One client's noise variance, in squared steps."""
         grid = self._grid(clients, dimension)
         norm = self.clip_norm / grid.step
-        total = skellam_variance(norm, dimension, self.epsilon, self.rounds, self.dp_delta)
+        if self.noise_multiplier is None:
+            total = skellam_variance(norm, dimension, self.epsilon, self.rounds, self.dp_delta)
+        else:
+            total = (self.noise_multiplier * norm) ** 2
         share = total / self.honest(clients)
         if share / 2 > MAX_POISSON_MEAN:
             raise InputError(f"bits={self.bits} is too fine to sample the noise exactly. Lower it.")

@@ -61,15 +61,21 @@ def attempt(measure: Measure, trial: Trial) -> Measured:
     """Run a trial. Whatever goes wrong becomes its `status` and `reason`, so the grid goes on."""
     try:
         measured = measure.run(trial)
+        row = _guarantee(trial) | measured.row
     except NotApplicable as error:
         return Measured({"status": "not_applicable", "reason": str(error)})
     except BenchError as error:
         return Measured({"status": "failed", "reason": str(error)})
     except Exception as error:  # noqa: BLE001
         return Measured({"status": "failed", "reason": describe(error)})
-    return Measured(
-        {"status": "ok", "reason": "", **measured.row}, measured.series, measured.gallery
-    )
+    return Measured({"status": "ok", "reason": "", **row}, measured.series, measured.gallery)
+
+
+def _guarantee(trial: Trial) -> Row:
+    if trial.scheme.turn_limit() is None:
+        return {}
+    size = trial.workload.size()
+    return trial.scheme.guarantee(size.clients, size.dimension)
 
 
 def describe(error: Exception) -> str:

@@ -47,6 +47,7 @@ class Plan:
     models: Mapping[int, nn.Module] = field(default_factory=dict)  # sent in place of the true one
     canaries: Mapping[int, Floats] = field(default_factory=dict)  # a coin picks this or zeros
     stand_in: StandIn | None = None  # plays the protocol's server
+    same_coins: bool = False  # the canaries keep the previous round's coins
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ class Ledger:
     first: tuple[Round, Result] | None = None  # the first round that gave a mean
     aborts: list[str] = field(default_factory=list)
     warnings: dict[str, None] = field(default_factory=dict)  # of the transcripts, in order
+    sizes: set[tuple[int, int]] = field(default_factory=set)  # each round's clients and entries
     coins: list[bool] = field(default_factory=list)  # for each canary, whether it was there
     turns: dict[int, int] = field(default_factory=dict)  # how often each client sent an update
     raw: dict[int, Floats] = field(default_factory=dict)  # each client's mean update

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
@@ -11,33 +13,45 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator, Result, Round
 from secagg_bench.arrays import Floats, Peaks
 from secagg_bench.caveats import collected
-from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
+from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.federation.optimiser import ServerOptimiser
+from secagg_bench.federation.schedule import Turns
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.seeds import derive_rng, derive_seed
-from secagg_bench.transcripts.base import Insider, View, as_transcript
+from secagg_bench.transcripts.base import Heard, Insider, Recipient, Transcript, View, as_transcript
 from secagg_bench.transcripts.cost import Cost
+from secagg_bench.transcripts.links import Broadcast, Overheard, encrypted
 from secagg_bench.workloads.base import Cohort, check_rounds
 from secagg_bench.workloads.peaks import peaks_of
 
 if TYPE_CHECKING:
     from torch import nn
 
+REFUSED = "Clients that had used up their turns refused to take part."
+OVERSPENT = (
+    "Clients took more turns than scheme.rounds allows, so the scheme's epsilon does not hold; "
+    "epsilon_analytic is for the rounds played. Set federation.enforce_turns=true to stop that."
+)
+
 
 @dataclass(frozen=True)
 class Played:
     """One round. It holds the truth, so it never goes to the adversary."""
 
-    round: Round
+    round: Round | None  # None if too few clients were willing
     result: Result | None  # None if it aborted
     cost: Cost
 
 
 @dataclass
 class Loop:
-    """One scheme and one adversary on one cohort. Without an optimiser the model stays as it is."""
+    """One scheme and one adversary on one cohort. Without an optimiser the model stays as it is.
+
+    In `training`, the server broadcasts each model, clients keep to their turns, and `evidence`
+    holds the latest round alone.
+    """
 
     scheme: Aggregator
     adversary: Adversary
@@ -47,6 +61,7 @@ class Loop:
     federation: Federation = field(default_factory=Federation)
     optimiser: ServerOptimiser | None = None
     error_feedback: bool = False
+    training: bool = False
 
     def __post_init__(self) -> None:
         cohort = self.cohort
@@ -68,8 +83,10 @@ class Loop:
         if self.adversary.targets(cohort.clients) and not self.targets:
             raise NotApplicable("No client that the attack aims at holds any data.")
         self._run = self.scheme.start(derive_seed(self.seed, "scheme"), self.error_feedback)
-        self._plans: list[Plan] = []
-        self._views: list[View] = []
+        self._turns = Turns(self.scheme.turn_limit())
+        self._follows = True  # whether she knows the global model
+        self._plans: deque[Plan] = deque(maxlen=1 if self.training else None)
+        self._views: deque[View] = deque(maxlen=self._plans.maxlen)
 
     @property
     def evidence(self) -> Evidence:
@@ -95,10 +112,22 @@ class Loop:
             yield self._play_round(plan, index)
 
     def _play_round(self, plan: Plan, index: int) -> Played:
-        round = self._inputs(plan, index)
+        known = self.model if self._follows else None
+        self._plans.append(plan)
+        try:
+            clients = self._willing(plan)
+        except RoundAborted as abort:
+            self.ledger.aborts.append(str(abort))
+            nothing = View((), np.zeros(0), self.cohort.dimension, None, {})
+            self._views.append(self.adversary.retain(nothing, plan, self.public))
+            return Played(None, None, Cost())
+        round = self._inputs(plan, clients, index)
         result, sent = None, round.updates
+        self.ledger.sizes.add((len(clients), sent.shape[1]))
         try:
             self._inspect(plan)
+            if not plan.canaries:
+                self._turns.take((clients[row] for row in round.present()), self._run.index)
             with collected() as caveats:
                 result = self._run.play(round)
             self.ledger.warnings |= {f"At the server: {one}": None for one in caveats}
@@ -109,25 +138,24 @@ class Loop:
             cost = Cost() if transcript is None else transcript.cost(round.snr_db)
         else:
             transcript, sent, cost = as_transcript(result.transcript), result.sent, result.cost
+        heard, clip_norm = None, None
+        if transcript is not None:
+            cost, clip_norm = self._sealed(transcript, cost, round), transcript.round_clip_norm()
+            self.ledger.warnings |= dict.fromkeys(transcript.warnings()) | self._run.warnings
+            if self.targets:
+                heard = self._hear(transcript, round, result, index)
+        if result is not None:
+            result = replace(result, cost=cost)
             self.ledger.first = self.ledger.first or (round, result)
             if self.optimiser is not None and not plan.models:
                 self.model = self.optimiser.step(result.mean)
                 self._require(self.optimiser.finite, index)
-        if transcript is not None:
-            self.ledger.warnings |= dict.fromkeys(transcript.warnings())
-        heard = None
-        if self.targets and transcript is not None:
-            access = self.access
-            if isinstance(access, Insider):  # a transcript numbers clients by their rows
-                access = replace(access, colluders=round.colluders)
-            heard = transcript.view(access, derive_rng(self.seed, "her channel", index))
         own, own_sent = (
             {row: rows[row].copy() for row in round.colluders} for rows in (round.updates, sent)
         )
-        clients, dimension = tuple(round.identities), round.updates.shape[1]
-        view = View(clients, round.weights, dimension, heard, own, own_sent)
+        dimension = round.updates.shape[1]
+        view = View(clients, round.weights, dimension, heard, own, own_sent, clip_norm, known)
         self._views.append(self.adversary.retain(view, plan, self.public))
-        self._plans.append(plan)
         if self.targets:
             present = round.present()
             void = result is None and isinstance(view.linear(), str)
@@ -135,8 +163,51 @@ class Loop:
                 self.ledger.record(round.identities[row], round.updates[row], sent[row], void)
         return Played(round, result, cost)
 
-    def _inputs(self, plan: Plan, index: int) -> Round:
-        clients = plan.participants or tuple(range(self.cohort.clients))
+    def _willing(self, plan: Plan) -> tuple[int, ...]:
+        """The round's clients. Each canary stands for a client of its own, with all its turns."""
+        asked = tuple(plan.participants or range(self.cohort.clients))
+        willing = tuple(one for one in asked if self._turns.allows(one, self._run.index))
+        if willing == asked or plan.canaries:
+            return asked
+        if not (self.training or self.federation.enforce_turns):
+            self.ledger.warnings[OVERSPENT] = None
+            return asked
+        self.ledger.warnings[REFUSED] = None
+        with contextlib.suppress(InputError):
+            if willing:
+                self.scheme.check(len(willing), self.cohort.dimension)
+                return willing
+        raise RoundAborted("Too few clients had a turn left.")
+
+    def _sealed(self, transcript: Transcript, cost: Cost, round: Round) -> Cost:
+        if not self.federation.encrypted_uplink:
+            return cost
+        if transcript.analogue:
+            raise NotApplicable("Signals that add up in the air cannot be encrypted.")
+        return encrypted(cost, len(transcript.contributors), round.snr_db)
+
+    def _hear(
+        self, transcript: Transcript, round: Round, result: Result | None, index: int
+    ) -> Heard | None:
+        """What reaches her of the uplink, and of the broadcast that follows it."""
+        access, rng = self.access, derive_rng(self.seed, "her channel", index)
+        if isinstance(access, Insider):  # a transcript numbers clients by their rows
+            return transcript.view(replace(access, colluders=round.colluders), rng)
+        recipient, uplink, downlink = isinstance(access, Recipient), None, None
+        if not (recipient or self.federation.encrypted_uplink):
+            uplink = transcript.view(access, rng)
+        if uplink is not None and transcript.shows_mean():
+            return uplink
+        if result is not None:
+            if recipient or (self.training and not self.federation.encrypted_downlink):
+                downlink = Broadcast.of(transcript, result.mean, round.weights)
+            else:
+                self._follows = False
+        if uplink is not None and self.training:
+            return Overheard(uplink, downlink)
+        return downlink if uplink is None else uplink
+
+    def _inputs(self, plan: Plan, clients: tuple[int, ...], index: int) -> Round:
         models, digests = None, None
         if self.model is not None and (plan.models or self.optimiser):
             from secagg_bench.workloads.parameters import model_digest
@@ -179,9 +250,11 @@ class Loop:
             # A counter is no part of what is learned, and would swamp every score.
             return updates if counters is None else np.where(counters, 0, updates)
         updates = np.zeros((len(clients), self.cohort.dimension), np.float32)
-        coins = derive_rng(self.seed, "coins", index).random(len(plan.canaries)) < 0.5
-        self.ledger.coins += coins.tolist()
-        for (client, canary), coin in zip(plan.canaries.items(), coins, strict=True):
+        if not plan.same_coins:
+            coins = derive_rng(self.seed, "coins", index).random(len(plan.canaries)) < 0.5
+            self.ledger.coins += coins.tolist()
+        latest = self.ledger.coins[-len(plan.canaries) :]
+        for (client, canary), coin in zip(plan.canaries.items(), latest, strict=True):
             updates[clients.index(client)] = canary * coin
         return updates
 

@@ -14,12 +14,15 @@ OPTIMISERS = ("adam", "sgd")
 
 
 class ServerOptimiser:
-    def __init__(self, task: Task, kind: str, learning_rate: float) -> None:
+    def __init__(self, task: Task, kind: str, learning_rate: float, momentum: float = 0) -> None:
         import torch
 
         self._task, self._parameters = task, torch.from_numpy(task.parameters(task.model))
-        build = torch.optim.Adam if kind == "adam" else torch.optim.SGD
-        self._optimiser = build([self._parameters], lr=learning_rate)
+        self._optimiser = (
+            torch.optim.Adam([self._parameters], learning_rate)
+            if kind == "adam"
+            else torch.optim.SGD([self._parameters], learning_rate, momentum)
+        )
 
     def step(self, mean: Floats) -> nn.Module:
         """The next global model."""

@@ -34,6 +34,9 @@ class Federation:
     group_size: int = 1
     inspect_model: bool = False
     snr_db: float = DEFAULT_SNR_DB
+    enforce_turns: bool = False
+    encrypted_uplink: bool = False
+    encrypted_downlink: bool = False
 
     def __post_init__(self) -> None:
         check_number("learning_rate", self.learning_rate, at_least=0)

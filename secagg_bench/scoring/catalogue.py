@@ -2,12 +2,22 @@
 
 from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
-from secagg_bench.scoring.privacy import AuditScore
+from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.server import CostScore, ServerScore
 from secagg_bench.scoring.updates import UpdateScore
 
 LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
-SCORES = (ServerScore, UpdateScore, ImageScore, AuditScore, CostScore, SearchScore, ConditionScore)
+TERMS = ("privacy_unit", "trusts")  # of a guarantee, in words
+SCORES = (
+    ServerScore,
+    UpdateScore,
+    ImageScore,
+    GuaranteeScore,
+    AuditScore,
+    CostScore,
+    SearchScore,
+    ConditionScore,
+)
 COLUMNS = {column.name: column for score in SCORES for column in score.with_controls()}
 
 

@@ -139,7 +139,26 @@ class AuditScore(Score):
             coins = np.array(facts.loop.ledger.coins)
             scores |= audit_scores(claims.canary_scores, coins, claims.delta, claims.confidence)
         if claims.information is not None:
-            view = facts.loop.evidence.views[0]
-            size = len(view.clients), view.dimension
-            scores["epsilon_analytic"] = facts.loop.scheme.epsilon_for(claims.information, *size)
+            scores["epsilon_analytic"] = analytic_epsilon(facts, claims.information)
         return scores
+
+
+class GuaranteeScore(Score):
+    """The scheme states these itself, in `Aggregator.guarantee`."""
+
+    title = "A private scheme's guarantee"
+    columns = (
+        Column(
+            "epsilon",
+            "ε",
+            "over `privacy_unit`, if those whom the column `trusts` names do their part",
+        ),
+        Column("dp_delta", "δ", "at which that ε holds"),
+        Column("noise_multiplier", "Noise multiplier", "a round's noise over the clipping norm"),
+    )
+
+
+def analytic_epsilon(facts: Facts, information: float) -> float | None:
+    """The scheme's ε against a receiver who gathered this hᵀN⁻¹h, if it has one."""
+    found = [facts.loop.scheme.epsilon_for(information, *size) for size in facts.loop.ledger.sizes]
+    return max((one for one in found if one is not None), default=None)

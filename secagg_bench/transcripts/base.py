@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.channels import Channel
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.transcripts.cost import Cost
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Outsider:
     oracle: bool = False  # whether she is told noise levels that depend on the clients' data
 
     colluders: ClassVar[frozenset[int]] = frozenset()
+
+
+@dataclass(frozen=True)
+class Recipient(Outsider):
+    """Is sent every model, as a client is, and hears no uplink."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Heard(ABC):
         """What she was told of the clients' data beside her samples or bytes, in sentences."""
         return ()
 
+    def information(self, model: Observation) -> Floats | None:
+        """Each client's hᵀN⁻¹h in `linear`, for the accountant; None if that bounds nothing."""
+        return model.information() if model.mismatch is None else None
+
 
 @dataclass(frozen=True)
 class View:
@@ -69,6 +81,8 @@ class View:
     heard: Heard | None  # None if nothing reached her
     own_updates: Mapping[int, Floats]  # of the colluders, by position
     own_sent: Mapping[int, Floats] = field(default_factory=dict)  # as the scheme shaped them
+    clip_norm: float | None = None  # this round's, if the scheme adapts it
+    model: "nn.Module | None" = None  # the round's global model, if she knows it
 
     def raw(self) -> Floats:
         return np.zeros(0) if self.heard is None else self.heard.raw()
@@ -82,11 +96,36 @@ class View:
         model = self.linear()
         return None if isinstance(model, str) else model.embed(self.clients, population)
 
+    def information(self, model: Observation, population: int) -> Floats | None:
+        """What the round adds to each client's hᵀN⁻¹h, given `among(population)`."""
+        own = model.remixed(lambda mixing: mixing[..., list(self.clients)])
+        found = None if self.heard is None else self.heard.information(own)
+        if found is None:
+            return None
+        gained = np.zeros(population)
+        gained[list(self.clients)] = found
+        return gained
+
+
+@dataclass(frozen=True)
+class MeanNoise:
+    """What covers the clients in the mean that the server broadcasts."""
+
+    variance: float  # per entry
+    information: Floats | None  # (contributors,) at least their hᵀN⁻¹h; None if nothing is known
+
+    @classmethod
+    def of_shares(cls, shares: Floats, variance: float) -> "MeanNoise":
+        """If each contributor added noise of this variance."""
+        total = variance * float(shares @ shares)
+        return cls(total, shares**2 / total if total else np.where(shares, np.inf, 0))
+
 
 class Transcript(ABC):
     """All that was sent in a round. It may hold secrets, so an attack gets only a view of it."""
 
     contributors: tuple[int, ...]  # the clients in the mean
+    analogue: ClassVar[bool] = False  # whether updates add up in the air, which rules out ciphers
 
     @abstractmethod
     def cost(self, snr_db: float) -> Cost:
@@ -95,6 +134,18 @@ class Transcript(ABC):
     @abstractmethod
     def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
         """What reaches this adversary. `rng` is for her own channel and noise."""
+
+    def shows_mean(self) -> bool:
+        """Whether an outsider holds all that the server does, and so needs no broadcast."""
+        return False
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        """For the server's `mean`, in which the contributors have these `shares`."""
+        return MeanNoise.of_shares(shares, 0.0)
+
+    def round_clip_norm(self) -> float | None:
+        """The public clipping norm of this round, if it is not the scheme's own."""
+        return None
 
     def speakers(self, present: Sequence[int]) -> Sequence[int]:
         """Those of the clients that did not drop out who really sent their update."""

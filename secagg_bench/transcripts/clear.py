@@ -1,6 +1,6 @@
 """Transcripts that hide nothing, so that each is its own view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from secagg_bench.arrays import Floats
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel
-from secagg_bench.transcripts.base import Access, Heard, Transcript, View
+from secagg_bench.transcripts.base import Access, Heard, MeanNoise, Transcript, View
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.sums import Sums
 
@@ -30,6 +30,14 @@ class ClearUploads(Transcript, Heard):
     def view(self, access: Access, rng: np.random.Generator) -> Heard:
         return self
 
+    def shows_mean(self) -> bool:
+        return True
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        # Any other rule, such as a median, may tell more of one client than the average does.
+        averaged = self.compression is None and np.allclose(shares @ self.uploads, mean)
+        return MeanNoise.of_shares(shares, self.noise_variance if averaged else 0.0)
+
     def forward_model(self, dimension: int) -> ForwardModel:
         matrix = self.compression or Identity(dimension)
         return ForwardModel(matrix, np.ones(len(self.contributors)), 0.0)
@@ -44,6 +52,16 @@ class ClearUploads(Transcript, Heard):
 
 
 @dataclass(frozen=True)
+class TrustedUploads(ClearUploads):
+    """Clear uploads, to whose mean the server added noise."""
+
+    added: MeanNoise = field(kw_only=True)
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        return self.added
+
+
+@dataclass(frozen=True)
 class MeanOnly(Transcript, Heard):
     """A trusted party revealed the weighted mean and nothing else."""
 
@@ -55,6 +73,9 @@ class MeanOnly(Transcript, Heard):
 
     def view(self, access: Access, rng: np.random.Generator) -> Heard:
         return self
+
+    def shows_mean(self) -> bool:
+        return True
 
     def raw(self) -> Floats:
         return self.mean

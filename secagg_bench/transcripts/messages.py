@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from secagg_bench.arrays import Floats
-from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.protocol import FixedPoint, Loot, RoundRecord, Wire
 from secagg_bench.protocol.unmask import unmask
-from secagg_bench.transcripts.base import Access, Heard, Insider, Transcript, View
+from secagg_bench.transcripts.base import Access, Heard, Insider, MeanNoise, Transcript, View
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.sums import Sums
 
@@ -75,6 +75,13 @@ class Messages(KeyExchange):
             self.record.wire, loot, self.encoding, self.compression, self.noise_variance
         )
 
+    def shows_mean(self) -> bool:
+        return True
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        whole = isinstance(self.compression, Identity)
+        return MeanNoise.of_shares(shares, self.noise_variance if whole else 0.0)
+
     def forward_model(self, dimension: int) -> ForwardModel:
         return ForwardModel(self.compression, np.ones(len(self.contributors)), 0.0)
 
@@ -88,3 +95,20 @@ class Messages(KeyExchange):
 
     def warnings(self) -> list[str]:
         return [*super().warnings(), *self.record.warnings]
+
+
+@dataclass(frozen=True)
+class Summed(Messages):
+    """The sum and the costs of an undisturbed run of the protocol, without its bytes."""
+
+    def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
+        if self.record.total is None:
+            return None
+        mean, _ = self.encoding.decode(self.record.total, len(self.contributors))
+        return Sums(mean, {self.contributors: mean}, self.compression, self.noise_variance)
+
+    def warnings(self) -> list[str]:
+        return [
+            "With shortcut=true, undisturbed rounds skip the cryptography: their masks are taken "
+            "to hold, and their CPU time is not the protocol's."
+        ]

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from secagg_bench.arrays import Floats
 from secagg_bench.errors import NotApplicable
+from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.air import Transmission
 from secagg_bench.ota.channels import Channel
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.protocol import RoundRecord
-from secagg_bench.transcripts.base import Access, Heard, Insider, Transcript, View
+from secagg_bench.transcripts.base import Access, Heard, Insider, MeanNoise, Transcript, View
 from secagg_bench.transcripts.cost import Cost
 
 
@@ -51,6 +52,8 @@ class Waveforms(Transcript):
     told: tuple[str, ...] = ()  # what every receiver is told of the data, in sentences
     contributors: tuple[int, ...] = field(init=False)
 
+    analogue: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         active = np.compress(self.transmission.active, self.senders)
         object.__setattr__(self, "contributors", tuple(active.tolist()))
@@ -86,6 +89,15 @@ class Waveforms(Transcript):
             )
         hers = access.channel, access.antennas, access.correlation, access.noise_std
         return Reception(self.senders, self.at_eavesdropper(rng, *hers, access.oracle), self.told)
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        """A decoded mean tells no more than the samples that it came from."""
+        received, active = self.at_server(), self.transmission.active
+        weights = np.zeros(len(self.senders))
+        weights[active] = shares
+        variance = combine_sum(received, weights)[1] / self.compression.row_power
+        exact = received.mismatch is None
+        return MeanNoise(variance, received.information()[active] if exact else None)
 
     def speakers(self, present: Sequence[int]) -> Sequence[int]:
         return self.contributors

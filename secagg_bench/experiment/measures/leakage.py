@@ -86,7 +86,9 @@ class _Honest(Attack):
 def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
     """The columns of `row` that declare controls, measured again on those."""
     # Countermeasures are off in the controls, which must show that the attack itself works.
-    federation = replace(trial.federation, group_size=1, inspect_model=False)
+    federation = replace(
+        trial.federation, group_size=1, inspect_model=False, encrypted_uplink=False
+    )
     honest = _Honest(
         recovery=trial.attack.recovery,
         iterations=trial.attack.iterations,

@@ -3,17 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from secagg_bench.aggregators.private import Private
 from secagg_bench.attacks.passive import NoAttack
 from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.errors import NotApplicable
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
-from secagg_bench.federation.settings import check_participants, sample_clients
+from secagg_bench.federation.schedule import Schedule
+from secagg_bench.federation.settings import check_participants
 from secagg_bench.results.measured import Measured, Row
-from secagg_bench.seeds import derive_rng
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +34,9 @@ class Training(Measure):
 
     def check(self, trial: Trial) -> None:
         size = trial.workload.size()
-        count = len(self._sample(trial, size.clients, 0))
-        check_participants(trial.scheme, "measure.participants", count, size.dimension)
-        if isinstance(trial.scheme, Private) and trial.scheme.rounds < self.rounds:
-            raise InputError(
-                f"Its epsilon holds for scheme.rounds={trial.scheme.rounds}, and training would "
-                f"spend it over {self.rounds}. Set scheme.rounds={self.rounds}."
-            )
+        schedule = self._schedule(trial, size.clients)
+        scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
+        check_participants(scheme, "measure.participants", schedule.count, size.dimension)
 
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
@@ -49,12 +44,15 @@ class Training(Measure):
             raise NotApplicable(
                 "Training needs a model and data, and the workload has updates only."
             )
+        schedule = self._schedule(trial, cohort.clients)
+        scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
         loop = Loop(
-            *(trial.scheme, NoAttack(), cohort, trial.seed, trial.dropout, trial.federation),
+            *(scheme, NoAttack(), cohort, trial.seed, trial.dropout, trial.federation),
             ServerOptimiser(cohort.task, self.optimiser, self.learning_rate),
             self.error_feedback,
+            training=True,
         )
-        plans = (Plan(self._sample(trial, cohort.clients, index)) for index in range(self.rounds))
+        plans = (Plan(schedule.cohort(index)) for index in range(self.rounds))
         spent = dict.fromkeys(("channel_uses", "channel_uses_shared", "energy", "seconds"), 0.0)
         curve: list[Row] = []
         snr_db = None
@@ -74,10 +72,10 @@ class Training(Measure):
             "snr_db": snr_db,
         }
         row |= {name: total / self.rounds for name, total in spent.items()}
+        row |= scheme.guarantee(schedule.count, cohort.dimension)
         return Measured(row, {"training": curve})
 
-    def _sample(self, trial: Trial, clients: int, index: int) -> tuple[int, ...]:
-        rng = derive_rng(trial.seed, "participants", index)
-        return sample_clients(
-            clients, self.participants or clients, trial.federation.group_size, rng
-        )
+    def _schedule(self, trial: Trial, clients: int) -> Schedule:
+        limit, count = trial.scheme.turn_limit(), self.participants or clients
+        most = None if limit is None else limit.most
+        return Schedule(clients, count, self.rounds, most, trial.federation.group_size, trial.seed)
