@@ -13,10 +13,11 @@ from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
 from secagg_bench.caveats import collected
 from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import NotApplicable
+from secagg_bench.errors import NotApplicable, describe
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.questions import Membership, Question
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Inference:
     warnings: tuple[str, ...] = ()  # whatever may make her scores mislead, in sentences
     delta: float = 1e-5  # at which the canaries' scores bound ε
     confidence: float = 0.95
+    membership: Membership | None = None  # filled in from `identify`
 
 
 Who = TypeVar("Who")
@@ -90,6 +92,9 @@ class Analyst:
             ]
         except NotApplicable as error:
             return replace(inference, note=f"No records were sought. {error}")
+        except Exception as error:  # noqa: BLE001  # her estimates and the membership test stand
+            failure = f"Recovery failed, so no records were reconstructed. {describe(error)}"
+            return replace(inference, note=failure, warnings=(failure,))
         return replace(inference, reconstruction=functools.reduce(joined, found))
 
     def observe(self, evidence: Evidence) -> Observation | None:
@@ -106,3 +111,10 @@ class Analyst:
         """The records behind estimated updates."""
         task = evidence.public.require_task()
         return task.kind.recover(task, targets, self.recovery, self.iterations, rng)
+
+    def identify(self, evidence: Evidence, claims: Inference, question: Question) -> Membership:
+        """Which of some shuffled records her targets hold, given what `infer` concluded."""
+        from secagg_bench.attacks.membership.identify import identify
+
+        usual = type(self).infer is Analyst.infer and type(self).estimate is Analyst.estimate
+        return identify(evidence, claims, question, own_estimates=not usual)

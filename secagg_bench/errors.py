@@ -1,5 +1,8 @@
 """Every error that the toolkit raises on purpose."""
 
+import traceback
+from pathlib import Path
+
 
 class BenchError(Exception):
     """The root of the toolkit's errors. Its message is written for the user."""
@@ -20,3 +23,10 @@ class RoundAborted(BenchError):
 
 class NotApplicable(BenchError):
     """An attack or measure has no meaning for this scheme or workload."""
+
+
+def describe(error: Exception) -> str:
+    """An unforeseen error on one line, with the place that raised it."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    message = " ".join(str(error).split())
+    return f"{type(error).__name__}: {message} ({Path(place.filename).name}, line {place.lineno})"

@@ -155,6 +155,12 @@ class Aggregator(ABC):
         """The analytic ε, if the scheme has one, against a receiver with hᵀN⁻¹h = `information`."""
         return None
 
+    def success_bound(
+        self, chance: float, information: float, clients: int, dimension: int
+    ) -> float:
+        """How often that receiver can be right about a client's data, if a guess has `chance`."""
+        return 1.0
+
     def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
         """The columns of results.csv that state what a private scheme promises."""
         return {}

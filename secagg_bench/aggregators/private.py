@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from secagg_bench.aggregators.base import Aggregator, Disclosure, Round, TurnLimit
 from secagg_bench.arrays import Floats
@@ -85,6 +86,17 @@ class Private(Aggregator):
             return information
         multiplier = 1 / (self.sensitivity(clients, dimension) * math.sqrt(information))
         return float(dp_accounting.get_epsilon_gaussian(multiplier, self.dp_delta))
+
+    def success_bound(
+        self, chance: float, information: float, clients: int, dimension: int
+    ) -> float:
+        """Φ(Φ⁻¹(chance) + μ), of Hayes, Mahloujifar and Balle (arXiv 2302.07225).
+
+        Two candidates' updates can lie 2Δ apart, but the proof compares each with one common
+        reference, the client that sends zeros, and so μ = Δ·√information.
+        """
+        shift = self.sensitivity(clients, dimension) * math.sqrt(information)
+        return float(ndtr(ndtri(chance) + shift))
 
     def required_variance(self, clients: int, dimension: int) -> float:
         """The variance per entry and round that must cover a client to meet the target."""

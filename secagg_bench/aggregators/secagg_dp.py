@@ -12,6 +12,7 @@ from secagg_bench.aggregators.adaptive import AdaptiveClipping
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus
+from secagg_bench.arrays import Floats
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Identity
 from secagg_bench.protocol import FixedPoint, Parameters
@@ -92,6 +93,17 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
         sparse = self._is_sparse(encoding.clients)
         return (SecAggPlus if sparse else SecAgg)._parameters(self, encoding)
 
+    def success_bound(
+        self, chance: float, information: float, clients: int, dimension: int
+    ) -> float:
+        """(chance·e^ρ)^(1 − 1/α) at the best order α (Mironov, arXiv 1702.07476, Prop. 10)."""
+        if information in (0, math.inf):
+            return 1.0 if information else chance
+        step = self._grid(clients, dimension).step
+        variance = 1 / (information * step**2)
+        renyi = _skellam_renyi(self.clip_norm / step, self.entries(dimension), variance)
+        return math.exp(min(0, np.min((renyi + math.log(chance)) * (1 - 1 / ORDERS))))
+
     def _grid(self, clients: int, dimension: int) -> FixedPoint:
         """The encoding, widened beyond `clip` if the noise needs the room."""
         # Rényi accounting asks for somewhat more noise than the exact Gaussian analysis.
@@ -118,20 +130,25 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
 def skellam_epsilon(
     norm: float, dimension: int, variance: float, rounds: int, delta: float
 ) -> float:
-    """ε of the Skellam mechanism on rounded vectors of at most this norm, all in grid steps.
-
-    The Rényi bound is that of Agarwal, Kairouz and Liu, "The Skellam Mechanism for Differentially
-    Private Federated Learning" (arXiv 2110.04995). Rounding adds at most √d/2 to the norm.
-    """
+    """ε of the Skellam mechanism on rounded vectors of at most this norm, all in grid steps."""
     from dp_accounting.rdp import compute_epsilon
 
+    renyi = _skellam_renyi(norm, dimension, variance)
+    return float(compute_epsilon(ORDERS, rounds * renyi, delta)[0])
+
+
+def _skellam_renyi(norm: float, dimension: int, variance: float) -> Floats:
+    """One round's divergence at each of `ORDERS`.
+
+    The bound is that of Agarwal, Kairouz and Liu, "The Skellam Mechanism for Differentially
+    Private Federated Learning" (arXiv 2110.04995). Rounding adds at most √d/2 to the norm.
+    """
     l2 = norm + math.sqrt(dimension) / 2
     l1 = l2 * min(math.sqrt(dimension), l2)
     discreteness = np.minimum(
         ((2 * ORDERS - 1) * l2**2 + 6 * l1) / (4 * variance**2), 3 * l1 / (2 * variance)
     )
-    renyi = ORDERS * l2**2 / (2 * variance) + discreteness
-    return float(compute_epsilon(ORDERS, rounds * renyi, delta)[0])
+    return np.asarray(ORDERS * l2**2 / (2 * variance) + discreteness)
 
 
 @functools.cache

@@ -18,10 +18,9 @@ from secagg_bench.cli.configs import (
     plain_errors,
 )
 from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
-from secagg_bench.errors import BenchError, InputError
+from secagg_bench.errors import BenchError, InputError, describe
 from secagg_bench.experiment.cell import GROUPS, Cell, build, locate
 from secagg_bench.experiment.keys import inputs_digest
-from secagg_bench.experiment.trial import describe
 from secagg_bench.options import defaults_of, option_paths, whole
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry

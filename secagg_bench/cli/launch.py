@@ -18,8 +18,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.cli.grid import Grid, Job
 from secagg_bench.cli.worker import Worker, end_with
-from secagg_bench.errors import BenchError
-from secagg_bench.experiment.trial import describe
+from secagg_bench.errors import BenchError, describe
 from secagg_bench.results.store import Store
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from secagg_bench.aggregators.base import NO_PEAKS, Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.experiment.trial import Measure, Trial, attempt, describe
+from secagg_bench.errors import InputError, describe
+from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import configure, summary
 from secagg_bench.results.measured import Measured, Row

@@ -10,9 +10,9 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks import load_attack
-from secagg_bench.errors import BenchError, NotApplicable, RoundAborted
+from secagg_bench.errors import BenchError, NotApplicable, RoundAborted, describe
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.trial import Trial, attempt, describe
+from secagg_bench.experiment.trial import Trial, attempt
 from secagg_bench.linear.estimation import decode_mean
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import mix, pair

@@ -1,14 +1,12 @@
 """One trial of one cell: what goes in, and what comes out."""
 
-import traceback
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
-from secagg_bench.errors import BenchError, NotApplicable
+from secagg_bench.errors import BenchError, NotApplicable, describe
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.settings import Dropout, Federation
@@ -76,10 +74,3 @@ def _guarantee(trial: Trial) -> Row:
         return {}
     size = trial.workload.size()
     return trial.scheme.guarantee(size.clients, size.dimension)
-
-
-def describe(error: Exception) -> str:
-    """An unforeseen error on one line, with the place that raised it."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    message = " ".join(str(error).split())
-    return f"{type(error).__name__}: {message} ({Path(place.filename).name}, line {place.lineno})"

@@ -3,6 +3,7 @@
 from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
+from secagg_bench.scoring.records import RecordScore
 from secagg_bench.scoring.server import CostScore, ServerScore
 from secagg_bench.scoring.updates import UpdateScore
 
@@ -11,6 +12,7 @@ TERMS = ("privacy_unit", "trusts")  # of a guarantee, in words
 SCORES = (
     ServerScore,
     UpdateScore,
+    RecordScore,
     ImageScore,
     GuaranteeScore,
     AuditScore,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +92,7 @@ def image_scores(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], A
         "images_attributed": real.attributed if rivalled else None,
         "images_attributed_chance": 1 / len(targets) if rivalled else None,
         "images_exact": real.exact,
+        "records_exact": real.exact,
         "psnr_db": real.psnr_db,
         "psnr_baseline_db": real.psnr_baseline_db,
         "label_overlap": real.label_overlap,
@@ -181,6 +182,33 @@ def _directions(deviations: Floats) -> Floats:
     return np.asarray(deviations / np.where(lengths > 1e-4, lengths, np.inf))
 
 
+def resemblance(
+    found: Reconstruction, candidates: Records, auxiliary: Records, targets: int
+) -> Floats:
+    """Each candidate's best cosine (targets, candidates) with a target's shortlisted images."""
+    classes = 1 + max(int(one.labels.max(initial=0)) for one in (found, candidates, auxiliary))
+    means, best = _class_means(auxiliary, classes), np.full((targets, len(candidates)), -1.0)
+    owners = found.owners[found.listed]
+    for label, cosines in _cosines(found, candidates, means):
+        columns = candidates.labels == label
+        shared = _best(cosines, owners < 0)
+        for target in range(targets):
+            best[target, columns] = np.maximum(shared, _best(cosines, owners == target))
+    return best.clip(-1)
+
+
+def _cosines(
+    found: Reconstruction, candidates: Records, means: Floats
+) -> Iterator[tuple[int, Floats]]:
+    """For each class, its candidates' cosines with the shortlisted images, all less class means."""
+    pixels, labels = _flat(found.pixels[found.listed]), found.labels[found.listed]
+    recovered = _directions(pixels - means[labels])
+    for label in np.unique(candidates.labels):
+        recovered[labels < 0] = _directions(pixels[labels < 0] - means[label])
+        own = _flat(candidates.pixels[candidates.labels == label])
+        yield label, _directions(own - means[label]) @ recovered.T
+
+
 def _identify(
     reconstruction: Reconstruction,
     truth: Records,
@@ -195,18 +223,12 @@ def _identify(
     unrelated images pick that one with probability 1 / (decoys + 1).
     """
     identified, attributed = np.zeros((2, len(clients)), dtype=bool)
-    listed = reconstruction.listed
-    pixels, owners = _flat(reconstruction.pixels[listed]), reconstruction.owners[listed]
-    unlabelled = reconstruction.labels[listed] < 0
-    recovered = _directions(pixels - means[reconstruction.labels[listed]])
-    for label in np.unique(truth.labels):
+    owners = reconstruction.owners[reconstruction.listed]
+    rivals = decoys.take(np.flatnonzero(np.isin(decoys.labels, truth.labels)))
+    for label, cosines in _cosines(reconstruction, Records.joined([truth, rivals]), means):
         members = np.flatnonzero(truth.labels == label)
-        rivals = decoys.pixels[decoys.labels == label]
-        if not len(rivals):
+        if len(cosines) == len(members):
             raise InputError(f"Class {label} has no decoys. Set some aside for every class.")
-        recovered[unlabelled] = _directions(pixels[unlabelled] - means[label])
-        candidates = _flat(np.concatenate([truth.pixels[members], rivals]))
-        cosines = _directions(candidates - means[label]) @ recovered.T
         true, best_rival = cosines[: len(members)], cosines[len(members) :].max(axis=0)
         own = owners == clients[members, None]
         allowed = own | (owners < 0)

@@ -47,7 +47,7 @@ class BreakingPoint(Measure):
             probe = replace(trial, attack=attack)
             loop = probe.loop(cohort)
             attack.check_applies(loop.play().views[0])
-            row = score_attack(probe, loop).row
+            row = score_attack(probe, loop, line_ups=False).row
             exposure, tied = row.get("client_exposure_db", 0), row.get("images_attributed") or 0
             probes.append({"amount": amount, "exposure_db": exposure, "images_attributed": tied})
             return bool(exposure < 0 or tied >= MOST_IMAGES)

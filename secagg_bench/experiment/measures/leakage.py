@@ -11,6 +11,7 @@ from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.catalogue import COLUMNS, SCORES
+from secagg_bench.scoring.records import questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.seeds import derive_rng
@@ -52,13 +53,15 @@ class Leakage(Measure):
         return Measured(row, series, attacked.gallery)
 
 
-def score_attack(trial: Trial, loop: Loop) -> Measured:
+def score_attack(trial: Trial, loop: Loop, line_ups: bool = True) -> Measured:
     """Let her conclude what she can from the evidence, then compare that with the truth."""
     evidence = loop.evidence
     if not evidence.targets:
         return Measured({})
     claims = trial.attack.infer(evidence, derive_rng(trial.seed, "attack"))
     facts = Facts(loop, evidence.targets)
+    if line_ups:
+        claims = questioned(trial.attack, claims, facts)
     gallery: Arrays = {}
     row: Row = {"reason": claims.note}
     if claims.reconstruction is not None and loop.cohort.task is not None:

@@ -1,0 +1,89 @@
+"""Coordinates in which public records' gradients in one layer are nearly uncorrelated."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from sklearn.utils.extmath import randomized_svd
+
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks.membership.gradients import Factors
+
+MOST_AXES = 4700  # beyond these, a covariance is diagonal plus low rank
+LOW_RANK = 400
+OWN_CLASS = 0.6  # the weight of a class's own records in its covariance
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Principal axes and, if they are few, each entry of what they leave. It keeps dot products."""
+
+    leading: Floats  # (entries, rank)
+    powers: Floats  # the mean square of each coordinate
+
+    @classmethod
+    def of_moments(cls, moments: Floats) -> Self:
+        powers, axes = torch.linalg.eigh(torch.from_numpy(moments))
+        return cls(axes.numpy(), _floored(powers.numpy().clip(0)))
+
+    @classmethod
+    def of_samples(cls, *parts: Floats) -> Self:
+        rows, size = sum(map(len, parts)), parts[0].shape[1]
+        if size <= min(MOST_AXES, max(2 * rows, LOW_RANK)):
+            return cls.of_moments(sum(part.T @ part for part in parts) / np.float32(rows))
+        # The axes fit their own records too well, so the powers are measured on others too.
+        fitted = parts[0][: -(-3 * len(parts[0]) // 4)]
+        rank = min(LOW_RANK, len(fitted) // 2 + 1)
+        leading = randomized_svd(fitted, rank, n_iter=1, random_state=0)[2].T
+        fresh = parts[0][min(len(fitted), len(parts[0]) - 1) :]
+        return cls(leading, _floored(np.mean(cls(leading, leading[0])(fresh) ** 2, axis=0)))
+
+    def __call__(self, vectors: Floats) -> Floats:
+        flat = vectors.reshape(-1, vectors.shape[-1])
+        along = flat @ self.leading
+        if along.shape != flat.shape:
+            along = np.concatenate([along, flat - along @ self.leading.T], axis=1)
+        return along.reshape(*vectors.shape[:-1], along.shape[-1])
+
+
+def _floored(powers: Floats) -> Floats:
+    """The least powers of a sample are too small, and whitening would stake all on them."""
+    return np.asarray(powers + 0.2 * np.median(powers) + 1e-3 * powers.mean(), np.float32)
+
+
+def class_bases(samples: Iterable[Floats], labels: Integers, classes: int) -> list[Basis]:
+    """A basis for each class. Each of `samples` has one vector for each label."""
+    parts = list(samples)
+    sums = []
+    for label in range(classes):
+        own = np.concatenate([part[labels == label] for part in parts])
+        sums.append(own.T @ own / np.float32(len(parts)))
+    pooled, counts = sum(sums) / np.float32(len(labels)), np.bincount(labels, minlength=classes)
+    # A rare class leans on the others.
+    shares = OWN_CLASS / (counts + 10)
+    return [
+        Basis.of_moments(float(share) * own + float(1 - share * count) * pooled)
+        for own, share, count in zip(sums, shares, counts, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A basis for a layer's errors and one for its inputs."""
+
+    errors: Basis
+    inputs: Basis
+    scale: float  # from the product of their powers to a record's gradient's
+
+    @property
+    def powers(self) -> Floats:
+        """(units, features)"""
+        return np.outer(self.errors.powers * np.float32(self.scale), self.inputs.powers)
+
+    def of_factors(self, factors: Factors) -> Factors:
+        return Factors(self.errors(factors.errors), self.inputs(factors.inputs))
+
+    def of_blocks(self, blocks: Floats) -> Floats:
+        return np.ascontiguousarray(self.errors(self.inputs(blocks).mT).mT)

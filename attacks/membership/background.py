@@ -1,0 +1,205 @@
+"""What she works out from public records before she looks at a view. Cells share it."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from secagg_bench.aggregators.base import Disclosure
+from secagg_bench.aggregators.private import clipped
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases
+from secagg_bench.attacks.membership.gradients import Factors, Gradients, Layer
+from secagg_bench.linear.sparsify import sparsify
+from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.parameters import model_digest
+
+MOST_PUBLIC, FEWEST_PUBLIC, PUBLIC_POSITIONS = 2000, 256, 8192
+MOST_SPARE = 160  # public records that the statistics leave out, to rehearse on
+FEWEST_IMITATED, IMITATED_VALUES = 16, 2**26
+MOST_CLASSES, CLASS_FEATURES = 16, 1100  # up to which each class has its own covariance
+KEPT_VALUES = 2**18  # per record, over the backgrounds that are kept
+
+Kept = TypeVar("Kept")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One layer, for the records of the classes that share its axes."""
+
+    layer: int
+    axes: Axes
+    labels: Integers
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Some records' gradients, for each part."""
+
+    rows: list[Integers]
+    factors: list[Factors]  # along the part's axes
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Imitated clients, and the Gaussian that stands for what such a client sends."""
+
+    gain: float  # the factor on one record's gradient in its client's update
+    power: float  # the mean square of an entry
+    means: list[Floats]  # for each layer (units, features)
+    variances: list[Floats]  # for each part, along its axes
+    sent: list[dict[int, Floats]]  # for each part: what its spare records' holders add to the mean
+
+
+class Background:
+    def __init__(self, task: Task, model: nn.Module) -> None:
+        self._task, self._model = task, model
+        self._gradients = Gradients(task, model)
+        self.layers = self._gradients.layers
+        affordable = max(FEWEST_IMITATED, IMITATED_VALUES // task.dimension)
+        spared = min(MOST_SPARE, len(task.auxiliary) // 4, affordable * task.samples)
+        self._imitated = max(FEWEST_IMITATED, -(-spared // task.samples))
+        self.holders = np.arange(spared) % self._imitated  # of the spare records
+        self.parts: list[Part] = []
+        self._suspects: dict[Hashable, Suspects] = {}
+        self._crowds: dict[Hashable, Crowd] = {}
+        if not self.layers:
+            return
+        wanted = np.clip(PUBLIC_POSITIONS // self._gradients.positions, FEWEST_PUBLIC, MOST_PUBLIC)
+        public = task.auxiliary.take(slice(spared, spared + wanted))
+        self._means = []
+        for at, factors in enumerate(self._gradients.factors(public)):
+            real = factors.errors.any(axis=2)  # padding has no errors
+            real = real if real.shape[1] > 1 and real.any() else np.ones_like(real)
+            errors, inputs = factors.errors[real], factors.inputs[real]
+            self._means.append(errors.T @ inputs / np.float32(len(public)))
+            units, scale = Basis.of_samples(errors), _scale(errors, inputs) / len(public)
+            bases = self._input_bases(inputs, public)
+            groups = np.array_split(np.arange(task.classes), len(bases))
+            for basis, labels in zip(bases, groups, strict=True):
+                self.parts.append(Part(at, Axes(units, basis, scale), labels))
+        self.spare = self._turned(task.auxiliary.take(slice(spared)))
+
+    def suspects(self, records: Records) -> Suspects:
+        key = _digest(records.inputs, records.labels)
+        return _remembered(self._suspects, key, lambda: self._turned(records), 3)
+
+    def crowd(self, told: Disclosure) -> Crowd:
+        return _remembered(self._crowds, told, lambda: self._imitate(told), 3)
+
+    def _input_bases(self, inputs: Floats, public: Records) -> list[Basis]:
+        """A layer that sees the records themselves has the same bases in every model."""
+        task, flat = self._task, public.inputs.reshape(len(public), -1)
+        raw = np.array_equal(inputs[:, : flat.shape[1]], flat)
+        most = CLASS_FEATURES if raw else CLASS_FEATURES // 4
+        by_class = len(inputs) == len(public) and task.classes <= MOST_CLASSES
+
+        def fit() -> list[Basis]:
+            samples = [inputs]
+            for variant in task.kind.variants(public.inputs) if raw else ():
+                samples.append(inputs.copy())
+                samples[-1][:, : flat.shape[1]] = variant.reshape(flat.shape)
+            if by_class and inputs.shape[1] <= most:
+                return class_bases(samples, public.labels, task.classes)
+            return [Basis.of_samples(*samples)]
+
+        if not raw:
+            return fit()
+        return _remembered(_raw_bases, (_digest(inputs, public.labels), task.classes), fit, 2)
+
+    def _turned(self, records: Records) -> Suspects:
+        factors = self._gradients.factors(records)
+        rows = [np.flatnonzero(np.isin(records.labels, part.labels)) for part in self.parts]
+        turned = [
+            part.axes.of_factors(factors[part.layer].take(own))
+            for part, own in zip(self.parts, rows, strict=True)
+        ]
+        return Suspects(rows, turned)
+
+    def _imitate(self, told: Disclosure) -> Crowd:
+        """What sparsifying and clipping do is fitted as a gain and an error."""
+        task, count, spared = self._task, self._imitated, len(self.holders)
+        picks = np.random.default_rng(0).integers(spared, len(task.auxiliary), task.samples * count)
+        picks[:spared] = np.arange(spared)
+        shares = picks.reshape(task.samples, count).T
+        raws, sents, power = [], [], 0.0
+        for rows in np.array_split(np.arange(count), -(-count * task.dimension // 2**24)):
+            if not len(rows):
+                continue
+            sent = raw = task.updates(
+                self._model, map(task.auxiliary.take, shares[rows]), rows.tolist()
+            )
+            if told.sparsifies:
+                sent = sparsify(sent, keep=told.keep or 1.0, delta=told.delta)
+            if told.clip_norm is not None:
+                sent = clipped(sent, told.clip_norm)
+            raws.append(_blocks(self.layers, raw))
+            sents.append(raws[-1] if sent is raw else _blocks(self.layers, sent))
+            power += float(np.vdot(sent, sent)) / (count * sent.shape[1])
+        before, after = (
+            [np.concatenate(one) for one in zip(*x, strict=True)] for x in (raws, sents)
+        )
+        whole = sum(float(np.vdot(one, one)) for one in before)
+        gain = sum(map(float, map(np.vdot, before, after))) / (whole or 1) or 1.0
+        lost = [one - gain * own for own, one in zip(before, after, strict=True)]
+        means = [
+            gain * mean + one.mean(axis=0) for mean, one in zip(self._means, lost, strict=True)
+        ]
+        variances, added = [], []
+        for part, rows in zip(self.parts, self.spare.rows, strict=True):
+            holders = np.unique(self.holders[rows])
+            variances.append(np.float32(gain**2 / task.samples) * part.axes.powers)
+            if (errors := lost[part.layer]).any():
+                along = part.axes.inputs(errors[: MOST_SPARE // 4] - errors.mean(axis=0))
+                variances[-1] += np.mean(along**2, axis=(0, 1))
+            turned = part.axes.of_blocks(after[part.layer][holders] - means[part.layer])
+            added.append(dict(zip(holders.tolist(), turned, strict=True)))
+        return Crowd(gain / task.samples, power or 1.0, means, variances, added)
+
+
+def _blocks(layers: list[Layer], updates: Floats) -> list[Floats]:
+    return [layer.block(updates) for layer in layers]
+
+
+def _scale(errors: Floats, inputs: Floats) -> float:
+    """The positions' total energy, over the product of the two factors' mean energies."""
+    first, second = (np.vecdot(one, one).astype(float) for one in (errors, inputs))
+    return float(first @ second / (first.mean() * second.mean() or 1))
+
+
+_backgrounds: dict[Hashable, Background] = {}
+_raw_bases: dict[Hashable, list[Basis]] = {}
+
+
+def background_for(task: Task, model: nn.Module) -> Background:
+    """The latest are kept, under a digest of all that they came from."""
+    settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
+    public = _digest(task.auxiliary.inputs, task.auxiliary.labels)
+    key = model_digest(model), type(model), type(task), public, *settings
+    values = max((layer.values for one in _backgrounds.values() for layer in one.layers), default=1)
+    most = int(np.clip(KEPT_VALUES // values, 3, 8))
+    return _remembered(_backgrounds, key, lambda: Background(task, model), most)
+
+
+def _digest(*arrays: NDArray[Any]) -> bytes:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.digest()
+
+
+def _remembered(
+    kept: dict[Hashable, Kept], key: Hashable, compute: Callable[[], Kept], most: int
+) -> Kept:
+    """Keep the `most` that were last used."""
+    if key in kept:
+        kept[key] = kept.pop(key)
+        return kept[key]
+    while len(kept) >= most:
+        del kept[next(iter(kept))]
+    kept[key] = compute()
+    return kept[key]

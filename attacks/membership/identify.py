@@ -1,0 +1,110 @@
+"""Her answer at the end of a run, from her views and from what she has made of them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch import nn
+
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks import estimation
+from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.federation.adversary import Evidence
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.questions import Membership, Question
+
+if TYPE_CHECKING:
+    from secagg_bench.attacks.analyst import Inference
+
+# A likeness that cannot be rehearsed is given this chance of moving a member by this many
+# standard deviations. A useless one then costs little, and a striking one decides.
+TRUST, STRIKING = 0.05, 3.5
+
+
+def identify(
+    evidence: Evidence, claims: Inference, question: Question, own_estimates: bool
+) -> Membership:
+    """Each candidate is tested by itself: none is explained away by another.
+
+    `own_estimates` says that `claims.clients` may hold more than her linear view does.
+    """
+    tally = Tally(evidence.public, question)
+    for observation, models, estimates in _stretches(evidence, claims, question):
+        for model, clients in models.items():
+            tally.add(observation, model, clients, estimates)
+    found = tally.membership()
+
+    likenesses, task = [], evidence.public.require_task()
+    rows = [list(evidence.targets).index(client) for client in question.clients]
+    if claims.reconstruction is not None:
+        arguments = claims.reconstruction, question.candidates, len(evidence.targets)
+        likenesses.append(task.kind.resemblance(task, *arguments)[rows])
+    if own_estimates and claims.clients is not None:
+        likenesses.append(_estimated(evidence, claims.clients[rows], question))
+    odds = sum(_odds(likeness, question.candidates.labels) for likeness in likenesses)
+    return replace(found, scores=found.scores + odds)
+
+
+def _stretches(
+    evidence: Evidence, claims: Inference, question: Question
+) -> Iterator[tuple[Observation | None, dict[nn.Module, list[int]], Floats | None]]:
+    """Runs of rounds on the same models, each pooled, with any estimates of all its clients."""
+    sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
+    runs = [list(run) for _, run in itertools.groupby(range(len(sent)), sent.__getitem__)]
+    if len(runs) == 1 and claims.observation is not None:
+        yield claims.observation, sent[0], _of_all(evidence, claims, claims.observation)
+        return
+    for run in runs:
+        rounds = slice(run[0], run[-1] + 1)
+        part = replace(evidence, plans=evidence.plans[rounds], views=evidence.views[rounds])
+        yield estimation.observe(part), sent[run[0]], None
+
+
+def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Module, list[int]]:
+    """The clients that were sent each model."""
+    agreed, forged = evidence.public.require_task().model, evidence.plans[round].models
+    clients: dict[nn.Module, list[int]] = {}
+    for client in question.clients:
+        clients.setdefault(forged.get(client, agreed), []).append(client)
+    return clients
+
+
+def _of_all(evidence: Evidence, claims: Inference, observation: Observation) -> Floats | None:
+    """Her estimates (M, d), if they were decoded as sparse and cover all whom she heard."""
+    if claims.clients is None or not evidence.public.disclosure.sparsifies:
+        return None
+    if np.delete(observation.heard, list(evidence.targets)).any():
+        return None
+    estimates = np.zeros((observation.clients, claims.clients.shape[1]), np.float32)
+    estimates[list(evidence.targets)] = np.nan_to_num(claims.clients, posinf=0, neginf=0)
+    return estimates
+
+
+def _estimated(evidence: Evidence, updates: Floats, question: Question) -> Floats:
+    """The same test on estimated updates, as if they were uploads under a little noise."""
+    public = evidence.public
+    values = np.nan_to_num(updates, posinf=0, neginf=0)
+    mixing = np.zeros((len(values), public.clients))
+    mixing[np.arange(len(values)), list(question.clients)] = 1
+    noise = np.diag(0.1 * np.mean(values**2, axis=1))
+    uploads = Observation(values, mixing, Identity(values.shape[1]), noise)
+    tally = Tally(public, question)
+    for model, clients in _models(evidence, -1, question).items():
+        tally.add(uploads, model, clients, mixing.T @ values)
+    return tally.membership().scores
+
+
+def _odds(likeness: Floats, labels: Integers) -> Floats:
+    """Log odds from how far a likeness stands out in its class, most of which nobody held."""
+    deviates = np.zeros(likeness.shape)
+    for label in np.unique(labels):
+        own = likeness[:, labels == label]
+        middle, high = np.quantile(own, [0.5, 0.8], axis=1, keepdims=True)
+        spread = np.maximum((high - middle) / 0.84, own.std(axis=1, keepdims=True) / 2)
+        deviates[:, labels == label] = (own - middle) / np.where(spread > 0, spread, np.inf)
+    return np.logaddexp(np.log(1 - TRUST), np.log(TRUST) + STRIKING * (deviates - STRIKING / 2))
