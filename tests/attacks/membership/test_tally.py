@@ -1,0 +1,85 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from secagg_bench.aggregators.base import Disclosure
+from secagg_bench.attacks.membership.background import background_for
+from secagg_bench.attacks.membership.ratio import measure
+from secagg_bench.attacks.membership.reading import read
+from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.federation.adversary import Public
+from secagg_bench.linear.compression import Identity
+from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.models import build_model
+from secagg_bench.workloads.questions import Question
+
+FEATURES, CLIENTS = 30, 4
+RNG = np.random.default_rng(0)
+DATA = Records(RNG.normal(size=(500, 1, 5, 6)).astype("f"), RNG.integers(2, size=500))
+TASK = Task(build_model("linear", (1, 5, 6), 2), DATA.take(slice(200, 500)), 2, 1)
+PUBLIC = Public(CLIENTS, TASK.dimension, np.ones(CLIENTS), Disclosure(), TASK)
+QUESTION = Question(range(CLIENTS), DATA.take(slice(200)))  # client m holds candidate m
+
+
+def heard(model, mixing, deviation, rng):
+    updates = TASK.updates(model, [DATA.take([row]) for row in range(CLIENTS)], range(CLIENTS))
+    values = rng.normal(mixing @ updates, deviation)
+    return Observation(values, mixing, Identity(TASK.dimension), deviation**2 * np.eye(len(mixing)))
+
+
+@pytest.mark.parametrize("mixing", [RNG.normal(size=(3, 4)), np.array([[1.0, 1, 2, 0]])])
+def test_the_ratio_is_that_of_two_gaussians_over_her_rows(mixing):
+    observation = heard(TASK.model, mixing, 0.3, np.random.default_rng(1))
+    background = background_for(TASK, TASK.model)
+    crowd, suspects = background.crowd(Disclosure()), background.suspects(QUESTION.candidates)
+    reading = read(observation, PUBLIC.weights, crowd.power, None)
+    hosts = np.full(len(background.holders), -1)
+    found = measure(background, crowd, reading, reading.group_of[[1]], suspects, hosts).found
+    match, energy = found[0, :2, 0, suspects.rows[0][0]]
+
+    axes, layer = background.parts[0].axes, background.layers[0]
+    gradient = TASK.updates(TASK.model, [DATA.take(suspects.rows[0][:1])], [0])
+    centred = layer.block(observation.values) - np.multiply.outer(mixing.sum(1), crowd.means[0])
+    values = axes.of_blocks(centred).reshape(len(mixing), -1).T
+    shifts = axes.of_blocks(layer.block(gradient)).ravel()
+    literal = 0
+    for value, shift, variance in zip(values, shifts, crowd.variances[0].ravel(), strict=True):
+        law = multivariate_normal(cov=variance * mixing @ mixing.T + observation.noise_covariance)
+        literal += law.logpdf(value - shift * mixing[:, 1]) - law.logpdf(value)
+    assert match - energy / 2 == pytest.approx(literal, rel=1e-3)
+
+
+def test_evidence_grows_over_rounds_on_changing_models_and_memory_does_not():
+    tally, rng, ranks, sizes = Tally(PUBLIC, QUESTION), np.random.default_rng(2), [], []
+    for round in range(30):
+        model = build_model("linear", (1, 5, 6), 2, seed=round)
+        tally.add(heard(model, np.eye(CLIENTS), 4.0, rng), model)
+        if round in (0, 29):
+            scores = tally.membership().scores
+            ranks.append(np.mean(scores > np.diag(scores)[:, None]))
+            sizes.append(len(pickle.dumps(tally)))
+    assert ranks[0] > 0.1 > 0.01 > ranks[1]
+    assert sizes[0] == pytest.approx(sizes[1], abs=50)
+
+
+def test_a_candidates_score_does_not_depend_on_the_others():
+    observation = heard(TASK.model, np.ones((1, CLIENTS)), 0.1, np.random.default_rng(3))
+    rows, scores = np.arange(199, 100, -3), []
+    for question in (QUESTION, replace(QUESTION, candidates=DATA.take(rows))):
+        tally = Tally(PUBLIC, question)
+        tally.add(observation, TASK.model)
+        scores.append(tally.membership().scores)
+    np.testing.assert_allclose(scores[0][:, rows], scores[1], atol=1e-3)
+
+
+def test_a_client_that_she_never_heard_gets_zeros():
+    tally = Tally(PUBLIC, QUESTION)
+    tally.add(None, TASK.model)
+    tally.add(heard(TASK.model, np.eye(CLIENTS)[:2], 0.0, RNG), TASK.model)
+    scores = tally.membership().scores
+    assert scores[:2].argmax(axis=1).tolist() == [0, 1]
+    assert not scores[2:].any()
