@@ -32,7 +32,7 @@ class Basis:
     def of_samples(cls, *parts: Floats) -> Self:
         rows, size = sum(map(len, parts)), parts[0].shape[1]
         if size <= min(MOST_AXES, max(2 * rows, LOW_RANK)):
-            return cls.of_moments(sum(part.T @ part for part in parts) / np.float32(rows))
+            return cls.of_moments(np.asarray(sum(part.T @ part for part in parts)) / rows)
         # The axes fit their own records too well, so the powers are measured on others too.
         fitted = parts[0][: -(-3 * len(parts[0]) // 4)]
         rank = min(LOW_RANK, len(fitted) // 2 + 1)

@@ -1,7 +1,7 @@
 """What she works out from public records before she looks at a view. Cells share it."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -40,7 +40,7 @@ class Part:
 class Suspects:
     """Some records' gradients, for each part."""
 
-    rows: list[Integers]
+    rows: Sequence[Integers]
     factors: list[Factors]  # along the part's axes
 
 
@@ -150,8 +150,8 @@ class Background:
             gain * mean + one.mean(axis=0) for mean, one in zip(self._means, lost, strict=True)
         ]
         variances, added = [], []
-        for part, rows in zip(self.parts, self.spare.rows, strict=True):
-            holders = np.unique(self.holders[rows])
+        for part, spare in zip(self.parts, self.spare.rows, strict=True):
+            holders = np.unique(self.holders[spare])
             variances.append(np.float32(gain**2 / task.samples) * part.axes.powers)
             if (errors := lost[part.layer]).any():
                 along = part.axes.inputs(errors[: MOST_SPARE // 4] - errors.mean(axis=0))
@@ -179,7 +179,7 @@ def background_for(task: Task, model: nn.Module) -> Background:
     """The latest are kept, under a digest of all that they came from."""
     settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
     public = _digest(task.auxiliary.inputs, task.auxiliary.labels)
-    key = model_digest(model), type(model), type(task), public, *settings
+    key = model_digest(model), public, repr((type(model), type(task), settings))
     values = max((layer.values for one in _backgrounds.values() for layer in one.layers), default=1)
     most = int(np.clip(KEPT_VALUES // values, 3, 8))
     return _remembered(_backgrounds, key, lambda: Background(task, model), most)

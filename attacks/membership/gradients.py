@@ -107,7 +107,7 @@ class Gradients:
         if units > MOST_UNITS or not probed.errors.any():
             return Layer(name, np.zeros((0, 0), int))
         weight = module.get_parameter("weight")
-        entries = self._starts[weight] + np.arange(weight.numel())
+        entries: Integers = self._starts[weight] + np.arange(weight.numel())
         entries = entries.reshape(-1, units).T if _is_transposed(module) else entries
         entries = entries.reshape(units, -1)
         if module.bias in self._starts:

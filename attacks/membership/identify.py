@@ -107,4 +107,5 @@ def _odds(likeness: Floats, labels: Integers) -> Floats:
         middle, high = np.quantile(own, [0.5, 0.8], axis=1, keepdims=True)
         spread = np.maximum((high - middle) / 0.84, own.std(axis=1, keepdims=True) / 2)
         deviates[:, labels == label] = (own - middle) / np.where(spread > 0, spread, np.inf)
-    return np.logaddexp(np.log(1 - TRUST), np.log(TRUST) + STRIKING * (deviates - STRIKING / 2))
+    ratios = STRIKING * (deviates - STRIKING / 2)
+    return np.asarray(np.logaddexp(np.log(1 - TRUST), np.log(TRUST) + ratios))

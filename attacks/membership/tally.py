@@ -112,7 +112,8 @@ def _features(statistics: Floats) -> Floats:
     ratio = np.sum(match - energy / 2, axis=0)
     # The ratio grows like a root far from zero, since no model's tails can be trusted.
     tamed = ratio / (1 + (ratio / 4) ** 2) ** 0.25
-    return np.nan_to_num(np.stack([tamed, *(match / size), *size, *(echo / size)], axis=-1))
+    features: Floats = np.stack([tamed, *(match / size), *size, *(echo / size)], axis=-1)
+    return np.nan_to_num(features)
 
 
 def _judged(found: Floats, rehearsed: Floats) -> Floats:
