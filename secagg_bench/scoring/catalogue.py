@@ -5,6 +5,7 @@ from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.records import RecordScore
 from secagg_bench.scoring.server import CostScore, ServerScore
+from secagg_bench.scoring.text import TextScore
 from secagg_bench.scoring.updates import UpdateScore
 
 LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
@@ -14,6 +15,7 @@ SCORES = (
     UpdateScore,
     RecordScore,
     ImageScore,
+    TextScore,
     GuaranteeScore,
     AuditScore,
     CostScore,

@@ -1,0 +1,1 @@
+"""Words and sentences from the gradients of a transformer."""

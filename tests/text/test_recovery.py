@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+import torch
+
+import secagg_bench as sb
+from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.text.probe import Probe
+from secagg_bench.attacks.recovery.text.recover import recover
+from secagg_bench.attacks.recovery.text.span import Span
+from secagg_bench.errors import InputError
+from secagg_bench.scoring.text import marked_words, resemblance, text_scores
+from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.text import TextWorkload
+from tests.text.tiny import attacked, scored, sentences
+
+SECAGG, PLAIN = sb.load_scheme("secagg", clip="auto"), sb.load_scheme("plain")
+
+
+def texts(rows):
+    return sorted(tuple(row[row >= 0]) for row in rows)
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    rows = (f'"{text.replace(chr(34), "")}",{at % 2}' for at, text in enumerate(sentences(100)))
+    (tmp_path / "a.csv").write_text("text,mood\n" + "\n".join(rows), encoding="utf-8")
+    return {"path": tmp_path / "a.csv", "label": "mood"}
+
+
+@pytest.mark.parametrize("train", [None, "*.layers.0,*.h.0", "*.c_attn,*.?_proj"])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_a_secure_sum_gives_its_sentences_and_no_others(models, corpus, architecture, train):
+    train = train and train.split(",")[(architecture == "gpt2") == ("layers" in train)]
+    claims, facts = attacked(SECAGG, path=corpus, model=models(architecture), train=train)
+    found, private = claims.reconstruction, Records.joined(facts.data()[0].private).inputs
+    assert len({len(text) for text in texts(private)}) > 1
+    assert texts(found.inputs[found.listed]) == texts(private)
+    assert set(found.inputs[~found.listed, 0]) == set(private[private >= 0])
+    assert set(found.owners) == {-1}
+
+
+def test_clear_updates_give_each_client_its_own(models, corpus):
+    claims, facts = attacked(PLAIN, path=corpus, model=models("gpt2"), clients=3, samples=2)
+    found = claims.reconstruction
+    for client, own in enumerate(facts.data()[0].private):
+        assert texts(found.inputs[found.listed & (found.owners == client)]) == texts(own.inputs)
+
+
+def test_a_causal_classifier_gives_its_sentences(models, labelled):
+    assert scored(SECAGG, model=models("gpt2"), **labelled)["records_exact"] == 1
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_past_the_width_the_words_remain(models, corpus, architecture):
+    row = scored(SECAGG, path=corpus, model=models(architecture), samples=6)
+    assert (row["records_exact"], row["texts_guessed"]) == (0, 0)
+    assert min(row["words_found"], row["words_right"]) > 0.85 > 0.65 > row["words_found_baseline"]
+
+
+@pytest.mark.parametrize("architecture", ["bert", "distilbert"])
+def test_an_encoder_gives_words_and_no_score_for_order(models, corpus, labelled, architecture):
+    for options in ({"path": corpus}, labelled):
+        row = scored(SECAGG, model=models(architecture), **options)
+        assert min(row["words_found"], row["words_right"]) > (0.99 if "label" in options else 0.85)
+        assert "records_exact" not in row
+        assert "Only words were sought" in row["reason"]
+
+
+@pytest.mark.parametrize("options", [{"lora_rank": 4}, {"train": "*.ln_f"}])
+def test_where_no_recovery_exists_she_says_so(models, corpus, options):
+    claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), **options)
+    assert claims.reconstruction is None
+    assert "No recovery of text exists" in claims.note
+
+
+def test_heavy_noise_leaves_no_more_than_a_guess(models, corpus):
+    row = scored(sb.load_scheme("secagg_dp", epsilon=1), path=corpus, model=models("gpt2"))
+    assert row["records_exact"] == 0
+    assert row["words_found"] <= row["words_found_baseline"]
+
+
+@pytest.mark.parametrize("value", [0, np.nan, np.inf, 1e30])
+def test_a_useless_estimate_is_a_result(models, corpus, value):
+    task = TextWorkload(path=corpus, model=models("gpt2"), length=8).draw(0).task
+    found = recover(task, Targets(np.full((1, task.dimension), value), 2, np.zeros(1)))
+    assert found.listed.sum() <= 2
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_a_packed_tree_equals_one_pass_for_each_prefix(models, corpus, architecture):
+    model = TextWorkload(path=corpus, model=models(architecture), length=8).draw(0).task.model
+    probe, rng = Probe(model, 8), np.random.default_rng(0)
+    prefixes = [tuple(rng.integers(5, 9, rng.integers(1, 9)).tolist()) for _ in range(200)]
+    packed = probe.last_inputs(probe.layers, prefixes)
+    for at in range(0, len(prefixes), 11):
+        plain = probe.inputs(probe.layers, input_ids=torch.tensor([prefixes[at]]))
+        for one, other in zip(packed, plain, strict=True):
+            torch.testing.assert_close(one[at], other[-1], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("most", [12, 200], ids=["sketched", "whole"])
+def test_a_span_is_the_leading_singular_vectors_above_the_noise(most):
+    rng = np.random.default_rng(0)
+    gradient = rng.normal(size=(128, 9)) @ rng.normal(size=(9, 300)) + rng.normal(
+        0, 0.1, (128, 300)
+    )
+    span, axes = Span.of(torch.tensor(gradient), most), np.linalg.svd(gradient)[0][:, :9]
+    assert (span.rank, span.full) == (9, False)
+    np.testing.assert_allclose(span.basis @ span.basis.T, axes @ axes.T, atol=1e-4)
+
+
+def rows(*records):
+    inputs = np.array([[*record, *[-1] * (4 - len(record))] for record in records])
+    return Records(inputs, np.zeros(len(inputs), int))
+
+
+def claim(whole, words, owner=-1):
+    inputs = rows(*whole, *([word] for word in words)).inputs
+    listed = np.arange(len(inputs)) < len(whole)
+    return Reconstruction(inputs, -np.ones(len(inputs)), np.full(len(inputs), owner), None, listed)
+
+
+def test_scores_by_hand():
+    private, public = [rows([1, 2, 3]), rows([1, 4])], rows([1, 9, 9], [9, 1, 8, 7])
+    found = claim([[1, 2, 3], [1, 4, 5]], [1, 2, 3, 5, 6])
+    scores, _ = text_scores(found, private, public, True, str)
+    assert scores == {
+        "records_exact": 1 / 2,
+        "texts_guessed": 2,
+        "words_found": 3 / 4,
+        "words_right": 3 / 5,
+        "words_found_baseline": 1 / 4,
+    }
+    misplaced = claim([[1, 2, 3]], [2, 3], owner=1)
+    scores, _ = text_scores(misplaced, private, public, True, str)
+    assert (scores["records_exact"], scores["words_found"]) == (0, 0)
+    likeness = resemblance(found, rows([1, 2, 3], [3, 2, 1], [1, 7], [8, 7]), public, 2)
+    assert (np.diff(likeness) < 0).all()
+
+
+def test_wrong_words_and_a_missing_end_are_marked():
+    pieces = marked_words("the cat sat on the mat", "the dog sat on the")
+    assert "".join(piece for piece, _ in pieces) == "the dog sat on the…"
+    assert [piece for piece, wrong in pieces if wrong] == ["dog", "…"]
+
+
+def test_distilgpt2_gives_sentences_word_for_word(tmp_path):
+    pytest.importorskip("transformers")
+    lines = [f"Patient {at} was seen{' again' * (at % 3)} on day {7 * at}." for at in range(40)]
+    (tmp_path / "notes.txt").write_text("\n".join(lines))
+    options = {"path": tmp_path / "notes.txt", "length": 12, "train": "*.h.0.attn", "clients": 3}
+    try:
+        claims, facts = attacked(sb.load_scheme("secagg"), **options)
+    except InputError as error:
+        if "Cannot fetch" not in str(error):
+            raise
+        pytest.skip(f"The hub cannot be reached. {error}")
+    (truth, task), found = facts.data(), claims.reconstruction
+    read = sorted(map(task.decode, found.inputs[found.listed]))
+    assert read == sorted(task.decode(own.inputs[0]) for own in truth.private)
+    assert set(read) <= set(lines)
