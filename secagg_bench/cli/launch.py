@@ -13,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, open_dict
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.cli.grid import Grid, Job
@@ -90,17 +90,28 @@ def _progress(store: Store, jobs: Sequence[Job], console: Console) -> Iterator[N
     def stamps() -> list[int | None]:
         return [path.stat().st_mtime_ns if path.exists() else None for path in paths]
 
+    def steps() -> str:
+        said = []
+        for job in jobs:
+            with contextlib.suppress(OSError):
+                said.append(store.step_path(job.entry.key).read_text(encoding="utf-8"))
+        return "; ".join(filter(None, said[:2]))
+
     before, over = stamps(), threading.Event()
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, auto_refresh=False) as bar:
-        task = bar.add_task("Cells", total=len(jobs))
+    step = TextColumn("{task.fields[step]}", markup=False)
+    with Progress(*columns, step, console=console, auto_refresh=False) as bar:
+        task = bar.add_task("Cells", total=len(jobs), step="")
 
         def watch() -> None:
-            last = False
+            last, said = False, ""
             while not last:
                 last = over.wait(1)
                 done = sum(now != then for now, then in zip(stamps(), before, strict=True))
-                bar.update(task, completed=done, refresh=True)
+                earlier, said = said, steps()
+                bar.update(task, completed=done, step=said, refresh=True)
+                if said not in ("", earlier) and not console.is_terminal:  # a log shows no bar
+                    console.print(f"{done}/{len(jobs)} cells; {said}", markup=False)
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 from omegaconf import DictConfig
@@ -14,6 +15,7 @@ from omegaconf import DictConfig
 from secagg_bench.cli.configs import make_importable
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.keys import inputs_digest
+from secagg_bench.progress import listening
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry, Store
@@ -38,7 +40,7 @@ class Worker:
         make_importable(self.import_paths)
         manifest = self.store.load_manifest()
         entry = {one.key: one for one in manifest.cells}[config.cell]
-        with _thread_variables(self.threads):
+        with _thread_variables(self.threads), _reporting(self.store.step_path(entry.key)):
             trials = self._run(entry)
         try:
             self.store.save_cell(entry.key, trials, manifest.show_records)
@@ -69,6 +71,22 @@ def end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    """Leave word of a long step in a file, for the process that shows the progress."""
+
+    def leave(step: str) -> None:
+        with contextlib.suppress(OSError):
+            path.write_text(step, encoding="utf-8")
+
+    try:
+        with listening(leave):
+            yield
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 @contextlib.contextmanager

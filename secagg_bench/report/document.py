@@ -1,5 +1,6 @@
 """What a report says, apart from how it looks. Every string is plain text, never markup."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -47,6 +48,14 @@ class TableCell:
     value: float | None = None
     note: str = ""
     tone: Tone | None = None
+    marks: Sequence[tuple[int, int]] = ()  # the starts and ends in `text` of what is wrong
+
+    @property
+    def runs(self) -> list[tuple[str, bool]]:
+        """The text in order, cut where marks start and end, with whether each part is marked."""
+        cuts = [0, *itertools.chain(*self.marks), len(self.text)]
+        parts = enumerate(itertools.pairwise(cuts))
+        return [(self.text[start:end], at % 2 == 1) for at, (start, end) in parts if start < end]
 
 
 @dataclass(frozen=True)

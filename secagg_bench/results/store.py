@@ -84,6 +84,10 @@ class Store:
             for number, one in enumerate(trials)
         ]
 
+    def step_path(self, key: str) -> Path:
+        """Where a running cell says what it is doing."""
+        return self.cell_path(key).with_suffix(".step")
+
     def is_done(self, key: str, show_records: bool = True) -> bool:
         trials = self.load_cell(key)
         if trials is None or (show_records and WITHHELD in trials[0].series):

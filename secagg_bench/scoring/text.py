@@ -14,7 +14,6 @@ from scipy.optimize import linear_sum_assignment
 from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.cache import Arrays
 from secagg_bench.scoring.column import Column
-from secagg_bench.scoring.gallery import written_gallery
 from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.base import Records
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from secagg_bench.attacks.recovery.base import Reconstruction
 
 GALLERY_TEXTS, GALLERY_WORDS = 8, 40
+Pieces = list[tuple[str, bool]]  # the words and spaces of a recovered text, and which are wrong
 Decode = Callable[[Iterable[int]], str]
 
 
@@ -67,11 +67,13 @@ def text_scores(
         matched = {r: guesses[c] for r, c in zip(rows, columns, strict=True) if shared[r, c]}
         for row, text in enumerate(truth[:GALLERY_TEXTS] if len(guesses) else ()):
             pairs.append((decode(text), marked_words(decode(text), decode(matched.get(row, ())))))
-    if len(bag := _bag(found, 0)):
+    if not pairs and len(bag := _bag(found, 0)):
         held = truth if (found.owners < 0).any() else private[0].inputs
-        words = [(f"{decode([one]).strip()} ", one not in held) for one in bag[:GALLERY_WORDS]]
-        pairs.append((f"(her {len(words)} surest words, in no order)", words))
-    return scores, written_gallery(pairs)
+        shown = bag[:: -(-len(bag) // GALLERY_WORDS)]
+        words = [(decode([one]).strip(), one not in held) for one in shown]
+        spaced = [piece for word in words for piece in ((" ", False), word)][1:]
+        pairs.append((f"({len(words)} of her {len(bag):,} words, in no order)", spaced))
+    return scores, _gallery(pairs)
 
 
 def agreement(texts: Integers, guesses: Integers) -> Floats:
@@ -83,8 +85,8 @@ def agreement(texts: Integers, guesses: Integers) -> Floats:
     return shares
 
 
-def marked_words(original: str, recovered: str) -> list[tuple[str, bool]]:
-    """The words and spaces of `recovered`, each with whether it is wrong. "…" is a missing end."""
+def marked_words(original: str, recovered: str) -> Pieces:
+    """`recovered`, held against `original` word by word. "…" stands for a missing end."""
     true, guessed = (re.findall(r"\S+|\s+", text) for text in (original, recovered))
     wrong = [not word.isspace() for word in guessed]
     for _, start, size in difflib.SequenceMatcher(
@@ -93,6 +95,19 @@ def marked_words(original: str, recovered: str) -> list[tuple[str, bool]]:
         wrong[start : start + size] = [False] * size
     short = [("…", True)] if len(guessed) < len(true) else []
     return [*zip(guessed, wrong, strict=True), *short]
+
+
+def _gallery(pairs: Sequence[tuple[str, Pieces]]) -> Arrays:
+    """`private` (records,) and `recovered` (records, pieces) strings, and which are `wrong`."""
+    if not pairs:
+        return {}
+    width = max(1, *(len(pieces) for _, pieces in pairs))
+    rows = [[*pieces, *[("", False)] * (width - len(pieces))] for _, pieces in pairs]
+    return {
+        "private": np.array([private for private, _ in pairs], str),
+        "recovered": np.array([[piece for piece, _ in row] for row in rows], str),
+        "wrong": np.array([[wrong for _, wrong in row] for row in rows], bool),
+    }
 
 
 def _of(found: Reconstruction, target: int) -> Flags:

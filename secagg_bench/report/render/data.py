@@ -16,13 +16,16 @@ def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
 
 
 def _table_frame(table: Table) -> pd.DataFrame:
-    """Each column's text, followed by its unrounded values and its notes where it has any."""
+    """Each column's text, followed by its unrounded values, marks and notes where it has any."""
     columns: list[pd.Series[Any]] = []
     for heading, cells in zip(table.header, cell_columns(table), strict=True):
         columns.append(pd.Series([cell.text for cell in cells], name=heading, dtype=object))
         if any(cell.value is not None for cell in cells):
             values = [cell.value for cell in cells]
             columns.append(pd.Series(values, name=f"{heading} (value)", dtype=object))
+        if any(cell.marks for cell in cells):
+            wrong = [" ".join(text for text, marked in cell.runs if marked) for cell in cells]
+            columns.append(pd.Series(wrong, name=f"{heading} (wrong)", dtype=object))
         if any(cell.note for cell in cells):
             notes = [cell.note for cell in cells]
             columns.append(pd.Series(notes, name=f"{heading} (note)", dtype=object))

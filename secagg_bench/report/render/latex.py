@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render.outline import Alignment, alignments, cell_columns
-from secagg_bench.report.render.text import code_point, one_line
+from secagg_bench.report.render.text import code_point, marked, one_line
 
 _ROWS_PER_PAGE = 22
 # Widths are counted in characters.
@@ -140,7 +140,7 @@ def _share(least: list[float], most: list[float], total: float) -> list[float]:
 
 
 def _cell(cell: TableCell, ragged: Alignment | None) -> str:
-    text = _escape(cell.text)
+    text = marked(cell.runs, _escape, r"\underline{@}")
     if cell.tone == "severe":
         text = rf"\textbf{{{text}}}"
     if ragged is None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from secagg_bench.report.document import Bullets, Code, Document, Paragraph, Table, TableCell
 from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, cell_rows
-from secagg_bench.report.render.text import one_line
+from secagg_bench.report.render.text import marked, one_line
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|~&\#]
@@ -66,7 +66,7 @@ def _grid(table: Table) -> str:
 
 
 def _cell(cell: TableCell) -> str:
-    text = _escape(cell.text)
+    text = marked(cell.runs, _escape, "<ins>@</ins>")
     if text and cell.tone == "severe":
         text = f"**{text}**"
     return f"{text}<br><sub>{_escape(cell.note)}</sub>" if cell.note else text

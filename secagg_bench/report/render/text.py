@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 
@@ -31,6 +32,15 @@ def _inert(cell: object) -> object:
 def one_line(text: str) -> str:
     """The text with each run of white space and control characters as one space."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+
+def marked(runs: Iterable[tuple[str, bool]], escape: Callable[[str], str], mark: str) -> str:
+    """Escaped runs of text, the marked ones in place of the @ in `mark`. Spaces between stay."""
+    parts = []
+    for text, wrong in runs:
+        inner = mark.replace("@", escape(text)) if wrong else escape(text)
+        parts.append(" " * text[0].isspace() + inner + " " * text[-1].isspace())
+    return one_line("".join(parts))
 
 
 def code_point(character: str) -> str:

@@ -64,7 +64,7 @@ def _gallery(
         if arrays := first.gallery:
             form = arrays["private"].dtype.kind, *arrays.get("fields", ())
             forms.setdefault(form, []).append(Shown(label, rows, arrays))
-        elif first.row["status"] == "ok" and first.row["reason"]:
+        if first.row["status"] == "ok" and first.row["reason"]:
             unsought.setdefault(first.row["reason"], []).append(label)
     blocks: list[Block] = [_drawn(shown, name, about) for shown in forms.values()]
     return blocks + [Paragraph(f"{about} on {listed(who)}: {why}") for why, who in unsought.items()]
@@ -72,7 +72,9 @@ def _gallery(
 
 def _drawn(cells: list[Shown], name: str, about: str) -> Block:
     """Each kind of data stores its gallery in one of these forms."""
-    return (_rows if "fields" in cells[0].arrays else _images)(cells, name, about)
+    if "wrong" not in cells[0].arrays:
+        return _images(cells, name, about)
+    return (_rows if "fields" in cells[0].arrays else _texts)(cells, name, about)
 
 
 def _by_private(cells: list[Shown]) -> Iterator[list[Shown]]:
@@ -118,3 +120,19 @@ def _rows(cells: list[Shown], name: str, about: str) -> Table:
         "Wrong values are in brackets. The matching uses the truth, so some are right by luck."
     )
     return Table(name, caption, ["Row", *cells[0].arrays["fields"].tolist()], rows)
+
+
+def _texts(cells: list[Shown], name: str, about: str) -> Table:
+    """From (records,) private strings, and (records, pieces) recovered ones that may be `wrong`."""
+    rows: list[list[TableCell | str]] = []
+    for cell in cells:
+        columns = (cell.arrays[key] for key in ("private", "recovered", "wrong"))
+        for private, pieces, wrong in zip(*columns, strict=True):
+            ends = np.cumsum([len(piece) for piece in pieces]).tolist()
+            marks = [(ends[at] - len(pieces[at]), ends[at]) for at in np.flatnonzero(wrong)]
+            rows.append([cell.label, str(private), TableCell("".join(pieces), marks=marks)])
+    caption = (
+        f"{about}: the first trial's first texts, beside the guesses matched to them, or else a "
+        "sample of her bag of words. Wrong words are underlined. The matching uses the truth."
+    )
+    return Table(name, caption, ["From", "Private", "Recovered"], rows)
