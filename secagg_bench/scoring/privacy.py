@@ -105,12 +105,6 @@ class AuditScore(Score):
             heading="ε ≥",
         ),
         Column(
-            "epsilon_lower_gaussian",
-            "At least, if Gaussian",
-            "a lower bound only if the trade-off between her two kinds of error is that of "
-            "Gaussian noise, and her guesses err independently",
-        ),
-        Column(
             "epsilon_analytic",
             "Analytic ε",
             "the accountant's, for the rounds that she heard, if her channel estimate is exact",
@@ -119,6 +113,12 @@ class AuditScore(Score):
             "epsilon_ceiling",
             "Most that it could show",
             "the `epsilon_lower` that perfect guesses would give",
+        ),
+        Column(
+            "epsilon_lower_gaussian",
+            "At least, if Gaussian",
+            "a lower bound only if the trade-off between her two kinds of error is that of "
+            "Gaussian noise, and her guesses err independently",
         ),
         Column("tpr_at_1pct_fpr", "Found at 1% false alarms", "of the canaries", "%", 4),
         Column("tpr_at_0.1pct_fpr", "Found at 0.1%", "of the canaries", "%", 4),

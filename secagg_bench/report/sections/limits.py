@@ -28,9 +28,9 @@ def audit(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     )
     if frame["epsilon_lower_gaussian"].notna().any():
         caption += (
-            " The first bound assumes nothing. The second assumes a Gaussian trade-off curve "
-            "between false alarms and misses, and independent guesses; under other noise it can "
-            "exceed the true ε."
+            " The audited ε assumes nothing. The Gaussian bound assumes a Gaussian trade-off curve "
+            "between false alarms and misses, and independent guesses. It can pass the ceiling "
+            "and, under other noise, the true ε."
         )
     columns = [one for one in AuditScore.columns if one.tabled]
     return score_table("audit", caption, frame, {"Scheme": schemes, "Adversary": attacks}, columns)
