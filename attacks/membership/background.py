@@ -22,6 +22,7 @@ MOST_PUBLIC, FEWEST_PUBLIC, PUBLIC_POSITIONS = 2000, 256, 8192
 MOST_SPARE = 160  # public records that the statistics leave out, to rehearse on
 FEWEST_IMITATED, IMITATED_VALUES = 16, 2**26
 MOST_CLASSES, CLASS_FEATURES = 16, 1100  # up to which each class has its own covariance
+BATCH_VALUES = 2**24
 KEPT_VALUES = 2**18  # per record, over the backgrounds that are kept
 
 Kept = TypeVar("Kept")
@@ -52,7 +53,8 @@ class Crowd:
     power: float  # the mean square of an entry
     means: list[Floats]  # for each layer (units, features)
     variances: list[Floats]  # for each part, along its axes
-    sent: list[dict[int, Floats]]  # for each part: what its spare records' holders add to the mean
+    # For each part, in batches: its spare records' holders, and their updates less the mean.
+    added: list[list[tuple[Integers, Floats]]]
 
 
 class Background:
@@ -127,9 +129,7 @@ class Background:
         picks[:spared] = np.arange(spared)
         shares = picks.reshape(task.samples, count).T
         raws, sents, power = [], [], 0.0
-        for rows in np.array_split(np.arange(count), -(-count * task.dimension // 2**24)):
-            if not len(rows):
-                continue
+        for rows in _batches(np.arange(count), task.dimension):
             sent = raw = task.updates(
                 self._model, map(task.auxiliary.take, shares[rows]), rows.tolist()
             )
@@ -156,9 +156,15 @@ class Background:
             if (errors := lost[part.layer]).any():
                 along = part.axes.inputs(errors[: MOST_SPARE // 4] - errors.mean(axis=0))
                 variances[-1] += np.mean(along**2, axis=(0, 1))
-            turned = part.axes.of_blocks(after[part.layer][holders] - means[part.layer])
-            added.append(dict(zip(holders.tolist(), turned, strict=True)))
+            sent, mean = after[part.layer], means[part.layer]
+            batches = _batches(holders, mean.size)
+            added.append([(rows, part.axes.of_blocks(sent[rows] - mean)) for rows in batches])
         return Crowd(gain / task.samples, power or 1.0, means, variances, added)
+
+
+def _batches(clients: Integers, entries: int) -> list[Integers]:
+    step = max(1, BATCH_VALUES // entries)
+    return [clients[start : start + step] for start in range(0, len(clients), step)]
 
 
 def _blocks(layers: list[Layer], updates: Floats) -> list[Floats]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -34,9 +33,18 @@ def identify(
     `own_estimates` says that `claims.clients` may hold more than her linear view does.
     """
     tally = Tally(evidence.public, question)
-    for observation, models, estimates in _stretches(evidence, claims, question):
-        for model, clients in models.items():
-            tally.add(observation, model, clients, estimates)
+    sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
+    runs = [list(run) for _, run in itertools.groupby(range(len(sent)), sent.__getitem__)]
+    for run in runs:
+        rounds = slice(run[0], run[-1] + 1)
+        part = replace(evidence, plans=evidence.plans[rounds], views=evidence.views[rounds])
+        observation: Observation | None
+        if len(runs) == 1 and claims.observation is not None:
+            observation, estimates = claims.observation, _of_all(part, claims, claims.observation)
+        else:
+            observation, estimates = estimation.observe(part), None
+        for model, clients in sent[run[0]].items():
+            tally.add(observation, model, clients, estimates, part.views[-1].clip_norm)
     found = tally.membership()
 
     likenesses, task = [], evidence.public.require_task()
@@ -44,30 +52,18 @@ def identify(
     if claims.reconstruction is not None:
         arguments = claims.reconstruction, question.candidates, len(evidence.targets)
         likenesses.append(task.kind.resemblance(task, *arguments)[rows])
-    if own_estimates and claims.clients is not None:
+    # Estimates that pool rounds on a moving model may separate clients, as no one round does.
+    if (own_estimates or len(runs) > 1) and claims.clients is not None:
         likenesses.append(_estimated(evidence, claims.clients[rows], question))
     odds = sum(_odds(likeness, question.candidates.labels) for likeness in likenesses)
     return replace(found, scores=found.scores + odds)
 
 
-def _stretches(
-    evidence: Evidence, claims: Inference, question: Question
-) -> Iterator[tuple[Observation | None, dict[nn.Module, list[int]], Floats | None]]:
-    """Runs of rounds on the same models, each pooled, with any estimates of all its clients."""
-    sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
-    runs = [list(run) for _, run in itertools.groupby(range(len(sent)), sent.__getitem__)]
-    if len(runs) == 1 and claims.observation is not None:
-        yield claims.observation, sent[0], _of_all(evidence, claims, claims.observation)
-        return
-    for run in runs:
-        rounds = slice(run[0], run[-1] + 1)
-        part = replace(evidence, plans=evidence.plans[rounds], views=evidence.views[rounds])
-        yield estimation.observe(part), sent[run[0]], None
-
-
 def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Module, list[int]]:
     """The clients that were sent each model."""
-    agreed, forged = evidence.public.require_task().model, evidence.plans[round].models
+    agreed, forged = evidence.views[round].model, evidence.plans[round].models
+    if agreed is None:  # she missed a broadcast, and the first model is the best that she has
+        agreed = evidence.public.require_task().model
     clients: dict[nn.Module, list[int]] = {}
     for client in question.clients:
         clients.setdefault(forged.get(client, agreed), []).append(client)
@@ -94,7 +90,7 @@ def _estimated(evidence: Evidence, updates: Floats, question: Question) -> Float
     noise = np.diag(0.1 * np.mean(values**2, axis=1))
     uploads = Observation(values, mixing, Identity(values.shape[1]), noise)
     tally = Tally(public, question)
-    for model, clients in _models(evidence, -1, question).items():
+    for model, clients in _models(evidence, len(evidence.views) // 2, question).items():
         tally.add(uploads, model, clients, mixing.T @ values)
     return tally.membership().scores
 

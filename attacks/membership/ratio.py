@@ -22,7 +22,7 @@ class Statistics:
     """The first axis of each is the layer's, and the next is that of `statistics`."""
 
     found: Floats  # (layers, 3, groups, candidates)
-    rehearsed: Floats  # (layers, 3, 2, spare records): in her view as it is, and when added to it
+    rehearsed: Floats  # (layers, 3, imitated clients, spare records), with that client added
 
 
 def measure(
@@ -37,7 +37,7 @@ def measure(
     layers, spare = background.layers, background.spare
     count = 1 + max(rows.max(initial=-1) for rows in suspects.rows)
     found = np.zeros((len(layers), STATISTICS, len(groups), count))
-    rehearsed = np.zeros((len(layers), STATISTICS, 2, len(background.holders)))
+    rehearsed = np.zeros((len(layers), STATISTICS, len(hosts), len(background.holders)))
     shifts = (crowd.gain * reading.shifts[groups]).astype(np.float32)
     noise = (reading.noise + 1e-9 * crowd.power).astype(np.float32)[:, None, None]
     expected = reading.clients.astype(np.float32)[:, None, None]
@@ -52,12 +52,13 @@ def measure(
         found[part.layer][..., suspects.rows[at]] = statistics(
             suspects.factors[at], white, precisions
         )
-        for holder, sent in crowd.sent[at].items():
-            if (host := hosts[holder]) >= 0:
-                own = np.flatnonzero(background.holders[spare.rows[at]] == holder)
-                both = np.stack([white[host], white[host] + precisions[host] * sent / crowd.gain])
-                rehearsed[part.layer][..., spare.rows[at][own]] = statistics(
-                    spare.factors[at].take(own), both, precisions[[host, host]]
+        for holders, sent in crowd.added[at]:
+            present = hosts[holders] >= 0
+            joined = hosts[holders[present]]
+            if present.any():
+                with_them = white[joined] + precisions[joined] * (sent[present] / crowd.gain)
+                rehearsed[part.layer][:, holders[present, None], spare.rows[at]] = statistics(
+                    spare.factors[at], with_them, precisions[joined]
                 )
     return Statistics(found, rehearsed)
 

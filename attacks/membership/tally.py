@@ -1,8 +1,8 @@
 """Evidence on who holds which record, gathered round by round in constant memory.
 
     tally = Tally(public, question)
-    for view, model in rounds:
-        tally.add(view.among(public.clients), model)
+    for view in views:
+        tally.add(view.among(public.clients), view.model, clip_norm=view.clip_norm)
         scores = tally.membership().scores  # at any time
 
 `add` takes any linear observation with a column for each client, and the model on which those
@@ -10,17 +10,17 @@ clients trained. Rounds on a changing model are added one by one. Rounds on one 
 same updates, so they tell most if they are first joined in a `linear.pool.Pool`.
 
 She rehearses in the same rounds: she adds imitated clients, which hold spare public records, to
-her own view. A logistic regression on those records, with and without their client, then weighs
-her statistics. It never sees a candidate.
+her own view. `judge` weighs her statistics by those records' line-ups, and never sees a candidate.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from secagg_bench.arrays import Floats, Integers
+from secagg_bench.attacks.membership import judge
 from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.ratio import measure
 from secagg_bench.attacks.membership.reading import read
@@ -44,8 +44,9 @@ class Tally:
                 f"{len(self._task.auxiliary)}. Use a larger data set."
             )
         self._found: dict[str, Floats] = {}  # by layer: (statistics, clients, candidates)
-        self._rehearsed: dict[str, Floats] = {}  # by layer: (statistics, 2, spare records)
-        self._hosts: Integers | None = None  # the client that each imitated one stands beside
+        self._rehearsed: dict[str, Floats] = {}  # by layer: (statistics, imitated, spare records)
+        self._holders: Integers = np.zeros(0, int)  # the imitated client of each spare record
+        self._hosts: Integers = np.zeros(0, int)  # the client that each imitated one joins
         self._warnings: dict[str, None] = {}
 
     def add(
@@ -54,14 +55,17 @@ class Tally:
         model: nn.Module,
         clients: Collection[int] | None = None,
         estimates: Floats | None = None,
+        clip_norm: float | None = None,
     ) -> None:
         """Take what she heard while `clients`, by default all, trained on `model`.
 
-        `estimates` (M, d) of the clients' updates save decoding a sparsified view again.
+        `estimates` (M, d) of the clients' updates save decoding a sparsified view again, and
+        `clip_norm` is the round's own, if the scheme adapts it.
         """
         if observation is None:
             return
         asked, told = np.array(self._question.clients), self._public.disclosure
+        told = replace(told, clip_norm=clip_norm or told.clip_norm)
         heard = observation.heard[asked] & np.isin(asked, list(clients or asked))
         if not heard.any():
             return
@@ -82,8 +86,9 @@ class Tally:
         if not heard.any():
             return
         groups, places = np.unique(group_of[heard], return_inverse=True)
-        if self._hosts is None:
-            self._hosts = np.resize(np.flatnonzero(heard), len(background.holders))
+        if not self._found:
+            self._holders = background.holders
+            self._hosts = np.resize(np.flatnonzero(heard), self._holders.max() + 1)
         place_of = np.full(len(asked), -1)
         place_of[heard] = places
         suspects = background.suspects(self._question.candidates)
@@ -100,27 +105,7 @@ class Tally:
         scores = np.zeros((len(self._question.clients), len(self._question.candidates)))
         if self._found:
             found, rehearsed = (np.stack(list(x.values())) for x in (self._found, self._rehearsed))
-            heard = found[:, 1].any(axis=(0, 2))
-            scores[heard] = _judged(_features(found[:, :, heard]), _features(rehearsed))
+            labels = self._task.auxiliary.labels[: len(self._holders)]
+            weights = judge.weights(judge.features(rehearsed), self._holders, labels)
+            scores = judge.features(found) @ weights
         return Membership(scores, tuple(self._warnings))
-
-
-def _features(statistics: Floats) -> Floats:
-    """From (layers, statistics, ...) to (..., features)."""
-    match, energy, echo = statistics.swapaxes(0, 1)
-    size = np.sqrt(energy) + 1e-30
-    ratio = np.sum(match - energy / 2, axis=0)
-    # The ratio grows like a root far from zero, since no model's tails can be trusted.
-    tamed = ratio / (1 + (ratio / 4) ** 2) ** 0.25
-    features: Floats = np.stack([tamed, *(match / size), *size, *(echo / size)], axis=-1)
-    return np.nan_to_num(features)
-
-
-def _judged(found: Floats, rehearsed: Floats) -> Floats:
-    """`rehearsed` is (2, spare records, features), the records absent and then present."""
-    examples = rehearsed.reshape(-1, rehearsed.shape[-1])
-    centre, scale = examples.mean(axis=0), examples.std(axis=0)
-    scale[scale < 1e-20] = np.inf
-    judge = LogisticRegression(solver="newton-cholesky")
-    judge.fit((examples - centre) / scale, np.repeat([0, 1], rehearsed.shape[1]))
-    return np.asarray((found - centre) @ (judge.coef_[0] / scale) + judge.intercept_[0])

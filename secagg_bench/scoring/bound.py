@@ -4,21 +4,20 @@ from collections import Counter
 
 from secagg_bench.scoring.line_ups import LINE_UP, LineUps
 from secagg_bench.scoring.score import Facts
-from secagg_bench.transcripts.base import Insider
 
 
 def identified_bound(facts: Facts, line_ups: LineUps, information: float | None) -> float:
     """1 unless the scheme vouches for its sensitivity and noise, and they cover all her view."""
     loop, views = facts.loop, facts.loop.evidence.views
-    sizes = {(len(view.clients), view.dimension) for view in views}
+    sizes = loop.ledger.sizes
 
     def bound(heard: float) -> float:
         return max(loop.scheme.success_bound(1 / LINE_UP, heard, *size) for size in sizes)
 
-    if information is None or bound(0) == 1:
+    if information is None or not sizes or bound(0) == 1:
         return 1.0
-    # A record then also reaches an outsider through the model, and so through the other clients.
-    if loop.optimiser is not None and len(views) > 1 and not isinstance(loop.access, Insider):
+    # Behind a model that she cannot follow, a record also moves the other clients' updates.
+    if loop.optimiser is not None and any(view.model is None for view in views if view.clients):
         return 1.0
     if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
         return 1.0

@@ -37,7 +37,7 @@ def test_the_ratio_is_that_of_two_gaussians_over_her_rows(mixing):
     background = background_for(TASK, TASK.model)
     crowd, suspects = background.crowd(Disclosure()), background.suspects(QUESTION.candidates)
     reading = read(observation, PUBLIC.weights, crowd.power, None)
-    hosts = np.full(len(background.holders), -1)
+    hosts = np.full(background.holders.max() + 1, -1)
     found = measure(background, crowd, reading, reading.group_of[[1]], suspects, hosts).found
     match, energy = found[0, :2, 0, suspects.rows[0][0]]
 

@@ -1,0 +1,60 @@
+"""One score from her statistics, weighed by how they do in line-ups of public records."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from secagg_bench.arrays import Floats, Integers
+
+# Ridge penalties. The two scores that theory favours come cheap; any other must earn its weight.
+FAVOURED, OTHER = 1.0, 20.0
+CLEAR_GAIN = 5.0  # in nats: what a mixture must save to replace it
+LEAST_WEIGHT = 0.01  # a signal too faint to show in the rehearsal still has the right sign
+
+
+def features(statistics: Floats) -> Floats:
+    """From (layers, 3, ...), as in `ratio.statistics`, to (..., features)."""
+    match, energy, echo = statistics.swapaxes(0, 1)
+    size = np.sqrt(energy) + 1e-30
+    ratio = np.sum(match - energy / 2, axis=0)
+    # The ratio grows like a root far from zero, since no model's tails can be trusted.
+    tamed = ratio / (1 + (ratio / 4) ** 2) ** 0.25
+    # In standard deviations, a match needs no gain, which clipping and local steps leave unsure.
+    deviate = match.sum(axis=0) / (np.sqrt(energy.sum(axis=0)) + 1e-30)
+    found: Floats = np.stack([tamed, deviate, *(match / size), *size, *(echo / size)], axis=-1)
+    return np.nan_to_num(found)
+
+
+def weights(rehearsed: Floats, holders: Integers, labels: Integers) -> Floats:
+    """Those under which each record most likely wins among the others of its class.
+
+    `rehearsed[k, i]` are the features of record i when imitated client k is added to her view.
+    """
+    records = np.arange(len(holders))
+    rivals = (labels[:, None] == labels) & (holders[:, None] != holders)
+    gaps = (rehearsed[holders] - rehearsed[holders, records][:, None]) * rivals[..., None]
+    counts = np.maximum(rivals.sum(axis=1), 1)[:, None, None]
+    scatter = (gaps - gaps.sum(axis=1, keepdims=True) / counts)[rivals]
+    if not scatter.any():
+        return np.eye(rehearsed.shape[-1])[0]
+    scale = scatter.std(axis=0)
+    scale[scale == 0] = np.inf
+    gaps /= scale
+    absent = np.where(rivals | (records[:, None] == records), 0, -np.inf)
+    (alone, plain_loss), (fitted, loss) = _fit(gaps[..., :1], absent), _fit(gaps, absent)
+    if loss > plain_loss - CLEAR_GAIN:
+        fitted = np.eye(len(scale))[0] * max(alone[0], LEAST_WEIGHT)
+    return np.asarray(fitted / scale)
+
+
+def _fit(gaps: Floats, absent: Floats) -> tuple[Floats, float]:
+    """A conditional logit. `gaps` (line-ups, records, features) are from the true record's."""
+    penalties = np.where(np.arange(gaps.shape[2]) < 2, FAVOURED, OTHER)
+
+    def loss(trial: Floats) -> tuple[float, Floats]:
+        odds = gaps @ trial + absent
+        slope = np.tensordot(softmax(odds, axis=1), gaps, 2) + penalties * trial
+        return logsumexp(odds, axis=1).sum() + penalties @ trial**2 / 2, slope
+
+    found = minimize(loss, np.zeros(len(penalties)), jac=True, method="L-BFGS-B")
+    return found.x, found.fun
