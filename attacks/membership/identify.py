@@ -92,7 +92,7 @@ def _estimated(evidence: Evidence, updates: Floats, question: Question) -> Float
     tally = Tally(public, question)
     for model, clients in _models(evidence, len(evidence.views) // 2, question).items():
         tally.add(uploads, model, clients, mixing.T @ values)
-    return tally.membership().scores
+    return tally.deviates()
 
 
 def _odds(likeness: Floats, labels: Integers) -> Floats:

@@ -12,6 +12,12 @@ CLEAR_GAIN = 5.0  # in nats: what a mixture must save to replace it
 LEAST_WEIGHT = 0.01  # a signal too faint to show in the rehearsal still has the right sign
 
 
+def deviates(statistics: Floats) -> Floats:
+    """The match in standard deviations needs no gain, which clipping and local steps blur."""
+    match, energy, _ = statistics.sum(axis=0)
+    return np.asarray(match / (np.sqrt(energy) + 1e-30))
+
+
 def features(statistics: Floats) -> Floats:
     """From (layers, 3, ...), as in `ratio.statistics`, to (..., features)."""
     match, energy, echo = statistics.swapaxes(0, 1)
@@ -19,9 +25,8 @@ def features(statistics: Floats) -> Floats:
     ratio = np.sum(match - energy / 2, axis=0)
     # The ratio grows like a root far from zero, since no model's tails can be trusted.
     tamed = ratio / (1 + (ratio / 4) ** 2) ** 0.25
-    # In standard deviations, a match needs no gain, which clipping and local steps leave unsure.
-    deviate = match.sum(axis=0) / (np.sqrt(energy.sum(axis=0)) + 1e-30)
-    found: Floats = np.stack([tamed, deviate, *(match / size), *size, *(echo / size)], axis=-1)
+    by_layer = *(match / size), *size, *(echo / size)
+    found: Floats = np.stack([tamed, deviates(statistics), *by_layer], axis=-1)
     return np.nan_to_num(found)
 
 

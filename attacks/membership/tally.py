@@ -102,10 +102,19 @@ class Tally:
 
     def membership(self) -> Membership:
         """Log odds from the rounds so far; zeros for a client that she has not heard."""
-        scores = np.zeros((len(self._question.clients), len(self._question.candidates)))
+        scores = self.deviates()
         if self._found:
-            found, rehearsed = (np.stack(list(x.values())) for x in (self._found, self._rehearsed))
             labels = self._task.auxiliary.labels[: len(self._holders)]
-            weights = judge.weights(judge.features(rehearsed), self._holders, labels)
-            scores = judge.features(found) @ weights
+            found, rehearsed = (judge.features(_stacked(x)) for x in (self._found, self._rehearsed))
+            scores = found @ judge.weights(rehearsed, self._holders, labels)
         return Membership(scores, tuple(self._warnings))
+
+    def deviates(self) -> Floats:
+        """(clients, candidates) how well each matches, whatever the scale of what she heard."""
+        if not self._found:
+            return np.zeros((len(self._question.clients), len(self._question.candidates)))
+        return judge.deviates(_stacked(self._found))
+
+
+def _stacked(by_layer: dict[str, Floats]) -> Floats:
+    return np.stack(list(by_layer.values()))
