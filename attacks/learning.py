@@ -12,6 +12,7 @@ from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import SingleTarget
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.checks import check_count, check_number
+from secagg_bench.errors import NotApplicable
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.federation.settings import check_participants, sample_clients
 from secagg_bench.linear.estimation import Estimates
@@ -66,7 +67,7 @@ class Imprint(Attack):
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         from secagg_bench.attacks.recovery.images.imprint import imprint_model
 
-        model = imprint_model(public.require_task(), self.bins, rng)
+        model = imprint_model(_on_images(public), self.bins, rng)
         return [Plan(models=dict.fromkeys(range(public.clients), model))]
 
     def invert(
@@ -95,7 +96,7 @@ class TrapWeights(Attack):
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         from secagg_bench.attacks.recovery.images.traps import best_trap_model, trap_model
 
-        task, told = public.require_task(), public.disclosure
+        task, told = _on_images(public), public.disclosure
         images = task.samples * len(self.aim(public))
         if self.load is None and not told.sparsifies and told.clip_norm is None:
             model = best_trap_model(task, images, rng)
@@ -109,6 +110,12 @@ class TrapWeights(Attack):
         from secagg_bench.attacks.recovery.images.traps import invert_traps
 
         return _read_each(invert_traps, targets, evidence)
+
+
+def _on_images(public: Public) -> Task:
+    if (noun := public.require_task().kind.noun) != "images":
+        raise NotApplicable(f"This attack copies images, and has no form for {noun}.")
+    return public.require_task()
 
 
 def _read_each(

@@ -26,12 +26,16 @@ _KINDS: dict[object, str] = {
 
 
 def options_of(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    """The keyword options of a class or function, with annotations and defaults evaluated."""
+    """The keyword options of a class or function, with annotations and defaults evaluated.
+
+    A dataclass's field goes by the name in its metadata's "option", if it has one.
+    """
     hints = _hints(factory)
     fields = dataclasses.fields(factory) if dataclasses.is_dataclass(factory) else ()
     made = {one.name: one.default_factory() for one in fields if callable(one.default_factory)}
+    aliases = {one.name: one.metadata.get("option", one.name) for one in fields}
     return {
-        name: option.replace(
+        aliases.get(name, name): option.replace(
             annotation=hints.get(name, Any), default=made.get(name, option.default)
         )
         for name, option in inspect.signature(factory).parameters.items()
@@ -59,8 +63,8 @@ def defaults_of(factory: Callable[..., object]) -> dict[str, Any]:
 
 def settings_of(built: object) -> dict[str, Any]:
     """The options that an object was built with, as far as it keeps them."""
-    kept = [name for name in options_of(type(built)) if hasattr(built, name)]
-    return {name: _opened(getattr(built, name)) for name in kept}
+    kept = {name: one.name for name, one in options_of(type(built)).items()}
+    return {name: _opened(getattr(built, at)) for name, at in kept.items() if hasattr(built, at)}
 
 
 def configure(factory: Callable[..., T], options: Mapping[str, Any], owner: str) -> T:
@@ -78,7 +82,8 @@ def configure(factory: Callable[..., T], options: Mapping[str, Any], owner: str)
         if option.default is option.empty and name not in options:
             raise InputError(f"{owner} needs the option {name!r}.")
     try:
-        return factory(**{name: _convert(options[name], known[name]) for name in options})
+        given = {known[name].name: _convert(name, options[name], known[name]) for name in options}
+        return factory(**given)
     except ValueError as error:  # an InputError, or a plug-in's own range check
         raise InputError(f"{owner}: {error}") from None
 
@@ -110,8 +115,8 @@ def _opened(value: Any) -> Any:
     return settings_of(value) if _is_group(type(value)) else value
 
 
-def _convert(value: Any, option: inspect.Parameter) -> Any:
-    name, hint = option.name, option.annotation
+def _convert(name: str, value: Any, option: inspect.Parameter) -> Any:
+    hint = option.annotation
     if _is_group(hint) and not isinstance(value, hint):
         if not isinstance(value, Mapping):
             raise InputError(f"{name} is a group of options: set {name}.OPTION, not {value!r}.")

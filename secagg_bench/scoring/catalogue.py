@@ -5,6 +5,7 @@ from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.records import RecordScore
 from secagg_bench.scoring.server import CostScore, ServerScore
+from secagg_bench.scoring.tables import TableScore
 from secagg_bench.scoring.text import TextScore
 from secagg_bench.scoring.updates import UpdateScore
 
@@ -16,6 +17,7 @@ SCORES = (
     RecordScore,
     ImageScore,
     TextScore,
+    TableScore,
     GuaranteeScore,
     AuditScore,
     CostScore,

@@ -81,7 +81,7 @@ def image_scores(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], A
     rng = facts.rng("chance")
     private = [truth.private[client] for client in targets]
     real = score_images(found, private, truth.decoys, task.auxiliary)
-    unrelated = [_strangers(images, truth.test, rng) for images in private]
+    unrelated = [strangers(images, truth.test, rng) for images in private]
     chance = score_images(found, unrelated, truth.decoys, task.auxiliary)
     # Aimed at one of many clients, she has no other's images to tell that one's from.
     rivalled = len(targets) > 1 or facts.honest == 1
@@ -103,7 +103,7 @@ def image_scores(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], A
     return scores, {name: np.rint(255 * shown).astype(np.uint8) for name, shown in gallery.items()}
 
 
-def _strangers(images: Records, test: Records, rng: np.random.Generator) -> Records:
+def strangers(images: Records, test: Records, rng: np.random.Generator) -> Records:
     """Images that no client holds, of the same classes where the test set has them."""
     same = test.labels == images.labels[:, None]
     chosen = np.argmax(same + rng.random(same.shape), axis=1)

@@ -19,7 +19,7 @@ from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads import hub, partition
 from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.cohort import TrainingCohort
-from secagg_bench.workloads.files.readers import digest_files
+from secagg_bench.workloads.files.readers import digest_files, stamp
 from secagg_bench.workloads.options import check_device, check_flag, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares
 
@@ -173,7 +173,8 @@ class LearningWorkload(Workload):
         if isinstance(self.model, Mapping):  # one from a notebook has no file
             source = getattr(inspect.getmodule(locate_model(self.model)), "__file__", None)
             files += [Path(source)] if source and Path(source).is_file() else []
-        return digest_files(files, hub.revision(name).encode() if name else b"")
+        revision = hub.revision(name).encode() if name else b""
+        return _digest(tuple(files), revision, tuple(map(stamp, files)))
 
     def _new_model(self, data: Dataset, seed: int) -> nn.Module:
         from secagg_bench.workloads.adapters import adapt
@@ -221,3 +222,9 @@ class LearningWorkload(Workload):
                 f"{left}. Use fewer, a larger data set, or overlap=true to let clients share "
                 f"{self.noun}."
             )
+
+
+@functools.lru_cache(maxsize=4)
+def _digest(files: tuple[Path, ...], start: bytes, stamps: object) -> str:
+    """Every cell asks twice, and a folder of photos can be large."""
+    return digest_files(files, start)

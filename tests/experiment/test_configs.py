@@ -37,13 +37,13 @@ def test_yaml_defaults_equal_the_classes(configs, group, name):
     config = configs.group(group, name)
     defaults = defaults_of(locate(group, config))
     listed = {key: value for key, value in config.items() if key != "_target_"}
-    if group == "workload" and name != "file":  # one class serves every set of images
+    if "dataset" in defaults:  # one class serves every set of images
         defaults |= {"dataset": name, "path": listed["path"]}
     assert listed == {key: defaults[key] for key in listed}
     # Imprints and audits inherit two options that they have no use for.
     assert set(defaults) - set(listed) <= {"recovery", "iterations"}
 
-    options = {f"{group}.path": "x"} if name in ("file", "idx", "npz") else {}
+    options = {f"{group}.path": "x"} if name in ("file", "idx", "npz", "folder", "table") else {}
     cell = cell_config(configs.choose([], {group: name}), dict.fromkeys(GROUPS, name), options)
     assert isinstance(build(group, cell[group]), GROUPS[group])
 

@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.recovery.images.layers import entries
-from secagg_bench.attacks.recovery.images.prior import prior_for
+from secagg_bench.attacks.recovery.images.layers import dense_layers, entries
 from secagg_bench.errors import NotApplicable
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.parameters import clone
 
 REGRESSION_IMAGES = 500
 
@@ -38,10 +38,10 @@ def complete_update(task: Task, update: Floats) -> Floats:
     If features @ v is 1 for every image, the bias gradient is the weight gradient @ v. A ridge
     regression on public images finds such a v.
     """
-    last = prior_for(task).last
-    if last.module.bias is None:
-        return update
     public = task.auxiliary
+    layers = dense_layers(clone(task.model).float(), public.inputs[:2])
+    if not layers or not (last := layers[-1]).biased:
+        return update
     features = last.factors(public.pixels[:REGRESSION_IMAGES], public.labels[:REGRESSION_IMAGES])[0]
     features = features[:, :-1].astype(np.float64)
     gram = features @ features.T

@@ -34,7 +34,7 @@ def recover(
 
     check_choice("recovery method", method, METHODS)
     check_count("iterations", iterations)
-    targets = _checked(task, targets)
+    targets = checked(task, targets)
     prior = prior_for(task)
 
     first_seen: dict[bytes, int] = {}
@@ -85,7 +85,7 @@ def _recover_each(
         yield pixels, labels, exact | (np.arange(len(labels)) >= targets.samples)
 
 
-def _checked(task: Task, targets: Targets) -> Targets:
+def checked(task: Task, targets: Targets) -> Targets:
     """The targets, with finite values: a diverged estimator is a result, not an error."""
     check_count("samples", targets.samples)
     dimension = task.dimension

@@ -1,6 +1,7 @@
 """Copies of a model that compute the same values, with derivatives that are easier to follow."""
 
 import copy
+import functools
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ RELU_SOFTNESS = 1.5
 POOL_SOFTNESS = 0.5
 
 
-def with_curved_relus(model: nn.Module) -> nn.Module:
+def with_curved_relus(model: nn.Module, softness: float = RELU_SOFTNESS) -> nn.Module:
     """Dense ReLUs keep their value and slope, and gain the curvature of a softplus.
 
     An update depends on which units fire, and without curvature no pixel would feel that.
@@ -20,7 +21,7 @@ def with_curved_relus(model: nn.Module) -> nn.Module:
     for part in changed.modules():
         if isinstance(part, nn.ReLU):
             part.inplace = False
-            part.register_forward_hook(_curve)
+            part.register_forward_hook(functools.partial(_curve, softness))
     return changed
 
 
@@ -33,11 +34,11 @@ def with_soft_pools(model: nn.Module) -> nn.Module:
     return changed
 
 
-def _curve(_: nn.Module, given: tuple[Tensor], output: Tensor) -> Tensor:
+def _curve(softness: float, _: nn.Module, given: tuple[Tensor], output: Tensor) -> Tensor:
     if output.ndim != 2:
         return output
     now = given[0].detach()
-    temperature = RELU_SOFTNESS * now.std(correction=0) + 1e-12
+    temperature = softness * now.std(correction=0) + 1e-12
     firing = torch.sigmoid(now / temperature)
     return output + firing * (1 - firing) / (2 * temperature) * (given[0] - now).square()
 

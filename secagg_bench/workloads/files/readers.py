@@ -76,6 +76,13 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def stamp(file: Path) -> tuple[int, ...]:
+    """What changes when a file does, and costs no reading."""
+    with reading(file):
+        status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def digest_files(paths: Iterable[Path], start: bytes = b"") -> str:
     """SHA-256 of `start` and the files' contents, in order."""
     digest = hashlib.sha256(start)

@@ -1,0 +1,103 @@
+"""How much of the private rows she reproduced, beside what luck would give."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from secagg_bench.arrays import Floats, Integers
+from secagg_bench.cache import Arrays
+from secagg_bench.scoring.column import Column
+from secagg_bench.scoring.images import strangers
+from secagg_bench.scoring.line_ups import MOST_RECORDS
+from secagg_bench.scoring.score import Facts, Score
+from secagg_bench.workloads.base import Records
+
+if TYPE_CHECKING:
+    from secagg_bench.attacks.recovery.base import Reconstruction
+    from secagg_bench.workloads.tables.schema import Schema
+
+GALLERY_ROWS = 4
+TOLERANCE = 0.01  # of a column's standard deviation, within which a number is right
+
+
+class TableScore(Score):
+    title = "Scores on rows"
+    columns = (
+        Column(
+            "fields_right",
+            "Fields right",
+            "categories, labels, and numbers within 1% of a deviation, after one-to-one matching",
+            "%",
+            heading="fields",
+        ),
+        Column("fields_right_chance", "By chance", "the same for rows that nobody held", "%"),
+        Column("records_exact_chance", "Copied by chance", "`records_exact` for those rows", "%"),
+    )
+
+
+def table_scores(
+    found: Reconstruction, facts: Facts, schema: Schema
+) -> tuple[dict[str, Any], Arrays]:
+    """The scores on her targets' first rows, and a few of those beside her own."""
+    truth = facts.data()[0]
+    shares = [truth.private[client] for client in facts.targets[:MOST_RECORDS]]
+    holders = np.repeat(np.arange(len(shares)), [len(one) for one in shares])[:MOST_RECORDS]
+    private = Records.joined(shares).take(slice(MOST_RECORDS))
+    unrelated = strangers(private, truth.test, facts.rng("chance"))
+    true, other, guesses = (
+        schema.fields(rows.inputs, rows.labels) for rows in (private, unrelated, found)
+    )
+    matched = _matched(true, holders, guesses, found.owners)
+    right = distances(true, matched) <= TOLERANCE
+    lucky = distances(other, _matched(other, holders, guesses, found.owners)) <= TOLERANCE
+    scores = {
+        "records_exact": float(right.all(axis=1).mean()),
+        "records_exact_chance": float(lucky.all(axis=1).mean()),
+        "fields_right": float(right.mean()),
+        "fields_right_chance": float(lucky.mean()),
+    }
+    return scores, {
+        "fields": np.array([one.name for one in (*schema.columns, schema.label)]),
+        "private": np.array(schema.texts(true[:GALLERY_ROWS])),
+        "recovered": np.array(schema.texts(matched[:GALLERY_ROWS])),
+        "wrong": ~right[:GALLERY_ROWS],
+    }
+
+
+def distances(first: Floats, second: Floats) -> Floats:
+    """Between `Schema.fields`, at most 1, which is what different categories get."""
+    gaps = np.isnan(first) & np.isnan(second)
+    return np.where(gaps, 0, np.fmin(np.abs(first - second), 1))
+
+
+def _costs(rows: Floats, guesses: Floats) -> Floats:
+    """(rows, guesses), on a logarithmic scale: one exact number says more than several near."""
+    costs = np.zeros((len(rows), len(guesses)))
+    for own, guessed in zip(rows.T, guesses.T, strict=True):
+        costs += np.log1p(distances(own[:, None], guessed) / TOLERANCE)
+    return costs
+
+
+def _matched(rows: Floats, holders: Integers, guesses: Floats, owners: Integers) -> Floats:
+    """A guess of its own for each row, from those for its holder or for nobody; else infinities."""
+    allowed = (owners == holders[:, None]) | (owners < 0)
+    guesses, allowed = guesses[used := allowed.any(axis=0)], allowed[:, used]
+    chosen, picks = linear_sum_assignment(np.where(allowed, _costs(rows, guesses), 1e9))
+    kept, matched = allowed[chosen, picks], np.full(rows.shape, np.inf)
+    matched[chosen[kept]] = guesses[picks[kept]]
+    return matched
+
+
+def resemblance(found: Reconstruction, candidates: Records, schema: Schema, targets: int) -> Floats:
+    """(targets, candidates): how near each is to the nearest row that she has for the target."""
+    rows, guesses = (schema.fields(one.inputs, one.labels) for one in (candidates, found))
+    worst = rows.shape[1] * np.log1p(1 / TOLERANCE)
+
+    def nearest(owner: int) -> Floats:
+        return np.asarray(_costs(rows, guesses[found.owners == owner]).min(axis=1, initial=worst))
+
+    shared = nearest(-1)
+    return -np.log1p([np.minimum(nearest(target), shared) for target in range(targets)])

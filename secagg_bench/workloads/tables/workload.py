@@ -1,0 +1,77 @@
+"""Clients that train a classifier, each on its own rows of a table."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from secagg_bench.checks import check_choice
+from secagg_bench.errors import InputError
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.files.readers import check_path, stamp
+from secagg_bench.workloads.learning import LearningWorkload
+from secagg_bench.workloads.partition import Dataset
+from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
+from secagg_bench.workloads.tables.schema import Schema
+
+MARKS = {"point": ".", "comma": ","}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableTask(Task):
+    kind_name: str = "secagg_bench.kinds.tables.TableKind"
+    schema: Schema
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableWorkload(LearningWorkload):
+    """Real gradients on the rows of a CSV file. docs/workloads.md describes the options."""
+
+    noun: ClassVar[str] = "rows"
+    built_in: ClassVar[tuple[str, ...]] = ("linear", "mlp")
+
+    path: str | Path | None = None
+    label: str | int = "label"
+    client: str | int | None = None
+    ignore: str | Sequence[str] | None = None
+    categorical: str | Sequence[str] | None = None
+    decimal: str | None = None
+    model: str | Mapping[str, Any] = "mlp"
+
+    def __post_init__(self) -> None:
+        check_path(self.path)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, MARKS)
+        if self.client == self.label:
+            raise InputError("client and label name the same column. Give each its own.")
+        super().__post_init__()
+
+    def load(self) -> Dataset:
+        return self._rows().data
+
+    def files(self) -> Sequence[Path]:
+        return [Path(str(self.path)).expanduser()]
+
+    def task(self, data: Dataset, **common: Any) -> Task:
+        return TableTask(schema=self._rows().schema, **common)
+
+    def reading(self) -> list[str]:
+        return [*self._rows().said, self.load().describe(self.noun)]
+
+    def _rows(self) -> Rows:
+        client = None if self.client is None else str(self.client)
+        lists = _names(self.ignore), _names(self.categorical)
+        choices = Choices(str(self.label), client, *lists, MARKS.get(str(self.decimal)))
+        return _read(path := self.files()[0], choices, stamp(path))
+
+
+def _names(given: object) -> tuple[str, ...]:
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
+
+
+@functools.lru_cache(maxsize=2)
+def _read(path: Path, choices: Choices, stamp: object) -> Rows:
+    return read_rows(path, choices)

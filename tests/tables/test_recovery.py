@@ -1,0 +1,86 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import brentq
+
+from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.tables.matching import Relaxation
+from secagg_bench.scoring.tables import table_scores
+from secagg_bench.workloads.base import Records
+from tests.experiment.helpers import open_lab
+from tests.experiment.test_show_records import HIDDEN, traces
+from tests.tables.helpers import patients, workload
+
+lab = pytest.fixture(open_lab)
+
+
+def scores(cohort, found):
+    facts = SimpleNamespace(
+        data=lambda: (cohort.truth, cohort.task),
+        targets=range(cohort.clients),
+        rng=lambda purpose: np.random.default_rng(0),
+    )
+    return table_scores(found, facts, cohort.task.schema)
+
+
+@pytest.mark.parametrize(
+    ("options", "gain"),
+    [
+        ({"samples": 1}, 1),
+        ({"samples": 1, "local_steps": 5, "momentum": 0.9, "epochs": 3}, 0.01),
+        ({"samples": 1, "model": "linear"}, 1),
+        ({"samples": 4}, 0.01),
+    ],
+)
+def test_rows_come_out_of_updates(tmp_path, options, gain):
+    cohort = workload(tmp_path, patients(), clients=3, **options).draw(0)
+    task, rng = cohort.task, np.random.default_rng(0)
+    targets = Targets(gain * cohort.updates(range(3)), task.samples, np.zeros(3), scaled=gain != 1)
+    row = scores(cohort, found := task.kind.recover(task, targets, "analytic", 100, rng))[0]
+    assert (row["records_exact"], row["records_exact_chance"]) == (1, 0)
+    candidates = Records.joined([cohort.truth.private[2], cohort.truth.decoys])
+    likeness = task.kind.resemblance(task, found, candidates, 3)
+    assert likeness[2, : task.samples].min() > max(likeness[:2].max(), likeness[2, 4:].max())
+
+
+def test_a_row_is_exact_only_if_every_field_is_and_its_client_too(tmp_path):
+    cohort = workload(tmp_path, patients(), clients=5, samples=1).draw(0)
+    rows = Records.joined(cohort.truth.private)
+    rows.inputs[0, 0] += 0.009
+    rows.inputs[1, 1] -= 0.011
+    rows.inputs[2, -2:] = 1 - rows.inputs[2, -2:]
+    rows.labels[3] = 1 - rows.labels[3]
+    row, gallery = scores(cohort, Reconstruction(rows.inputs, rows.labels, np.arange(5)))
+    assert (row["records_exact"], row["fields_right"]) == (2 / 5, 27 / 30)
+    assert np.argwhere(gallery["wrong"]).tolist() == [[1, 1], [2, 4], [3, 5]]
+    for owners, exact in ([-1] * 5, 2 / 5), ([1] * 5, 0):
+        found = Reconstruction(rows.inputs, rows.labels, np.array(owners))
+        assert scores(cohort, found)[0]["records_exact"] == exact
+
+
+def test_the_projection_is_onto_the_simplex(tmp_path):
+    hull = Relaxation(workload(tmp_path, patients()).draw(0).task.schema, "cpu")
+    rows = np.random.default_rng(0).normal(size=(9, 12)).astype(np.float32)
+    for given, found in zip(rows[:, 4:8], hull.project(torch.tensor(rows))[:, 4:8], strict=True):
+        level = brentq(lambda at, values: (values - at).clip(0).sum() - 1, -9, 9, (given,))
+        np.testing.assert_allclose(found, (given - level).clip(0), atol=1e-6)
+
+
+def test_a_secure_sum_gives_rows_that_the_report_shows_or_leaves_out(lab):
+    patients().to_csv("rows.csv", index=False)
+    words = "workload=table workload.path=rows.csv workload.clients=4 workload.samples=1 trials=1"
+    words += " scheme=secagg attack=curious_server,imprint attack.iterations=100"
+    lab.run(*words.split(), "out=run")
+    row, imprint = (one for _, one in lab.table().iterrows())
+    assert (row["records_exact"], imprint["status"]) == (1, "not_applicable")
+    assert np.isnan(row["records_identified"])  # too few rows for a line-up
+    page = (lab.folder / "run/report.html").read_text(encoding="utf-8")
+    assert "from secagg" in page
+    assert "<b>Ely" not in page
+    lab.run(*words.split(), "out=hidden", HIDDEN)
+    values = ["Zürich", "Ely<", "Ely&", "St. John"]
+    secrets = [value.encode(form) for value in values for form in ("utf-8", "utf-32-le")]
+    assert traces(lab.folder / "run", *secrets) >= 4
+    assert traces(lab.folder / "hidden", *secrets) == 0
