@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, rows_of
 from secagg_bench.attacks import estimation
 from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
@@ -16,6 +16,7 @@ from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import NotApplicable, describe
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
+from secagg_bench.linear.groups import evened
 from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.questions import Membership, Question
 
@@ -75,18 +76,22 @@ class Analyst:
         inference = Inference(
             observation=observation,
             mean=estimation.overall_mean(held[-1][1], observation, evidence),
-            clients=estimates.clients[targets],
+            clients=rows_of(estimates.clients, targets),
             information=estimation.information(evidence),
         )
         try:
+            samples = evidence.public.require_task().samples
+            if (even := evened(observation, evidence.public.weights)) is not None:
+                held[0] = even, self.estimate(even, evidence)
             found = [
                 recover_by_group(
                     lambda groups: self.invert(groups, evidence, rng),
                     estimated,
                     seen,
                     targets,
-                    evidence.public.require_task().samples,
+                    samples,
                     evidence.public.disclosure,
+                    evidence.public.weights,
                 )
                 for seen, estimated in held
             ]

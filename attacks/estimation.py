@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, mean_of_rows, rows_of
 from secagg_bench.attacks.profile import power_profile
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.estimation import Estimates
-from secagg_bench.linear.groups import estimate_groups
+from secagg_bench.linear.groups import estimate_groups, outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 
@@ -23,6 +23,8 @@ def pooled(observation: Observation | None, estimates: Estimates) -> Observation
     Decoding that mean by itself then shows more of the images than the clients' estimates do.
     """
     if observation is None or observation.others or observation.rank() < 2:
+        return None
+    if outright(observation):
         return None
     heard = observation.heard
     resolved = np.var(estimates.clients[heard], axis=0).mean()
@@ -82,15 +84,16 @@ def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
     """
     if clip_norm is None:
         return estimates
-    found = np.sum(estimates.clients**2, axis=1)
+    found = np.einsum("md,md->m", estimates.clients, estimates.clients)
     error = estimates.noise * estimates.clients.shape[1]
     excess = np.maximum((found + error) / clip_norm**2, 1)
     # The Wiener gain is SNR/(1 + SNR), and her SNR of found/error was `excess` times too high.
     factor = (found + error + 1e-300) / (found + excess * error + 1e-300)
+    shrunk = slice(1 if not estimates.clients.strides[0] and not np.ptp(factor) else None)
+    clients = estimates.clients[shrunk] * factor[shrunk, None]
+    rows = np.arange(len(factor)) % len(clients)
     return Estimates(
-        estimates.mean * factor.mean(),
-        estimates.clients * factor[:, None],
-        estimates.noise * factor,
+        estimates.mean * factor.mean(), rows_of(clients, rows), estimates.noise * factor
     )
 
 
@@ -101,6 +104,4 @@ def overall_mean(
     weights = evidence.public.weights
     if observation is None or not np.ptp(weights):
         return estimates.mean
-    weights = weights * observation.heard
-    mean: Floats = weights @ estimates.clients / (weights.sum() or 1)
-    return mean
+    return mean_of_rows(estimates.clients, weights * observation.heard)

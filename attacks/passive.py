@@ -54,9 +54,15 @@ class Eavesdropper(Attack):
     def check(self, scheme: Aggregator, size: Size) -> None:
         check_rounds(self.rounds, size.rounds)
 
+    @property
+    def lean(self) -> bool:
+        return self.rounds == 1
+
     def memory(self, size: Size) -> float:
         one = self.channel.memory(self.antennas, size.clients, size.dimension)
-        return self.rounds * max(one, 8.0 * size.clients * size.dimension)
+        return (
+            one if self.rounds == 1 else self.rounds * max(one, 8.0 * size.clients * size.dimension)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from secagg_bench.arrays import Floats, Integers
+from secagg_bench.progress import counted
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, sent_parameters
@@ -90,7 +91,7 @@ class Gradients:
         batches = map(records.take, np.array_split(np.arange(len(records)), count))
         tapped = [
             {name: _folded(one) for name, one in self._tap(batch, names).items()}
-            for batch in batches
+            for batch in counted([*batches], "gradients of batch")
         ]
         found = [_joined([batch.pop(name) for batch in tapped]) for name in names]
         return found if self._loose is None else [*found, self._one_by_one(records, self._loose)]

@@ -42,7 +42,7 @@ def measure(
     noise = (reading.noise + 1e-9 * crowd.power).astype(np.float32)[:, None, None]
     expected = reading.clients.astype(np.float32)[:, None, None]
     centred = [
-        layer.block(reading.values) - expected * mean
+        reading.block(layer) - expected * mean
         for layer, mean in zip(layers, crowd.means, strict=True)
     ]
     for at, part in enumerate(background.parts):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from secagg_bench.arrays import Floats, Integers
-from secagg_bench.linear.groups import inseparable, merged
+from secagg_bench.attacks.membership.gradients import Layer
+from secagg_bench.linear.groups import inseparable, merged, outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import hermitian, loads, mix, solve, unpair
 
@@ -22,6 +23,12 @@ class Reading:
     spreads: Floats  # (groups,) of a member's update, relative to that of the largest client
     values: Floats  # (mixtures, d)
     noise: Floats  # (mixtures,) variances per entry
+    unapplied: Floats | None = None  # (mixtures, K): large values are still her K rows
+
+    def block(self, layer: Layer) -> Floats:
+        """The values' part (mixtures, units, features) for one layer."""
+        block = layer.block(self.values)
+        return block if self.unapplied is None else np.tensordot(self.unapplied, block, 1)
 
     @property
     def gains(self) -> Floats:
@@ -73,6 +80,11 @@ def read(
     spread = filters @ sums.disturbance @ hermitian(filters)
     spread = spread + signal * departure @ hermitian(departure)
     noise, turn = np.linalg.eigh(np.tensordot(load, spread.real, 1))
+    if estimates is None and outright(lead):
+        mixer = (turn.T @ filters)[0].astype(np.float32)
+        return Reading(
+            group_of, turn.T @ rows[:, kept].T, spreads, sums.values, noise.clip(0), mixer
+        )
     precise = sums.values.astype(np.result_type(sums.values, float), copy=False)
     symbols = unpair(mix(turn.T @ filters, precise), matrix.rows)
     reading = Reading(group_of, turn.T @ rows[:, kept].T, spreads, symbols, noise.clip(0))

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.arrays import Floats, Integers, rows_of
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.linear.combining import combine
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
-from secagg_bench.linear.groups import inseparable, merged
+from secagg_bench.linear.groups import inseparable, merged, outright
 from secagg_bench.linear.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
@@ -93,31 +93,40 @@ def recover_by_group(
     targets: Sequence[int],
     samples: int,
     disclosure: Disclosure,
+    weights: Floats | None = None,
 ) -> Reconstruction:
-    """Invert each group's mean as one large batch, whose records may be any member's."""
+    """Invert each group's mean as one large batch, whose records may be any member's.
+
+    Unequal `weights` count the clients' records, in place of `samples`.
+    """
     place = {client: at for at, client in enumerate(targets)}
     by_size = defaultdict(list)
+    weights = None if weights is None or not np.ptp(weights) else weights
     for group in inseparable(observation, len(estimates.clients)):
         if any(client in place for client in group):
-            by_size[len(group)].append(group)
+            records = samples * len(group) if weights is None else int(weights[group].sum())
+            by_size[len(group), records].append(group)
 
     inputs, labels, owners, shortlists = [], [], [], []
     counts: dict[int, Integers] = {}
     counted = 0
-    linear = {} if observation is None else back_projected(observation)
-    for size, groups in by_size.items():
+    as_they_are = observation is not None and outright(observation)
+    linear = {} if observation is None or as_they_are else back_projected(observation)
+    for (size, records), groups in by_size.items():
         firsts = [group[0] for group in groups]
-        updates, noise = unshrunk(estimates.clients[firsts], estimates.noise[firsts])
-        for at, group in enumerate(groups):
-            heard = None
-            if observation is not None and not disclosure.sparsifies:
-                heard = heard_alone(observation, group)
-            if heard := heard or linear.get(group[0]):
-                updates[at], noise[at] = heard
+        updates, noise = rows_of(estimates.clients, firsts), estimates.noise[firsts]
+        if not as_they_are:
+            updates, noise = unshrunk(updates, noise)
+            for at, group in enumerate(groups):
+                heard = None
+                if observation is not None and not disclosure.sparsifies:
+                    heard = heard_alone(observation, group)
+                if heard := heard or linear.get(group[0]):
+                    updates[at], noise[at] = heard
         found = invert(
             Targets(
                 updates,
-                samples * size,
+                records,
                 noise,
                 keep=disclosure.keep,
                 delta=disclosure.delta,

@@ -126,6 +126,8 @@ class Aggregator(ABC):
 
     # Whether `run_round` sums `round.integers` exactly. If not, it gets zeros in their place.
     sums_integers: ClassVar[bool] = False
+    # Whether it never copies a round of large updates, and hands over exact sums or uploads.
+    lean: ClassVar[bool] = False
     # The defaults that change for a workload whose updates may be of any scale.
     any_scale_defaults: ClassVar[Mapping[str, Any]] = {}
 

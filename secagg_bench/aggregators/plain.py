@@ -1,8 +1,10 @@
 """The two controls: no protection, and perfect protection."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Round
+from secagg_bench.arrays import rows_of
 from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
 
 
@@ -10,9 +12,11 @@ from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
 class Plain(Aggregator):
     """Clear uploads: the unprotected control."""
 
+    lean: ClassVar[bool] = True
+
     def run_round(self, round: Round) -> Outcome:
         senders = round.senders()
-        uploads = round.updates[senders]
+        uploads = rows_of(round.updates, senders)
         return Outcome(round.mean_of(uploads, senders), ClearUploads(tuple(senders), uploads))
 
 
@@ -20,7 +24,9 @@ class Plain(Aggregator):
 class Ideal(Aggregator):
     """A trusted party that reveals only the exact mean: the best that any exact scheme can do."""
 
+    lean: ClassVar[bool] = True
+
     def run_round(self, round: Round) -> Outcome:
         senders = round.senders()
-        mean = round.mean_of(round.updates[senders], senders)
+        mean = round.mean_of(rows_of(round.updates, senders), senders)
         return Outcome(mean, MeanOnly(tuple(senders), mean))

@@ -42,6 +42,7 @@ class SecAgg(Aggregator):
 
     self_mask: ClassVar[bool] = True
     sums_integers: ClassVar[bool] = True
+    lean: ClassVar[bool] = True
     any_scale_defaults: ClassVar[Mapping[str, Any]] = {"clip": "auto"}
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ class SecAggCompressed(Compressing, SecAgg):
     """The over-the-air sparsifier, W* and decoder, with masking in place of the air."""
 
     sums_integers: ClassVar[bool] = False
+    lean: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         Compressing.__post_init__(self)

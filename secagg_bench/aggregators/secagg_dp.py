@@ -35,6 +35,7 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
     sparse: bool = False
 
     sums_integers: ClassVar[bool] = False
+    lean: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         SharedNoise.__post_init__(self)

@@ -10,6 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from secagg_bench.aggregators.base import NO_PEAKS, Aggregator
+from secagg_bench.arrays import is_large
 from secagg_bench.attacks.base import Attack
 from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError, describe
@@ -31,6 +32,8 @@ GROUPS: dict[str, type] = {
 }
 # Copies of the (clients, d) updates that a cell holds at its peak, in float64.
 COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3
+# Where nothing copies them, it holds them in float32, and the room of this many more.
+WORKING_UPDATES = 24
 
 # Controls by setting, so that a process computes them once for all schemes.
 _CONTROLS: dict[str, dict[Any, Row]] = {}
@@ -71,15 +74,25 @@ class Cell:
         if trial.scheme.needs_peaks and not trial.workload.has_peaks:
             raise InputError(NO_PEAKS)
         trial.scheme.check(size.clients, size.dimension)
-        copies = COPIES_WITH_ATTACK if trial.attack.targets(size.clients) else COPIES_WITHOUT
         check_memory(
             f"A cell of {size.clients:,} clients and {size.dimension:,} entries",
-            8.0 * copies * size.clients * size.dimension
-            + trial.scheme.memory(size.clients, size.dimension)
-            + trial.attack.memory(size),
-            "Use fewer clients, entries, antennas, subcarriers, rounds or canaries.",
+            self.memory(size),
+            "Use fewer clients, entries, antennas, subcarriers, rounds or canaries. With a model, "
+            "workload.train and workload.lora_rank give fewer entries.",
         )
         self.measure.check(trial)
+
+    def memory(self, size: Size) -> float:
+        """About the bytes that it holds at its peak."""
+        trial, attack = self.template, self.template.attack
+        copies = COPIES_WITH_ATTACK if attack.targets(size.clients) else COPIES_WITHOUT
+        updates = 2 * copies * size.clients
+        if trial.scheme.lean and attack.lean and self.measure.lean and is_large(size.dimension):
+            # Rows that are not consecutive, or not weighted alike, are copied after all.
+            whole = trial.workload.lean and size.weights is None and not trial.dropout.rate
+            updates = min(updates, (1 if whole else 4) * size.clients + WORKING_UPDATES)
+        own = trial.scheme.memory(size.clients, size.dimension) + attack.memory(size)
+        return 4.0 * updates * size.dimension + own
 
     def described(self) -> dict[str, Any]:
         """What its entry in a manifest says beyond the config."""

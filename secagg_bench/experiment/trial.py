@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
@@ -47,6 +47,8 @@ class Trial:
 
 class Measure(ABC):
     """What a cell finds out about its scheme."""
+
+    lean: ClassVar[bool] = False  # as `Aggregator.lean`
 
     @abstractmethod
     def run(self, trial: Trial) -> Measured: ...

@@ -104,6 +104,11 @@ class Adversary:
     def check(self, scheme: Aggregator, size: Size) -> None:
         """Refuse, cheaply, options that cannot work with this scheme and workload."""
 
+    @property
+    def lean(self) -> bool:
+        """Whether she only watches one round, and so never copies its large updates."""
+        return type(self).plan is Adversary.plan and type(self).access is Adversary.access
+
     def memory(self, size: Size) -> float:
         """The bytes that she needs beyond a few copies of one round's updates."""
         return 0.0

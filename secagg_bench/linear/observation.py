@@ -51,7 +51,7 @@ class Observation:
                 f"(K, K), with complex values if the mixing is complex. Got {self.values.shape}, "
                 f"{self.mixing.shape} and {self.noise_covariance.shape}."
             )
-        if not all(np.isfinite(x).all() for x in (self.values, self.mixing, self.noise_covariance)):
+        if not all(map(_finite, (self.values, self.mixing, self.noise_covariance))):
             raise InputError("An observation holds NaN or infinity. Check the clients' updates.")
 
     @property
@@ -197,6 +197,12 @@ def check_columns(columns: Sequence[int], clients: int) -> None:
         check_count("A client's column", column, at_least=0, at_most=clients - 1)
     if len(set(columns)) < len(columns):
         raise InputError("A client's column is listed twice. List each one once.")
+
+
+def _finite(numbers: Numbers) -> bool:
+    """A finite sum settles it without a temporary."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(numbers.sum()) or np.isfinite(numbers).all())
 
 
 def _period(observations: Sequence[Observation]) -> int:

@@ -1,9 +1,13 @@
 """What a round leaves behind: its result, its costs, and what an adversary holds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
 
 from secagg_bench.arrays import Floats, Integers
+from secagg_bench.errors import BenchError
 from secagg_bench.protocol.client import Secrets
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.words import Words
@@ -19,13 +23,50 @@ class Packet:
     data: bytes = field(repr=False)
 
 
+class Tape(Sequence[Packet]):
+    """Packets in a temporary file, since a large round's are as large as all of its updates."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._index: list[tuple[Packet, int, int]] = []  # without its data; its start and size
+        weakref.finalize(self, self._file.close)
+
+    def append(self, packet: Packet) -> None:
+        self._index.append((replace(packet, data=b""), self._file.seek(0, 2), len(packet.data)))
+        try:
+            self._file.write(packet.data)
+            self._file.flush()
+        except OSError as error:
+            raise BenchError(
+                f"Cannot keep the round's messages in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a disk with room for all the updates."
+            ) from error
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    @overload
+    def __getitem__(self, index: int) -> Packet: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Packet]: ...
+    def __getitem__(self, index: int | slice) -> Packet | list[Packet]:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        packet, start, size = self._index[index]
+        self._file.seek(start)
+        return replace(packet, data=self._file.read(size))
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return tuple, (self[:],)
+
+
 @dataclass(frozen=True)
 class Wire:
     """All that is public in a round, which is all that an eavesdropper sees."""
 
     parameters: Parameters
     contexts: tuple[bytes, ...] = field(repr=False)  # by client; empty bytes where none was given
-    messages: tuple[Packet, ...] = field(repr=False)
+    messages: Sequence[Packet] = field(repr=False)
 
 
 @dataclass(frozen=True)

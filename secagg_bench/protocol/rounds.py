@@ -8,14 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, is_large
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.progress import counted
 from secagg_bench.protocol.client import Client, Secrets
 from secagg_bench.protocol.masks import Entropy, entropy_source
 from secagg_bench.protocol.messages import MessageRejected
 from secagg_bench.protocol.parameters import STAGES, Parameters
-from secagg_bench.protocol.records import Costs, Loot, Packet, RoundRecord, Wire
+from secagg_bench.protocol.records import Costs, Loot, Packet, RoundRecord, Tape, Wire
 from secagg_bench.protocol.server import Server
 from secagg_bench.protocol.words import Words
 
@@ -111,7 +112,9 @@ class _Network:
             check_choice("dropout stage", stage, STAGES)
         self._server, self._clients, self._inputs = server, clients, inputs
         self._dropouts = dropouts
-        self._packets: list[Packet] | None = [] if record else None
+        self._packets: list[Packet] | Tape | None = None
+        if record:
+            self._packets = Tape() if is_large(server.parameters.length) else []
         self._refusals: dict[int, str] = {}
         stages = server.parameters.stages
         shape = len(stages), len(clients)
@@ -129,7 +132,8 @@ class _Network:
                 client, complaint = next(iter(self._refusals.items()))
                 reason += f" Client {client} refused to go on: {complaint}"
         if self._packets is not None:
-            wire = Wire(server.parameters, server.contexts, tuple(self._packets))
+            packets = self._packets if isinstance(self._packets, Tape) else tuple(self._packets)
+            wire = Wire(server.parameters, server.contexts, packets)
         loot = Loot(dict(colluders), server.own_keys)
         limit = server.parameters.max_dropouts
         excess = None if limit is None else max(len(self._dropouts) - limit, 0)
@@ -144,7 +148,7 @@ class _Network:
             if row:
                 with _timed(costs.server_cpu, row):
                     requests = server.advance()
-            for client, request in requests.items():
+            for client, request in counted(requests.items(), f"{stage} of client"):
                 costs.received[row, client] = self._carry(Packet(stage, None, client, request))
                 # The server asks only those who answered before, so one silence is for good.
                 if self._dropouts.get(client) == stage:

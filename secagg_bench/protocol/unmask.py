@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from secagg_bench.errors import RoundAborted
+from secagg_bench.progress import counted
 from secagg_bench.protocol import Loot, Wire, messages, sealing
 from secagg_bench.protocol.keys import KeyPair
 from secagg_bench.protocol.masks import Mask, apply_masks, pair_seed, pair_sign
@@ -51,8 +52,8 @@ def unmask(wire: Wire, loot: Loot | None = None) -> list[PartialSum]:
     def add_up(group: set[int]) -> PartialSum:
         length, bits = wire.parameters.length, wire.parameters.modulus_bits
         total = np.zeros(length, word_type(bits))
-        for client in group:
-            total += unpack(heard.uploads[client].vector, length, bits)
+        for client in counted(group, "unmasking upload"):
+            total += unpack(heard.vector(client), length, bits)
             undo = [
                 Mask(known.pair_seed(mask), -sign)
                 for mask, sign in masks[client]
@@ -78,13 +79,17 @@ class _Transcript:
     """The messages on a wire, by kind and client."""
 
     def __init__(self, wire: Wire) -> None:
-        self.parameters, self.contexts = wire.parameters, wire.contexts
+        self.parameters, self.contexts, self._packets = (
+            wire.parameters,
+            wire.contexts,
+            wire.messages,
+        )
         self.rosters: dict[int, messages.Roster] = {}
         self.outboxes: dict[int, messages.Outbox] = {}
         self.inboxes: dict[int, messages.Inbox] = {}
-        self.uploads: dict[int, messages.Upload] = {}
+        self.uploads: dict[int, int] = {}  # where on the wire, so that one is held at a time
         self.releases: dict[int, messages.Release] = {}
-        for packet in wire.messages:
+        for at, packet in enumerate(wire.messages):
             match messages.parse(wire.parameters, packet.data):
                 case client, messages.Roster() as roster:
                     self.rosters[client] = roster
@@ -92,10 +97,14 @@ class _Transcript:
                     self.outboxes[client] = outbox
                 case client, messages.Inbox() as inbox:
                     self.inboxes[client] = inbox
-                case client, messages.Upload() as upload:
-                    self.uploads[client] = upload
+                case client, messages.Upload():
+                    self.uploads[client] = at
                 case client, messages.Release() as release:
                     self.releases[client] = release
+
+    def vector(self, client: int) -> bytes:
+        _, upload = messages.parse(self.parameters, self._packets[self.uploads[client]].data)
+        return cast(messages.Upload, upload).vector
 
     def pair_masks(self, client: int) -> Iterator[tuple[_PairMask, int]]:
         """The pair masks in a client's upload, with their signs, going by what it was told."""

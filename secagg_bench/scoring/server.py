@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from secagg_bench.arrays import blocks
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.scoring.score import Score
@@ -92,13 +93,17 @@ class CostScore(Score):
 def server_scores(round: Round, result: Result) -> dict[str, Any]:
     clients = list(result.contributors)
     rows = slice(None) if len(clients) == len(round.updates) else clients  # a slice copies nothing
-    raw, sent = (round.mean_of(vectors[rows], clients) for vectors in (round.updates, result.sent))
+    raw = sent = round.mean_of(round.updates[rows], clients)
+    if result.sent is not round.updates:
+        sent = round.mean_of(result.sent[rows], clients)
     cost = result.cost
     scores = {
         "mean_nmse_db": float(nmse_db(result.mean, raw)),
         "decode_nmse_db": float(nmse_db(result.mean, sent)),
         "sent_nmse_db": float(nmse_db(sent, raw)),
-        "mean_max_error": float(np.abs(result.mean - raw).max()),
+        "mean_max_error": float(
+            np.max([np.abs(result.mean[at] - raw[at]).max() for at in blocks(len(raw))])
+        ),
         "union_support": int(result.sent[rows].any(axis=0).sum()),
         "dimension": len(raw),
         "clients": len(round.updates),

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, mean_of_rows
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.errors import median_and_best, nmse_db
 from secagg_bench.scoring.score import Facts, Score
@@ -88,21 +89,27 @@ class UpdateScore(Score):
         raw, sent, weights = facts.updates, facts.sent, facts.loop.public.weights
         honest = [client for client in raw if client not in facts.loop.access.colluders]
         if claims.mean is not None and weights[honest].any():
-            mean = np.average([raw[client] for client in honest], axis=0, weights=weights[honest])
+            mean = mean_of_rows([raw[client] for client in honest], weights[honest])
             scores["attacker_mean_nmse_db"] = float(nmse_db(claims.mean, mean))
         if claims.clients is not None:
             seen = claims.observation
             scores["attacker_rank"] = 0 if seen is None else seen.rank()
             scores["cond_attacker"] = None if seen is None else seen.condition()
             for name, truth in (("client", raw), ("client_sent", sent)):
-                errors = nmse_db(claims.clients, np.stack([truth[one] for one in facts.targets]))
+                errors = _errors(claims.clients, truth, facts.targets)
                 scores[f"{name}_nmse_db"], scores[f"{name}_nmse_worst_db"] = median_and_best(errors)
             # Clients with much data all resemble their mean, and that is no leak of the scheme's.
-            mean = weights[list(sent)] @ np.stack(list(sent.values())) / weights[list(sent)].sum()
-            from_mean = nmse_db(mean, np.stack([sent[one] for one in facts.targets]))
+            mean = mean_of_rows(list(sent.values()), weights[list(sent)])
+            from_mean = _errors(mean, sent, facts.targets)
             scores["client_sent_nmse_from_mean_db"] = median_and_best(from_mean)[1]
             scores["client_exposure_db"] = median_and_best(exposure_db(errors, from_mean))[1]
         return scores
+
+
+def _errors(estimates: Floats, truth: Mapping[int, Floats], targets: Sequence[int]) -> Floats:
+    """Of (targets, d) estimates, or of one (d,) for all."""
+    rows = np.broadcast_to(estimates, (len(targets), np.shape(estimates)[-1]))
+    return np.array([nmse_db(row, truth[one]) for row, one in zip(rows, targets, strict=True)])
 
 
 def exposure_db(errors: Floats, from_mean: Floats) -> Floats:

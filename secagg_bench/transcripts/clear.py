@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, mean_of_rows, rows_of
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.transcripts.base import Access, Heard, MeanNoise, Transcript, View
 from secagg_bench.transcripts.cost import Cost
-from secagg_bench.transcripts.sums import Sums
+from secagg_bench.transcripts.sums import NO_SUM, Sums
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class ClearUploads(Transcript, Heard):
 
     def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
         # Any other rule, such as a median, may tell more of one client than the average does.
-        averaged = self.compression is None and np.allclose(shares @ self.uploads, mean)
+        averaged = self.compression is None and np.allclose(
+            mean_of_rows(self.uploads, shares), mean
+        )
         return MeanNoise.of_shares(shares, self.noise_variance if averaged else 0.0)
 
     def forward_model(self, dimension: int) -> ForwardModel:
@@ -46,9 +48,14 @@ class ClearUploads(Transcript, Heard):
         return self.uploads.ravel()
 
     def linear(self, view: View) -> Observation | str:
-        alone: list[tuple[int, ...]] = [(client,) for client in self.contributors]
-        means = dict(zip(alone, self.uploads, strict=True))
-        return Sums(self.uploads, means, self.compression, self.noise_variance).linear(view)
+        honest = {at: one for at, one in enumerate(self.contributors) if one not in view.own_sent}
+        if not honest:
+            return NO_SUM
+        mixing = np.zeros((len(honest), len(view.clients)))
+        mixing[np.arange(len(honest)), list(honest.values())] = 1
+        matrix, noise = self.compression or Identity(view.dimension), np.eye(len(honest))
+        values = rows_of(np.asarray(self.uploads), list(honest))
+        return Observation(values, mixing, matrix, self.noise_variance * noise)
 
 
 @dataclass(frozen=True)

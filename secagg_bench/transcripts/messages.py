@@ -1,5 +1,6 @@
 """The bytes of the masking protocol."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -33,12 +34,16 @@ class Intercept(Heard):
         return np.frombuffer(data, np.uint8).astype(np.float32)
 
     def linear(self, view: View) -> Observation | str:
-        means = {
+        return Sums(np.zeros(0), self._means, self.compression, self.noise_variance).linear(view)
+
+    @functools.cached_property
+    def _means(self) -> dict[tuple[int, ...], Floats]:
+        """Of each group that she can unmask, unless its total weight, the last word, is zero."""
+        return {
             part.clients: self.encoding.decode(part.total, len(part.clients))[0]
             for part in unmask(self.wire, self.loot)
-            if view.weights[list(part.clients)].any()
+            if part.total[-1]
         }
-        return Sums(np.zeros(0), means, self.compression, self.noise_variance).linear(view)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, rows_of
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Heard, View
+
+NO_SUM = "She can unmask no sum that holds an honest client."
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Sums(Heard):
             values.append(mean)
             mixing.append(shares / shares.sum())
         if not values:
-            return "She can unmask no sum that holds an honest client."
+            return NO_SUM
         rows = np.stack(mixing)
-        return Observation(np.stack(values), rows, matrix, self.noise_variance * rows @ rows.T)
+        stacked = np.stack(values) if len(values) > 1 else rows_of(np.asarray(values[0])[None], [0])
+        return Observation(stacked, rows, matrix, self.noise_variance * rows @ rows.T)

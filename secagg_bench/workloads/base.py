@@ -175,6 +175,7 @@ class Workload(ABC):
     """A source of cohorts. Constructors check their options and read nothing."""
 
     uses_torch: ClassVar[bool] = False
+    lean: ClassVar[bool] = False  # whether it holds a round's large updates just once
 
     @abstractmethod
     def size(self) -> Size:

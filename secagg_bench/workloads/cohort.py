@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Peaks
+from secagg_bench.arrays import Floats, Peaks, is_large
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError
+from secagg_bench.progress import counted
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Task, Truth
 from secagg_bench.workloads.peaks import public_peaks
@@ -37,6 +39,11 @@ class TrainingCohort(Cohort):
     def _first_peaks(self) -> Peaks:
         return self.peaks([self.task.model])
 
+    @functools.cached_property
+    def _held(self) -> weakref.WeakValueDictionary[object, Floats]:
+        """Large updates that are still in use, which a cell's controls then share."""
+        return weakref.WeakValueDictionary()
+
     def updates(
         self,
         clients: Sequence[int],
@@ -45,6 +52,9 @@ class TrainingCohort(Cohort):
     ) -> Floats:
         task = self.task
         models = [task.model] * len(clients) if models is None else models
+        key = tuple(clients), round_index, tuple(models)
+        if (held := self._held.get(key)) is not None:
+            return held
         if len(models) != len(clients):
             raise InputError(f"Got {len(models)} models for {len(clients)} clients. Give one each.")
         needed = 4 * len(clients) * self.dimension
@@ -54,9 +64,12 @@ class TrainingCohort(Cohort):
         blocks = []
         for model, run in itertools.groupby(zip(models, clients, strict=True), lambda p: p[0]):
             members = [int(client) for _, client in run]
-            data = (self.truth.private[client] for client in members)
+            data = (self.truth.private[client] for client in counted(members, "training client"))
             seeds = [derive_seed(self.seed, round_index, client) for client in members]
             blocks.append(task.updates(model, data, seeds))
         if not blocks:
             return np.empty((0, self.dimension), np.float32)
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        updates = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        if is_large(self.dimension):
+            self._held[key] = updates
+        return updates

@@ -35,6 +35,7 @@ class LearningWorkload(Workload):
     """
 
     uses_torch: ClassVar[bool] = True
+    lean: ClassVar[bool] = True
     noun: ClassVar[str] = "records"
     built_in: ClassVar[tuple[str, ...]] = ()  # the names that `models.build_model` knows
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import secagg_bench as sb
+from secagg_bench.aggregators.plain import Ideal
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.text.probe import Probe
 from secagg_bench.attacks.recovery.text.recover import recover
@@ -159,3 +160,12 @@ def test_distilgpt2_gives_sentences_word_for_word(tmp_path):
     read = sorted(map(task.decode, found.inputs[found.listed]))
     assert read == sorted(task.decode(own.inputs[0]) for own in truth.private)
     assert set(read) <= set(lines)
+
+
+@pytest.mark.parametrize("scheme", [SECAGG, Ideal()])
+def test_clients_of_unequal_size_are_read_as_one_batch(models, corpus, scheme):
+    options = {"path": corpus, "model": models("gpt2"), "clients": 4, "imbalance": 1.5}
+    claims, facts = attacked(scheme, **options)
+    found, private = claims.reconstruction, facts.data()[0].private
+    assert len(set(map(len, private))) > 1
+    assert texts(found.inputs[found.listed]) == texts(Records.joined(private).inputs)

@@ -9,12 +9,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from secagg_bench import progress
-from secagg_bench.report.document import Document, Section, Table, TableCell
+from secagg_bench.report.document import Document, Paragraph, Section, Table, TableCell
 from secagg_bench.report.render import render
-from tests.experiment.helpers import open_lab, skip_figures
+from tests.experiment.helpers import open_lab
 from tests.text.tiny import HOSTILE, sentences
 
-lab, no_figures = pytest.fixture(open_lab), pytest.fixture(skip_figures)
+lab = pytest.fixture(open_lab)
 
 
 def words_of(page, tag):
@@ -39,7 +39,13 @@ def test_marked_words_stay_text_in_every_format():
     assert row == ["a", f"'{text}", " ".join(HOSTILE[::2])]
 
 
-def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, no_figures, models):
+def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, monkeypatch):
+    def tables_only(document):
+        blocks = [block for section in document.sections for block in section.blocks]
+        kept = [block for block in blocks if isinstance(block, Table | Paragraph)]
+        return render(Document("", "", [Section("s", kept)]))
+
+    monkeypatch.setattr("secagg_bench.report.publish.render", tables_only)
     lines = [f"{HOSTILE[at % 6]} {line}" for at, line in enumerate(sentences(30))]
     lab.write("a.txt", "\n".join(lines))
     job = "workload=text", "workload.path=a.txt", f"workload.model={models('gpt2')}", "trials=1"
@@ -54,11 +60,12 @@ def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, no_figur
     )
     exact = pd.read_csv(lab.folder / "run/results.csv")["records_exact"]
     np.testing.assert_equal(exact.to_numpy(), [1, np.nan])
-    (table,) = lab.folder.glob("run/tables/*curious_server.csv")
+    (table,) = lab.folder.glob("run/tables/*images*.csv")
     shown = pd.read_csv(table).map(lambda text: text.removeprefix("'"))
     assert len(shown) == 3
     assert shown["Recovered"].tolist() == shown["Private"].tolist()
     assert set(shown["Private"]) <= set(lines)
+    assert "No recovery of text exists" in (lab.folder / "run/report.md").read_text("utf-8")
     assert not list(lab.folder.glob("run/cells/*.step"))
 
 

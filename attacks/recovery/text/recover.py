@@ -35,7 +35,8 @@ def recover(task: TextTask, targets: Targets) -> Reconstruction:
     for owner, update in enumerate(counted(targets.updates, "reading update")):
         if not -LARGEST < update.min() <= update.max() < LARGEST:  # a diverged estimator's
             continue
-        words, sentences = reader.read(task, torch.from_numpy(update), targets.samples)
+        vector = torch.from_numpy(np.require(update, np.float32, "W"))
+        words, sentences = reader.read(task, vector, targets.samples)
         found += [(sentence, owner, True) for sentence in sentences]
         found += [((word,), owner, False) for word in words]
     tokens = np.full((len(found), task.length), PAD)
@@ -116,7 +117,7 @@ class Reader:
                 expected = round(rank * (1 + MASKED_SHARE))
         if self._rows is None:
             return certain, 0, True
-        rows = update[self._rows].view(self._probe.embedding.weight.shape).float()
+        rows = update[self._rows].view(self._probe.embedding.weight.shape)
         strengths = row_strengths(rows, self._tied)
         others = present(strengths.index_fill(0, certain, 0), max(expected - len(certain), 0), most)
         ranking = strengths.index_fill(0, certain, torch.inf).argsort(descending=True, stable=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
@@ -23,6 +24,8 @@ class Leakage(Measure):
     """What the attack learns, beside the server's accuracy and the round's cost."""
 
     cond_true: bool = False
+
+    lean: ClassVar[bool] = True
 
     def check(self, trial: Trial) -> None:
         trial.attack.check(trial.scheme, trial.workload.size())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Peaks
+from secagg_bench.arrays import Floats, Peaks, rows_of
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError, NotApplicable
 from secagg_bench.updates import Stacked, check_weights, stack_updates
@@ -49,8 +49,7 @@ class RecordedCohort(Cohort):
             raise NotApplicable(
                 f"The updates cover {self.rounds} rounds, so there is no round {round_index + 1}."
             )
-        chosen: Floats = self.recorded[round_index if self.rounds else 0, list(clients)]
-        return chosen
+        return rows_of(self.recorded[round_index if self.rounds else 0], clients)
 
 
 @dataclass(frozen=True, eq=False)
