@@ -83,7 +83,7 @@ def read(
     if estimates is None and outright(lead):
         mixer = (turn.T @ filters)[0].astype(np.float32)
         return Reading(
-            group_of, turn.T @ rows[:, kept].T, spreads, sums.values, noise.clip(0), mixer
+            group_of, turn.T @ rows[:, kept].T, spreads, sums.values.real, noise.clip(0), mixer
         )
     precise = sums.values.astype(np.result_type(sums.values, float), copy=False)
     symbols = unpair(mix(turn.T @ filters, precise), matrix.rows)

@@ -66,7 +66,7 @@ def outright(observation: Observation) -> bool:
         np.count_nonzero(mixing, axis=0).max() == 1
         and np.allclose(mixing.sum(axis=1), 1)
         and (len(mixing) == 1 or all(not np.ptp(row[row != 0]) for row in mixing))
-        and (not noise.any() or (noise <= NEGLIGIBLE * _powers(observation.values)).all())
+        and (not noise.any() or (noise <= NEGLIGIBLE * _powers(observation.values.real)).all())
     )
 
 
@@ -76,7 +76,7 @@ def _powers(rows: Floats) -> Floats:
 
 def _read_off(sums: Observation) -> Estimates:
     """`estimate_clients` for merged groups that are held `outright`, without its copies."""
-    values, mixing, heard = sums.values, sums.gains[0], sums.heard
+    values, mixing, heard = sums.values.real, sums.gains[0], sums.heard
     rows, noise = np.abs(mixing).argmax(axis=0), np.diagonal(sums.disturbance[0])
     if heard.sum() > len(values):  # one sum, with unequal weights: each gets a multiple of it
         size = np.sqrt(_powers(values))[:, None]

@@ -64,7 +64,7 @@ def text_scores(
         scores["records_exact"] = float(np.mean(shared.max(axis=1, initial=0) == 1))
         scores["texts_guessed"] = len(guesses)
         rows, columns = linear_sum_assignment(shared + (shared == 1), maximize=True)
-        matched = {r: guesses[c] for r, c in zip(rows, columns, strict=True) if shared[r, c]}
+        matched = {int(r): guesses[c] for r, c in zip(rows, columns, strict=True) if shared[r, c]}
         for row, text in enumerate(truth[:GALLERY_TEXTS] if len(guesses) else ()):
             pairs.append((decode(text), marked_words(decode(text), decode(matched.get(row, ())))))
     if not pairs and len(bag := _bag(found, 0)):

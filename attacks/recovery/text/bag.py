@@ -35,7 +35,7 @@ class Vocabulary:
     def _table(self) -> Tensor:
         tokens = torch.arange(self._probe.embedding.num_embeddings)[:, None]
         table, free = torch.empty(len(tokens), self._free.shape[1]), self._free.float()
-        for part, rows in zip(tokens.split(BATCH), table.split(BATCH), strict=True):
+        for part, rows in zip(torch.split(tokens, BATCH), torch.split(table, BATCH), strict=True):
             torch.mm(self._probe.inputs([self._layer], input_ids=part)[0], free, out=rows)
         return table
 
@@ -46,7 +46,7 @@ class Vocabulary:
         span = Span.of(self._free.T @ self._layer.gradient(update).double(), most)
         if span.full:
             return None
-        distances = torch.cat([span.distance(part) for part in self._table.split(BATCH)])
+        distances = torch.cat([span.distance(part) for part in torch.split(self._table, BATCH)])
         # An embedding that is narrower than the layer fills its own span sooner.
         return None if distances.median() < CERTAIN else (distances, span.rank)
 

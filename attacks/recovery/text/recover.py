@@ -1,6 +1,7 @@
 """From estimated updates to the words, and where possible the sentences, behind them."""
 
 import functools
+import hashlib
 
 import numpy as np
 import torch
@@ -35,8 +36,11 @@ def recover(task: TextTask, targets: Targets) -> Reconstruction:
     for owner, update in enumerate(counted(targets.updates, "reading update")):
         if not -LARGEST < update.min() <= update.max() < LARGEST:  # a diverged estimator's
             continue
-        vector = torch.from_numpy(np.require(update, np.float32, "W"))
-        words, sentences = reader.read(task, vector, targets.samples)
+        vector = np.require(update, np.float32, "CW")
+        key = hashlib.sha256(vector.data).digest(), targets.samples
+        if key not in reader.known:
+            reader.known[key] = reader.read(task, torch.from_numpy(vector), targets.samples)
+        words, sentences = reader.known[key]
         found += [(sentence, owner, True) for sentence in sentences]
         found += [((word,), owner, False) for word in words]
     tokens = np.full((len(found), task.length), PAD)
@@ -58,6 +62,8 @@ class Reader:
     def __init__(self, model: nn.Module, positions: int, device: str) -> None:
         if not (hasattr(model, "base_model") and hasattr(model, "get_input_embeddings")):
             raise NotApplicable("No recovery of text exists for models outside transformers.")
+        # What was read from each update, since a cell's controls hold the same mean twice.
+        self.known: dict[object, tuple[list[int], list[Prefix]]] = {}
         self._probe = probe = Probe(model, positions, device)
         first = [layer for layer in probe.layers if not layer.contextual]
         self._vocabulary = Vocabulary(probe, first[0]) if first else None
