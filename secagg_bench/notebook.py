@@ -25,7 +25,7 @@ from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
 from secagg_bench.results.table import TITLE, StoredRun, leaves
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TERMS
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
@@ -56,7 +56,7 @@ def evaluate(
         described = {"name": source.dataset, **settings_of(source)}
     else:
         source, described = ArrayWorkload(updates, weights), {"name": "updates"}
-    size, cells = source.size(), []
+    size, reading, cells = source.size(), source.reading(), []
     entries: list[Entry] = []
     named = _named("scheme", schemes, SCHEMES, source.any_scale), _named("attack", attacks, ATTACKS)
     varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
@@ -68,7 +68,7 @@ def evaluate(
         config = {"scheme": scheme_config, "attack": attack_config, "workload": described}
         config["measure"] = {"name": "leakage"}
         entries.append(
-            Entry(str(len(entries)), "grid", config, varied, varied, **cells[-1].described())
+            Entry(str(len(entries)), "grid", config, varied, varied, **cells[-1].described(reading))
         )
     setting = uuid.uuid4().hex
     done = {entry.key: cell.run(setting) for entry, cell in zip(entries, cells, strict=True)}
@@ -91,7 +91,7 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
             f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
         )
     own = table.attrs.get("columns", [])
-    measured = ("status", "reason", *TERMS, *COLUMNS, *(column["name"] for column in own))
+    measured = ("status", "reason", *TEXTS, *COLUMNS, *(column["name"] for column in own))
     keys = [str(column) for column in table if column not in (*LABELS, *measured)]
     if table.empty:
         raise InputError("The table has no rows.")

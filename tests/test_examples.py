@@ -21,7 +21,7 @@ def examples(lab):
 def test_the_schemes_keep_the_contract(lab):
     out = lab.run("--config-dir", "examples", "check-scheme", "jammed,quantised,two_servers").out
     assert {line.split()[0] for line in out.splitlines()} == {
-        *("scheme=jammed", "scheme=quantised", "scheme=two_servers", "ok")
+        *("scheme=jammed", "scheme=quantised", "scheme=two_servers", "ok", "verdict")
     }
 
 

@@ -16,12 +16,12 @@ from secagg_bench.cli.grid import plan
 from secagg_bench.cli.launch import launch
 from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
-from secagg_bench.experiment.contract import run_contract
+from secagg_bench.experiment.contract import run_contract, verdicts
 from secagg_bench.options import defaults_of, summary
 from secagg_bench.report.publish import publish
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS
-from secagg_bench.report.terminal import summary_table
+from secagg_bench.report.terminal import notices, summary_table
 from secagg_bench.results.merge import merge
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Manifest, Store, readings
@@ -101,6 +101,8 @@ def report(words: Sequence[str]) -> int:
 def _publish(results: StoredRun, store: Store, console: Console) -> int:
     publish(results, store)
     console.print(summary_table(results))
+    for notice in notices(results):
+        console.print(notice, soft_wrap=True)
     failed = results.full[results.full["status"] == "failed"]
     for row in failed.drop_duplicates(["scheme", "attack", "reason"]).itertuples():
         _complain(f"failed: {row.scheme!s} against {row.attack!s}: {row.reason!s}")
@@ -165,10 +167,14 @@ def check_scheme(name: str, overrides: Sequence[str], config_dir: Path | None) -
     for job in grid.jobs:
         own = [override for override in job.overrides if override.startswith("scheme")]
         console.print(" ".join(own), style="bold", soft_wrap=True)
-        for check in run_contract(build("scheme", job.entry.config["scheme"])):
+        scheme = build("scheme", job.entry.config["scheme"])
+        for check in run_contract(scheme):
             style = "red" if check.status == "FAILED" else None
             failed |= check.status == "FAILED"
             console.print(f"  {check.status:8} {check.claim}", style=style, soft_wrap=True)
             if check.why:
                 console.print(f"{'':11}{check.why}", soft_wrap=True)
+        for attack, found in verdicts(scheme):
+            words = one_line(f"{attack}: {found.verdict}. {found.why}")
+            console.print(f"  {'verdict':8} {words}", soft_wrap=True)
     return int(failed)

@@ -124,7 +124,7 @@ class _Planner:
 
     def __init__(self, configs: Configs, config: DictConfig, shared: list[str]) -> None:
         self._configs, self._config, self._shared = configs, config, shared
-        self._workloads: dict[str, tuple[Size, str, dict[str, Any]]] = {}
+        self._workloads: dict[str, tuple[Size, str, list[str]]] = {}
         self._owners: dict[tuple[str, str, str], str] = {}
         self._known: dict[tuple[str, str | None], list[str]] = {}
 
@@ -169,9 +169,9 @@ class _Planner:
         try:
             cell = Cell.from_config(config)
             workload = cell.template.workload
-            if (name := digest(config["workload"], config["score"])) not in self._workloads:
-                self._workloads[name] = workload.size(), workload.fingerprint(), cell.described()
-            size, fingerprint, described = self._workloads[name]
+            if (name := digest(config["workload"])) not in self._workloads:
+                self._workloads[name] = workload.size(), workload.fingerprint(), workload.reading()
+            size, fingerprint, reading = self._workloads[name]
             try:
                 cell.check(size)
             except ValueError as error:
@@ -180,7 +180,7 @@ class _Planner:
             raise
         except Exception as error:  # noqa: BLE001  a plug-in can raise anything
             raise InputError(f"{names} cannot be set up: {describe(error)}") from None
-        return fingerprint, described
+        return fingerprint, cell.described(reading)
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import configure, summary
 from secagg_bench.results.measured import Measured, Row
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Size, Workload
@@ -30,6 +30,7 @@ GROUPS: dict[str, type] = {
     "measure": Measure,
     "score": Score,
 }
+TAKEN = (*LABELS, *TEXTS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials")
 # Copies of the (clients, d) updates that a cell holds at its peak, in float64.
 COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3
 # Where nothing copies them, it holds them in float32, and the room of this many more.
@@ -69,7 +70,7 @@ class Cell:
         check_count("trials", self.trials)
         check_count("seed", trial.seed, at_least=0)
         for column in trial.score.with_controls():
-            if column.name in (*LABELS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials"):
+            if column.name in TAKEN:
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
         if trial.scheme.needs_peaks and not trial.workload.has_peaks:
             raise InputError(NO_PEAKS)
@@ -94,24 +95,26 @@ class Cell:
         own = trial.scheme.memory(size.clients, size.dimension) + attack.memory(size)
         return 4.0 * updates * size.dimension + own
 
-    def described(self) -> dict[str, Any]:
+    def described(self, reading: Sequence[str]) -> dict[str, Any]:
         """What its entry in a manifest says beyond the config."""
         columns = [asdict(column) for column in self.template.score.with_controls()]
         about = {one: summary(type(getattr(self.template, one))) for one in ("scheme", "attack")}
-        return {"reading": self.template.workload.reading(), "columns": columns, "about": about}
+        return {"reading": reading, "columns": columns, "about": about}
 
     def run(self, setting: str, threads: int = 1) -> list[Measured]:
         """All trials. Cells with equal `setting` differ in scheme and attack at most."""
-        measured = []
-        for number in range(self.trials):
-            trial = replace(
+        trials = [
+            replace(
                 self.template,
                 seed=derive_seed(self.template.seed, "trial", number),
                 controls=_CONTROLS.setdefault(f"{setting} {number}", {}),
             )
-            with limited_threads(threads, uses_torch=trial.workload.uses_torch):
-                measured.append(attempt(self.measure, trial))
-        return measured
+            for number in range(self.trials)
+        ]
+        with limited_threads(threads, uses_torch=self.template.workload.uses_torch):
+            measured = [attempt(self.measure, trial) for trial in trials]
+            rows = self.measure.review(trials, [one.row for one in measured])
+        return [replace(one, row=row) for one, row in zip(measured, rows, strict=True)]
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """What every scheme must do for its results to mean what their columns say."""
 
 import copy
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -11,19 +12,25 @@ from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks import load_attack
 from secagg_bench.errors import BenchError, NotApplicable, RoundAborted, describe
+from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.measures.leakage import Leakage
+from secagg_bench.experiment.scrutiny.model import at_server, model_fault, trailing
+from secagg_bench.experiment.scrutiny.residuals import MEND
 from secagg_bench.experiment.trial import Trial, attempt
-from secagg_bench.linear.estimation import decode_mean
-from secagg_bench.linear.observation import Observation
+from secagg_bench.federation.adversary import Plan
+from secagg_bench.federation.loop import Played
 from secagg_bench.linear.subcarriers import mix, pair
+from secagg_bench.scoring.catalogue import as_table
 from secagg_bench.scoring.errors import nmse_db
-from secagg_bench.transcripts.base import Insider, Transcript, View
+from secagg_bench.scoring.verdicts import Judgement, judge
+from secagg_bench.transcripts.base import Transcript
+from secagg_bench.workloads.base import Cohort
 from secagg_bench.workloads.file import ArrayWorkload
 
 CLIENTS, DIMENSION, SUPPORT = 20, 400, 16
 USEFUL_DB = -1  # an error below this beats a guess of zero
-# The attacker's decoder may trail the server's own by this much, or reach this level.
-TRAILING_DB, ENOUGH_DB = 3, -25
+ADVERSARIES = "eavesdropper_array", "curious_server", "collusion"
+ROUNDS = 8  # of the model check
 GAIN_ERROR, MOST_ROUNDS = 0.2, 50
 
 
@@ -54,6 +61,14 @@ def run_contract(scheme: Aggregator) -> Iterator[Check]:
             return
 
 
+def verdicts(scheme: Aggregator) -> Iterator[tuple[str, Judgement]]:
+    """What each adversary gets from the suite's updates. It is no part of the contract."""
+    setting = uuid.uuid4().hex
+    for name in ADVERSARIES:
+        cell = Cell(Trial(scheme, load_attack(name), ArrayWorkload(_dense()), 0), Leakage(), 1)
+        yield name, judge(as_table([one.row for one in cell.run(setting)]))
+
+
 def _updates(seed: int = 0) -> Floats:
     """Sparse, with a shared support and a strong mean, so that every sound scheme copes."""
     rng = np.random.default_rng(seed)
@@ -61,6 +76,11 @@ def _updates(seed: int = 0) -> Floats:
     common = rng.choice([-0.15, 0.15], SUPPORT)
     updates[:, :: DIMENSION // SUPPORT] = common + rng.normal(0, 0.03, (CLIENTS, SUPPORT))
     return updates
+
+
+def _dense() -> Floats:
+    """Unlike from client to client, and with no zero that noise might pass over."""
+    return np.random.default_rng(0).normal(0, 0.03, (CLIENTS, DIMENSION))
 
 
 def _lopsided() -> tuple[Floats, Floats]:
@@ -75,9 +95,9 @@ def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats
     return float(nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members])))
 
 
-def _at_server(result: Result, weights: Floats) -> Observation | None:
-    heard = result.transcript.view(Insider(), np.random.default_rng(0))
-    return View(tuple(range(CLIENTS)), weights, DIMENSION, heard, {}).among(CLIENTS)
+def _play(scheme: Aggregator, updates: Floats, weights: Floats) -> tuple[Round, Result]:
+    round = Round(updates=updates, weights=weights)
+    return round, scheme.start(0).play(round)
 
 
 def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
@@ -159,8 +179,7 @@ def _dropouts(scheme: Aggregator) -> str | None:
 
 def _discloses(scheme: Aggregator) -> str | None:
     """Tells attackers if it drops entries."""
-    dense = np.random.default_rng(0).normal(0, 0.03, (CLIENTS, DIMENSION))
-    dropped = np.mean(scheme.aggregate(dense, seed=0).sent == 0)
+    dropped = np.mean(scheme.aggregate(_dense(), seed=0).sent == 0)
     if dropped < 0.5 or scheme.disclosure.sparsifies:
         return None
     return (
@@ -171,31 +190,16 @@ def _discloses(scheme: Aggregator) -> str | None:
 
 def _faithful(scheme: Aggregator) -> str | None:
     """Puts in the transcript what the server's estimate came from."""
-    updates, weights = _lopsided()  # unequal weights also expose uploads in the wrong order
-    try:
-        result = scheme.aggregate(updates, weights, seed=0)
+    try:  # unequal weights also expose uploads in the wrong order
+        return trailing(*_play(scheme, *_lopsided()))
     except NotApplicable:
-        weights = np.ones(CLIENTS)
-        result = scheme.aggregate(_updates(), seed=0)
-    seen = _at_server(result, weights)
-    shares = weights * np.isin(np.arange(CLIENTS), result.contributors)
-    hers = np.zeros(DIMENSION) if seen is None else decode_mean(seen, shares / shares.sum())
-    attacker, server = (
-        _error_db(mean, result.sent, result, weights) for mean in (hers, result.mean)
-    )
-    if attacker <= max(server + TRAILING_DB, ENOUGH_DB):
-        return None
-    return (
-        f"The server gets the mean to {server:.0f} dB but an attacker with its transcript only to "
-        f"{attacker:.0f} dB, so the scheme would look private. Record the uploads in the update's "
-        "units, in the order of their senders."
-    )
+        return trailing(*_play(scheme, _updates(), np.ones(CLIENTS)))
 
 
 def _declares_noise(scheme: Aggregator) -> str | None:
     """Tells attackers how much noise it adds."""
-    result = scheme.aggregate(_updates(), seed=0)
-    if (seen := _at_server(result, np.ones(CLIENTS))) is None:
+    round, result = _play(scheme, _updates(), np.ones(CLIENTS))
+    if isinstance(seen := at_server(round, result), str):
         raise NotApplicable("Its transcript gives the server no equation.")
     symbols = seen.compression.apply(result.sent)
     signal = mix(seen.gains, pair(symbols) if seen.paired else symbols)
@@ -206,14 +210,27 @@ def _declares_noise(scheme: Aggregator) -> str | None:
         return None
     return (
         f"What arrives differs from what was sent by a variance of {real:.2g}, and {declared:.2g} "
-        "is declared, which would mislead attacks. Give sb.ClearUploads a noise_variance, or "
-        "return the variances from modulate."
+        "is declared, which would mislead attacks." + MEND
     )
+
+
+def _models_truly(scheme: Aggregator) -> str | None:
+    """Declares a model that holds across clients, entries, rounds and secret seeds."""
+    for name in ADVERSARIES:
+        trial = Trial(scheme, load_attack(name), ArrayWorkload(_dense()), 0)
+        cohort = trial.draw_cohort()
+
+        def replay(replica: int, trial: Trial = trial, cohort: Cohort = cohort) -> Iterator[Played]:
+            return trial.loop(cohort, replica).rounds([Plan()] * ROUNDS)
+
+        if fault := model_fault(replay, scheme.disclosure):
+            return f"As {name} sees it: {fault}"
+    return None
 
 
 def _attackable(scheme: Aggregator) -> str | None:
     """Runs against the eavesdropper, the curious server and colluders."""
-    for name in ("eavesdropper_array", "curious_server", "collusion"):
+    for name in ADVERSARIES:
         row = attempt(Leakage(), Trial(scheme, load_attack(name), ArrayWorkload(_updates()), 0)).row
         if row["status"] != "ok":
             return f"Against {name} the cell is {row['status']}: {row['reason']}"
@@ -222,5 +239,5 @@ def _attackable(scheme: Aggregator) -> str | None:
 
 CHECKS: tuple[Callable[[Aggregator], str | None], ...] = (
     *(_shapes, _leaves_inputs, _reproducible, _accurate, _weighted),
-    *(_dropouts, _discloses, _faithful, _declares_noise, _attackable),
+    *(_dropouts, _discloses, _faithful, _declares_noise, _attackable, _models_truly),
 )

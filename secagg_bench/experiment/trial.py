@@ -1,6 +1,7 @@
 """One trial of one cell: what goes in, and what comes out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -36,13 +37,13 @@ class Trial:
         """The trial's clients, which are the same under every scheme, attack and measure."""
         return self.workload.draw(derive_seed(self.seed, "workload"), self.device)
 
-    def loop(self, cohort: Cohort) -> Loop:
+    def loop(self, cohort: Cohort, replica: int | None = None) -> Loop:
         """The attack on the scheme, with the server's step between rounds if there is one."""
         optimiser = None
         if cohort.task is not None and self.federation.learning_rate:
             optimiser = ServerOptimiser(cohort.task, "sgd", self.federation.learning_rate)
         settings = self.seed, self.dropout, self.federation
-        return Loop(self.scheme, self.attack, cohort, *settings, optimiser)
+        return Loop(self.scheme, self.attack, cohort, *settings, optimiser, replica=replica)
 
 
 class Measure(ABC):
@@ -55,6 +56,10 @@ class Measure(ABC):
 
     def check(self, trial: Trial) -> None:  # noqa: B027
         """Refuse, cheaply, options that cannot work with this trial's."""
+
+    def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
+        """The rows of a cell's trials, with whatever is found out once for all of them."""
+        return rows
 
 
 def attempt(measure: Measure, trial: Trial) -> Measured:

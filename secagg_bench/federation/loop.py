@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
 
@@ -43,6 +43,8 @@ class Played:
     round: Round | None  # None if too few clients were willing
     result: Result | None  # None if it aborted
     cost: Cost
+    sent: Floats  # (clients, d), even if it aborted
+    view: View
 
 
 @dataclass
@@ -62,6 +64,9 @@ class Loop:
     optimiser: ServerOptimiser | None = None
     error_feedback: bool = False
     training: bool = False
+    # For checks on a run: the same run, in which she is told the true noise levels. From 1 on the
+    # scheme has other secrets, and nobody reads its mean.
+    replica: int | None = None
 
     def __post_init__(self) -> None:
         cohort = self.cohort
@@ -77,12 +82,13 @@ class Loop:
             drifting=self.optimiser is not None or cohort.rounds is not None,
         )
         self.access = self.adversary.access(cohort.clients)
-        if self.adversary.oracle_noise:
+        if self.adversary.oracle_noise or self.replica is not None:
             self.access = replace(self.access, oracle=True)
         self.targets = self.adversary.aim(self.public)
         if self.adversary.targets(cohort.clients) and not self.targets:
             raise NotApplicable("No client that the attack aims at holds any data.")
-        self._run = self.scheme.start(derive_seed(self.seed, "scheme"), self.error_feedback)
+        secrets = derive_seed(self.seed, f"scheme{self.replica or ''}")
+        self._run = self.scheme.start(secrets, self.error_feedback)
         self._turns = Turns(self.scheme.turn_limit())
         self._follows = True  # whether she knows the global model
         self._plans: deque[Plan] = deque(maxlen=1 if self.training else None)
@@ -96,12 +102,15 @@ class Loop:
 
     def play(self) -> Evidence:
         """Run the rounds that the adversary plans."""
+        for _ in self.rounds(self.plans()):
+            pass
+        return self.evidence
+
+    def plans(self) -> Sequence[Plan]:
         plans = self.adversary.plan(self.public, derive_rng(self.seed, "plan"))
         if not all(plan.canaries for plan in plans):  # canaries need no recorded round
             check_rounds(len(plans), self.cohort.rounds)
-        for _ in self.rounds(plans):
-            pass
-        return self.evidence
+        return plans
 
     def rounds(self, plans: Iterable[Plan]) -> Iterator[Played]:
         """Play a round for each plan, as she revises it."""
@@ -120,7 +129,7 @@ class Loop:
             self.ledger.aborts.append(str(abort))
             nothing = View((), np.zeros(0), self.cohort.dimension, None, {})
             self._views.append(self.adversary.retain(nothing, plan, self.public))
-            return Played(None, None, Cost())
+            return Played(None, None, Cost(), np.zeros((0, nothing.dimension)), nothing)
         round = self._inputs(plan, clients, index)
         result, sent = None, round.updates
         self.ledger.sizes.add((len(clients), sent.shape[1]))
@@ -161,7 +170,7 @@ class Loop:
             void = result is None and isinstance(view.linear(), str)
             for row in present if transcript is None else transcript.speakers(present):
                 self.ledger.record(round.identities[row], round.updates[row], sent[row], void)
-        return Played(round, result, cost)
+        return Played(round, result, cost, sent, view)
 
     def _willing(self, plan: Plan) -> tuple[int, ...]:
         """The round's clients. Each canary stands for a client of its own, with all its turns."""
@@ -234,7 +243,7 @@ class Loop:
             stand_in=plan.stand_in,
             snr_db=self.federation.snr_db,
             record=bool(self.targets),
-            decode=self.optimiser is not None or self.ledger.first is None,
+            decode=self.optimiser is not None or not (self.ledger.first or self.replica),
         )
 
     def _peaks(self, plan: Plan, models: list[nn.Module] | None) -> Peaks:

@@ -121,10 +121,11 @@ class Observation:
             return math.inf
         return float(values.max() / values.min()) * self.compression.condition()
 
-    def information(self) -> Floats:
+    def information(self, mean: bool = False) -> Floats:
         """h_mᴴN⁻¹h_m (M,) per real symbol, on the subcarrier that reveals most; inf without noise.
 
         A change Δ in client m's symbols moves the whitened values by at most ‖Δ‖·√information.
+        With `mean`, it is the mean over subcarriers, which suits a Δ that is spread evenly.
         """
         correlation, scales = unit_diagonal(self.noise)
         variances, axes = np.linalg.eigh(correlation)
@@ -132,8 +133,9 @@ class Observation:
         noisy = (variances > 1e-14 * variances.shape[1])[..., None]
         finite = (powers / np.where(noisy, variances[..., None], np.inf)).sum(axis=1)
         exposed = (powers * ~noisy).sum(axis=1) > 1e-16 * powers.sum(axis=1)
-        own = np.where(exposed, np.inf, finite).max(axis=0)
-        return np.asarray(own + sum(other.information() for other in self.others))
+        each = np.where(exposed, np.inf, finite)
+        own = each.mean(axis=0) if mean else each.max(axis=0)
+        return np.asarray(own + sum(other.information(mean) for other in self.others))
 
     def embed(self, columns: Sequence[int], clients: int) -> Observation:
         """The same values, with these clients at `columns` of a population of `clients`."""

@@ -93,24 +93,29 @@ def listed(names: Iterable[str]) -> str:
 
 
 def mean_of(rows: pd.DataFrame, column: str) -> str:
-    return COLUMNS[column].text(rows[column].mean())
+    return COLUMNS[column].mean_text(rows)
 
 
-def mean_cell(column: Column, values: "pd.Series[float]") -> TableCell:
+def mean_cell(column: Column, trials: pd.DataFrame) -> TableCell:
     """The mean over trials, above its interval where that shows."""
-    found = column.interval(values)
+    found = column.interval(trials[column.name])
     if math.isnan(found.value):
         return TableCell(NOTHING)
     low, high = column.bare(found.low), column.bare(found.high)
-    return TableCell(
-        column.text(found.value), found.value, "" if low == high else f"{low} to {high}"
-    )
+    text = column.mean_text(trials)
+    spread = f"{low} to {high}" + ("%" if " of " in text else "")
+    return TableCell(text, found.value, "" if low == high else spread)
 
 
 def span_of(rows: pd.DataFrame, column: str) -> str:
     """The range of the cells' means."""
     means = rows.groupby("cell")[column].mean().dropna()
-    return COLUMNS[column].span(means if len(means) else [math.nan])
+    if not len(means):
+        return NOTHING
+    ends = [mean_of(rows[rows["cell"] == key], column) for key in (means.idxmin(), means.idxmax())]
+    if any(" of " in end for end in ends):
+        return ends[0] if ends[0] == ends[1] else f"between {ends[0]} and {ends[1]}"
+    return COLUMNS[column].span(means)
 
 
 def score_table(
@@ -125,7 +130,7 @@ def score_table(
     shown = [column for column in map(declared, columns) if frame[column.name].notna().any()]
     rows: list[list[TableCell | str]] = [
         [*map(value_text, key if isinstance(key, tuple) else [key])]
-        + [mean_cell(column, trials[column.name]) for column in shown]
+        + [mean_cell(column, trials) for column in shown]
         for key, trials in groups(frame, *by.values())
     ]
     header = [*by, *(column.label for column in shown)]

@@ -10,8 +10,10 @@ import pandas as pd
 
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring import warnings
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.column import Column
+from secagg_bench.scoring.verdicts import has_verdict, judge
 
 TITLE = "Aggregation schemes under attack"
 
@@ -73,14 +75,16 @@ class StoredRun:
                 rows.append(flatten(entry.config) | labels | {"trial": number} | measured.row)
         frame = pd.DataFrame(rows)
         scores = [column.name for column in self.columns]
-        columns = dict.fromkeys([*LABELS, *self.swept, *scores, "cell", "control", *frame.columns])
-        return frame.reindex(columns=list(columns)).astype(dict.fromkeys(scores, float)).copy()
+        known = [*LABELS, *self.swept, *TEXTS, *scores, "cell", "control"]
+        frame = frame.reindex(columns=list(dict.fromkeys([*known, *frame.columns])))
+        types = dict.fromkeys(scores, float) | dict.fromkeys(TEXTS, object)
+        return _judged(frame.astype(types).copy())
 
     @property
     def table(self) -> pd.DataFrame:
         """results.csv: one row per cell and trial. A measure's own columns come last."""
         rows = (measured.row for trials in self.trials.values() for measured in trials)
-        known = [*LABELS, *self.swept, *(column.name for column in self.columns)]
+        known = [*LABELS, *self.swept, *TEXTS, *(column.name for column in self.columns)]
         own = sorted({column for row in rows for column in row}.difference(known))
         return self.full[[*known, *own]].copy()
 
@@ -91,6 +95,19 @@ class StoredRun:
             for key, trial in zip(rows["cell"], rows["trial"], strict=True)
             for point in self.trials[key][trial].series.get(name, ())
         )
+
+
+def _judged(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each cell's verdict and warnings, on each of its rows."""
+    for _, trials in frame.groupby(["cell", "part"]):
+        found = judge(trials) if has_verdict(trials) else None
+        stored = warnings.listed_in(trials["warnings"])
+        words = warnings.joined(
+            [*stored, *warnings.of_cell(trials, found.verdict if found else None)]
+        )
+        texts = [str(found.verdict), found.why] if found else ["", ""]
+        frame.loc[trials.index, ["verdict", "verdict_reason", "warnings"]] = [*texts, words]
+    return frame
 
 
 def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

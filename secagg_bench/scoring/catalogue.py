@@ -1,16 +1,26 @@
 """The built-in scores and their columns."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
 from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.records import RecordScore
+from secagg_bench.scoring.same_sum import SameSumScore
 from secagg_bench.scoring.server import CostScore, ServerScore
 from secagg_bench.scoring.tables import TableScore
 from secagg_bench.scoring.text import TextScore
 from secagg_bench.scoring.updates import UpdateScore
 
 LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
-TERMS = ("privacy_unit", "trusts")  # of a guarantee, in words
+# Columns of words. The first two are derived whenever a run is read, and so are some warnings.
+TEXTS = (
+    *("verdict", "verdict_reason", "warnings", "model_check", "same_sum_game"),
+    *("privacy_unit", "trusts"),
+)
 SCORES = (
     ServerScore,
     UpdateScore,
@@ -18,6 +28,7 @@ SCORES = (
     ImageScore,
     TextScore,
     TableScore,
+    SameSumScore,
     GuaranteeScore,
     AuditScore,
     CostScore,
@@ -25,6 +36,12 @@ SCORES = (
     ConditionScore,
 )
 COLUMNS = {column.name: column for score in SCORES for column in score.with_controls()}
+
+
+def as_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Trials' rows, with every built-in column."""
+    table = pd.DataFrame(rows).reindex(columns=["status", *TEXTS, *COLUMNS])
+    return table.astype(dict.fromkeys(COLUMNS, float))
 
 
 def manual() -> str:

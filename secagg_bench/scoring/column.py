@@ -10,6 +10,7 @@ from secagg_bench.checks import check_choice
 from secagg_bench.scoring.intervals import Interval, mean_interval
 
 NOTHING = "–"
+FEW = 10
 CONTROLS = {
     "ideal": "On the ideal aggregator",
     "plain": "With no protection",
@@ -40,6 +41,7 @@ class Column:
     controls: Sequence[str] = ()  # on which it is measured again
     heading: str = ""  # a short label, which puts it in the terminal's table and in sweeps' plots
     tabled: bool = True  # in the report's table of its score
+    of: str = ""  # for a share, the column that counts the whole
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, ("dB", "%", "count", "signed", ""))
@@ -63,6 +65,18 @@ class Column:
     def text(self, value: float) -> str:
         suffix = {"dB": " dB", "%": "%"}.get(self.unit, "") if math.isfinite(value) else ""
         return self.bare(value) + suffix
+
+    def mean_text(self, trials: pd.DataFrame) -> str:
+        """The mean over trials. A share of few records is a count, which no rounding hides."""
+        if self.of in trials:
+            scored = trials[[self.name, self.of]].dropna()
+            hits = scored.prod(axis=1).sum()
+            if len(scored) and hits < FEW:
+                return f"{hits:.0f} of {scored[self.of].sum():,.0f}"
+        mean = trials[self.name].mean()
+        if self.unit == "%" and 0 < mean < 0.005:
+            return f"{number(100 * mean, 1)}%"
+        return self.text(mean)
 
     def span(self, values: "pd.Series[float] | list[float]") -> str:
         """One value, or the range of several."""

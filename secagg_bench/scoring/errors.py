@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, blocks
+from secagg_bench.arrays import Flags, Floats, blocks
 
 FLOOR_DB = -200.0
+LARGEST = 0.01
+SAMPLE = 2**17
 
 
 def nmse_db(estimate: Floats, truth: Floats) -> Floats:
@@ -23,3 +25,17 @@ def median_and_best(errors: Floats) -> tuple[float, float]:
     """Over the clients that have an error. The lowest error is the worst case for privacy."""
     known = errors[~np.isnan(errors)]
     return (float(np.median(known)), float(known.min())) if known.size else (np.nan, np.nan)
+
+
+def largest_entries(vector: Floats) -> Flags:
+    """The largest hundredth of the entries that are not zero, which can swamp an error in dB."""
+    sizes, count = np.abs(vector), np.count_nonzero(vector)
+    if count < 2:
+        return np.zeros(len(vector), bool)
+    rank = len(vector) - int(np.ceil(LARGEST * count)) - 1
+    return np.asarray(sizes > np.partition(sizes, rank)[rank])
+
+
+def sampled(vector: Floats) -> Floats:
+    """Evenly spaced entries of a very long vector. An odd step visits every column of a layer."""
+    return vector[:: len(vector) // SAMPLE | 1]

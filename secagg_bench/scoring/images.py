@@ -36,22 +36,34 @@ class ImageScore(Score):
             "Images identified",
             "those that her reconstructions resemble more than any decoy of their class",
             "%",
+            of="images_scored",
             controls=("ideal", "plain", "honest"),
             heading="images",
         ),
         Column(
-            "images_identified_chance", "By chance", "the same for images that no client holds", "%"
+            "images_identified_chance",
+            "By chance",
+            "the same for images that no client holds",
+            "%",
+            of="images_scored",
         ),
         Column(
             "images_attributed",
             "Tied to their client",
             "identified, and given to the right client; empty if she aims at one of many",
             "%",
+            of="images_scored",
         ),
         Column(
             "images_attributed_chance", "Tied by chance", "one over her targets", "%", tabled=False
         ),
-        Column("images_exact", "Recovered exactly", "reproduced at a PSNR of 40 dB", "%"),
+        Column(
+            "images_exact",
+            "Recovered exactly",
+            "reproduced at a PSNR of 40 dB",
+            "%",
+            of="images_scored",
+        ),
         Column(
             "psnr_db",
             "PSNR",

@@ -1,7 +1,8 @@
 """95% confidence intervals."""
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,18 @@ def mean_interval(values: ArrayLike, least: float = -math.inf, most: float = mat
     return Interval(mean, max(mean - half, least), min(mean + half, most))
 
 
+@functools.cache
 def rate_interval(hits: int, count: int) -> Interval:
     """Wilson's interval for a proportion."""
     low, high = stats.binomtest(hits, count).proportion_ci(method="wilson")
     return Interval(hits / count, float(low), float(high))
+
+
+def pooled_share(shares: ArrayLike, counts: ArrayLike) -> Interval:
+    """`rate_interval` over the records of all trials, as if they were independent."""
+    shares, counts = np.asarray(shares, float), np.asarray(counts, float)
+    known = ~np.isnan(shares * counts)
+    if not (count := int(counts[known].sum())):
+        return Interval(math.nan)
+    hits = float(shares[known] @ counts[known])
+    return replace(rate_interval(round(hits), count), value=hits / count)

@@ -36,10 +36,17 @@ class RecordScore(Score):
             "Records identified",
             "those that her test picks as their client's among 99 decoys of their class",
             "%",
+            of="records_scored",
             controls=("ideal", "plain", "honest"),
             heading="records",
         ),
-        Column("records_identified_chance", "By chance", "the same for records nobody held", "%"),
+        Column(
+            "records_identified_chance",
+            "By chance",
+            "the same for records nobody held",
+            "%",
+            of="records_scored",
+        ),
         Column(
             "records_identified_bound",
             "Proven limit",
@@ -51,11 +58,18 @@ class RecordScore(Score):
             "Tied to their client",
             "identified, and given to the right client; empty if she aims at one of many",
             "%",
+            of="records_scored",
         ),
         Column(
             "records_attributed_chance", "Tied by chance", "one over her targets", "%", tabled=False
         ),
-        Column("records_exact", "Copied", "reproduced exactly: an image at a PSNR of 40 dB", "%"),
+        Column(
+            "records_exact",
+            "Copied",
+            "reproduced exactly: an image at a PSNR of 40 dB",
+            "%",
+            of="records_scored",
+        ),
         Column("member_auc", "Membership AUC", "of the same test; a guess gets 0.5"),
         Column(
             "member_tpr_at_1pct_fpr",

@@ -12,7 +12,7 @@ from secagg_bench.scoring.errors import nmse_db
 from secagg_bench.scoring.score import Score
 
 if TYPE_CHECKING:
-    from secagg_bench.aggregators.base import Result, Round
+    from secagg_bench.aggregators.base import Disclosure, Result, Round
 
 
 class ServerScore(Score):
@@ -49,6 +49,7 @@ class ServerScore(Score):
         Column(
             "saturated", "Saturated", "entries cut to the encoding's range", "count", tabled=False
         ),
+        Column("clipped", "Clipped", "clients whose update was shrunk", "count", tabled=False),
         Column("refusals", "Refusals", "clients that aborted the protocol", "count", tabled=False),
         Column(
             "excess_dropouts",
@@ -90,7 +91,7 @@ class CostScore(Score):
     )
 
 
-def server_scores(round: Round, result: Result) -> dict[str, Any]:
+def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, Any]:
     clients = list(result.contributors)
     rows = slice(None) if len(clients) == len(round.updates) else clients  # a slice copies nothing
     raw = sent = round.mean_of(round.updates[rows], clients)
@@ -115,6 +116,12 @@ def server_scores(round: Round, result: Result) -> dict[str, Any]:
         "snr_db": cost.snr_db,
         "seconds": cost.seconds,
     }
+    if told.clip_norm is not None:
+        pairs = ((round.updates[one], result.sent[one]) for one in clients)
+        scores["clipped"] = sum(
+            bool(np.linalg.norm(shaped) < 0.999 * np.linalg.norm(raw[shaped != 0]))
+            for raw, shaped in pairs
+        )
     if cost.protocol is not None:
         scores["downlink_bytes"] = cost.protocol.downlink_bytes
         scores["client_seconds"] = cost.protocol.client_seconds

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from secagg_bench.arrays import Floats, mean_of_rows
 from secagg_bench.scoring.column import Column
-from secagg_bench.scoring.errors import median_and_best, nmse_db
+from secagg_bench.scoring.errors import largest_entries, median_and_best, nmse_db, sampled
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 EXPOSED_DB = -10.0  # an estimate this good holds 90% of an update's energy
 MARGIN_DB = 3.0  # by which it must beat what the mean alone tells of that update
+FEWEST_ENTRIES = 8  # in a part of an update: fewer can be guessed
 
 
 class UpdateScore(Score):
@@ -82,6 +84,19 @@ class UpdateScore(Score):
             "dB",
             tabled=False,
         ),
+        Column(
+            "client_part_nmse_worst_db",
+            "Her error on the worst-off part",
+            "against what a client sent, in any one tensor or without its largest entries",
+            "dB",
+        ),
+        Column(
+            "client_part_exposure_db",
+            "Margin to exposure of a part",
+            "the same margin for those parts, where the mean may be scaled to fit",
+            "dB",
+            tabled=False,
+        ),
     )
 
     def compute(self, claims: Inference, facts: Facts) -> dict[str, Any]:
@@ -103,6 +118,20 @@ class UpdateScore(Score):
             from_mean = _errors(mean, sent, facts.targets)
             scores["client_sent_nmse_from_mean_db"] = median_and_best(from_mean)[1]
             scores["client_exposure_db"] = median_and_best(exposure_db(errors, from_mean))[1]
+            means = [mean]
+            if 1 < len(honest) < len(sent) and weights[honest].any():
+                means.append(mean_of_rows([sent[one] for one in honest], weights[honest]))
+            sizes = [size for _, size in facts.loop.cohort.tensors]
+            found = [
+                _part_errors(*part)
+                for one, estimate in zip(facts.targets, claims.clients, strict=True)
+                for part in _parts([sent[one], estimate, *means], sizes)
+                if np.count_nonzero(part[0]) >= FEWEST_ENTRIES
+            ]
+            if found:
+                errors, from_mean = np.transpose(found)
+                scores["client_part_nmse_worst_db"] = errors.min()
+                scores["client_part_exposure_db"] = exposure_db(errors, from_mean).min()
         return scores
 
 
@@ -110,6 +139,22 @@ def _errors(estimates: Floats, truth: Mapping[int, Floats], targets: Sequence[in
     """Of (targets, d) estimates, or of one (d,) for all."""
     rows = np.broadcast_to(estimates, (len(targets), np.shape(estimates)[-1]))
     return np.array([nmse_db(row, truth[one]) for row, one in zip(rows, targets, strict=True)])
+
+
+def _parts(vectors: Sequence[Floats], sizes: Sequence[int]) -> Iterator[list[Floats]]:
+    """The vectors without the first one's largest entries, and then tensor by tensor."""
+    whole = [sampled(one) for one in vectors]
+    rest = ~largest_entries(whole[0])
+    yield [one[rest] for one in whole]
+    if len(sizes) > 1 and sum(sizes) == len(vectors[0]):
+        for start, stop in itertools.pairwise(np.cumsum([0, *sizes])):
+            yield [sampled(one[start:stop]) for one in vectors]
+
+
+def _part_errors(truth: Floats, estimate: Floats, *means: Floats) -> tuple[float, float]:
+    """Hers, and that of the best multiple of a mean, which among many parts she may hit by luck."""
+    fitted = [mean * (mean @ truth / (mean @ mean or 1)) for mean in means]
+    return float(nmse_db(estimate, truth)), min(float(nmse_db(one, truth)) for one in fitted)
 
 
 def exposure_db(errors: Floats, from_mean: Floats) -> Floats:

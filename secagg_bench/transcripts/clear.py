@@ -1,10 +1,11 @@
 """Transcripts that hide nothing, so that each is its own view."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from secagg_bench.arrays import Floats, mean_of_rows, rows_of
+from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel
@@ -22,6 +23,21 @@ class ClearUploads(Transcript, Heard):
     compression: Compression | None = None  # the matrix applied first, if any
     noise_variance: float = 0.0  # of what each client added to each entry
     bits: float = 32.0  # on the wire, per entry
+    # (contributors, contributors) per entry, of noise or masks that clients share, on top of that.
+    noise_covariance: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.noise_covariance is None:
+            return
+        shared, count = np.asarray(self.noise_covariance, float), len(self.contributors)
+        if shared.shape != (count, count) or not np.isfinite(shared).all():
+            raise InputError(
+                f"noise_covariance needs a finite row and column for each of {count} contributors, "
+                f"not the shape {shared.shape}."
+            )
+        rounding = 1e-6 * np.abs(shared).max(initial=0)
+        if np.abs(shared - shared.T).max() > rounding or np.linalg.eigvalsh(shared)[0] < -rounding:
+            raise InputError("noise_covariance must be symmetric, with no negative eigenvalue.")
 
     def cost(self, snr_db: float) -> Cost:
         clients, entries = self.uploads.shape
@@ -55,7 +71,24 @@ class ClearUploads(Transcript, Heard):
         mixing[np.arange(len(honest)), list(honest.values())] = 1
         matrix, noise = self.compression or Identity(view.dimension), np.eye(len(honest))
         values = rows_of(np.asarray(self.uploads), list(honest))
-        return Observation(values, mixing, matrix, self.noise_variance * noise)
+        seen = Observation(values, mixing, matrix, self.noise_variance * noise)
+        if self.noise_covariance is None:
+            return seen
+        return self._with_shared_noise(seen, np.asarray(self.noise_covariance, float), view)
+
+    def _with_shared_noise(self, seen: Observation, shared: Floats, view: View) -> Observation:
+        """Colluders know their own noise, and so the part of the others' that goes with it."""
+        known = np.isin(self.contributors, list(view.own_sent))
+        values, left = seen.values, shared[~known][:, ~known]
+        if known.any():
+            sent = np.stack([view.own_sent[one] for one in np.compress(known, self.contributors)])
+            theirs = self.uploads[known] - seen.compression.apply(sent)
+            own = shared[known][:, known] + self.noise_variance * np.eye(known.sum())
+            gain = shared[~known][:, known] @ np.linalg.pinv(own, 1e-12, hermitian=True)
+            values, left = values - gain @ theirs, left - gain @ shared[known][:, ~known]
+        variances, axes = np.linalg.eigh(left)
+        left = axes * variances.clip(0) @ axes.T
+        return replace(seen, values=values, noise_covariance=seen.noise_covariance + left)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import secagg_bench as sb
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.plain import Plain
 from secagg_bench.experiment import contract
+from tests.scrutiny.zoo import Masked
 
 # Shared noise is calibrated for equal weights, and these schemes say so.
 SKIPPED = {"secagg_dp": ["Weighs"], "ota_dp": ["Weighs"]}
@@ -101,6 +102,7 @@ BROKEN = [
     ("_faithful", uploads(lambda rows: rows[::-1]), "order of their senders"),
     ("_declares_noise", Broken(noisy), "noise_variance"),
     ("_declares_noise", SecretlyJamming(), "variances from modulate"),
+    ("_models_truly", Masked("public seed"), "secret seed"),
     ("_attackable", Broken(refuses_colluders), "Against collusion the cell is failed: KeyError"),
 ]
 

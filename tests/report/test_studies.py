@@ -15,7 +15,7 @@ from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.catalogue import COLUMNS, TEXTS
 
 REPORTS = Path(__file__).parents[2] / "reports"
 # results.csv has no series, and the protocol's layout needs one.
@@ -25,7 +25,7 @@ STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "serv
 def committed(study):
     manifest = Store(REPORTS / study).load_manifest()
     table = pd.read_csv(REPORTS / study / "results.csv")
-    cells = table[["status", "reason", *table.columns.intersection(COLUMNS)]].groupby(
+    cells = table[["status", "reason", *table.columns.intersection([*TEXTS, *COLUMNS])]].groupby(
         (table["trial"] == 0).cumsum()
     )
     series = {"stages": [{"stage": "all", **STAGE}]}
@@ -37,14 +37,15 @@ def committed(study):
 
 
 @pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage", "tradeoff"])
-def test_the_opening_section_follows_from_the_results(study):
+def test_committed_results_give_their_report_and_keep_their_verdicts(study):
     results = committed(study)
-    page = (REPORTS / study / "report.md").read_text(encoding="utf-8").replace("\\", "")
-    blocks = LAYOUTS[results.manifest.layout](results)[0].blocks
-    findings = [item for block in blocks if isinstance(block, Bullets) for item in block.items]
-    captions = [block.caption for block in blocks if isinstance(block, Table)]
-    assert len(findings) >= 3
-    assert [text for text in findings + captions if text not in page] == []
+    blocks = [block for section in document(results).sections for block in section.blocks]
+    assert sum(len(block.items) for block in blocks if isinstance(block, Bullets)) >= 3
+    tables = {block.name: block for block in blocks if isinstance(block, Table)}
+    for file in (REPORTS / study).glob("tables/*verdicts.csv"):
+        table, stored = tables[file.stem], pd.read_csv(file)
+        shown = [[getattr(one, "text", one) for one in row] for row in table.rows]
+        assert shown == stored[table.header].to_numpy().tolist()
 
 
 def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():

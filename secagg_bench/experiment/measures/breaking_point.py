@@ -1,6 +1,7 @@
 """The least adversary who exposes a client."""
 
 import bisect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.options import options_of
 from secagg_bench.results.measured import Measured
-from secagg_bench.scoring.verdicts import MOST_IMAGES
+from secagg_bench.scoring.verdicts import MOST_RECORDS
 
 LEAST = {"antennas": 1, "rounds": 1, "colluders": 0}
 
@@ -48,9 +49,10 @@ class BreakingPoint(Measure):
             loop = probe.loop(cohort)
             attack.check_applies(loop.play().views[0])
             row = score_attack(probe, loop, line_ups=False).row
-            exposure, tied = row.get("client_exposure_db", 0), row.get("images_attributed") or 0
+            exposure = min(row.get(f"client{part}_exposure_db", math.inf) for part in ("", "_part"))
+            tied = row.get("images_attributed") or 0
             probes.append({"amount": amount, "exposure_db": exposure, "images_attributed": tied})
-            return bool(exposure < 0 or tied >= MOST_IMAGES)
+            return bool(exposure < 0 or tied >= MOST_RECORDS)
 
         found = least(exposes, LEAST[self.resource], limit)
         row = {"breaking_point": found, "searched_up_to": limit, "probes": len(probes)}

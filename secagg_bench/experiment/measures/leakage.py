@@ -1,6 +1,6 @@
 """The usual cell: attack the scheme, score her, and run the same attack on the controls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,15 +8,18 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.base import Attack
 from secagg_bench.cache import Arrays
+from secagg_bench.experiment.scrutiny.review import review
 from secagg_bench.experiment.trial import Measure, Trial
-from secagg_bench.federation.loop import Loop
+from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.catalogue import COLUMNS, SCORES
 from secagg_bench.scoring.records import questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
+from secagg_bench.scoring.warnings import joined
 from secagg_bench.seeds import derive_rng
 from secagg_bench.transcripts.base import Insider, as_transcript
+from secagg_bench.workloads.base import Cohort
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +47,8 @@ class Leakage(Measure):
         else:
             round, result = ledger.first
             transcript = as_transcript(result.transcript)
-            row |= server_scores(round, result) | transcript.scores(len(result.mean))
+            row |= server_scores(round, result, loop.public.disclosure)
+            row |= transcript.scores(len(result.mean))
             if result.cost.protocol is not None:
                 series["stages"] = result.cost.protocol.by_stage()
             if self.cond_true:
@@ -55,18 +59,29 @@ class Leakage(Measure):
             row.update(_controls(trial, loop, row))
         return Measured(row, series, attacked.gallery)
 
+    def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
+        return review(trials, rows, _replay)
+
+
+def _replay(trial: Trial, cohort: Cohort, replica: int) -> Iterator[Played]:
+    loop = trial.loop(cohort, replica)
+    return loop.rounds(loop.plans())
+
 
 def score_attack(trial: Trial, loop: Loop, line_ups: bool = True) -> Measured:
     """Let her conclude what she can from the evidence, then compare that with the truth."""
     evidence = loop.evidence
     if not evidence.targets:
-        return Measured({})
+        return Measured({"warnings": joined(loop.ledger.warnings)})
     claims = trial.attack.infer(evidence, derive_rng(trial.seed, "attack"))
     facts = Facts(loop, evidence.targets)
     if line_ups:
         claims = questioned(trial.attack, claims, facts)
     gallery: Arrays = {}
-    row: Row = {"reason": claims.note}
+    row: Row = {
+        "reason": claims.note,
+        "warnings": joined([*loop.ledger.warnings, *evidence.warnings(), *claims.warnings]),
+    }
     if claims.reconstruction is not None and loop.cohort.task is not None:
         scores, gallery = loop.cohort.task.kind.compare(claims.reconstruction, facts)
         row |= scores

@@ -1,6 +1,7 @@
 """What leaked to whom: the matrix of verdicts, its findings and the scores behind it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -20,7 +21,17 @@ from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING
 from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.updates import EXPOSED_DB, UpdateScore
-from secagg_bench.scoring.verdicts import EXPOSED, MOST_IMAGES, Verdict, has_verdict, verdict
+from secagg_bench.scoring.verdicts import (
+    EXPOSED,
+    REASSURING,
+    SUSPICIOUS,
+    Verdict,
+    has_verdict,
+    judge,
+    leads,
+    verdict,
+)
+from secagg_bench.scoring.warnings import listed_in
 
 # From the least exposure to the most.
 TONES: dict[Verdict, Tone] = {
@@ -29,9 +40,16 @@ TONES: dict[Verdict, Tone] = {
     Verdict.MEAN: "calm",
     Verdict.INCONCLUSIVE: "mild",
     Verdict.FAILED: "mild",
+    Verdict.MORE: "warning",
     Verdict.UPDATE: "severe",
     Verdict.DATA: "severe",
 }
+UNSETTLED = {
+    Verdict.MORE: "gets more than the mean from",
+    Verdict.INCONCLUSIVE: "is inconclusive on",
+    Verdict.FAILED: "failed to run on",
+}
+JUDGED = (*EXPOSED, *UNSETTLED, *REASSURING)
 MOST_ROWS, MOST_COLUMNS = 16, 11
 
 
@@ -42,30 +60,53 @@ def attacked(frame: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
+def best_test(rows: pd.DataFrame) -> str:
+    """The prefix of the columns to quote. Older runs have her reconstructions alone."""
+    old = rows["records_identified"].isna().all() and rows["images_scored"].notna().any()
+    return "images" if old else "records"
+
+
 def severity(rows: pd.DataFrame) -> float:
-    identified = rows["images_identified"].mean()
+    identified = rows[f"{best_test(rows)}_identified"].mean()
     return list(TONES).index(verdict(rows)) + (0 if pd.isna(identified) else 0.9 * identified)
 
 
-def verdict_cell(rows: pd.DataFrame) -> TableCell:
-    found, note = verdict(rows), ""
-    tone, identified = TONES[found], rows["images_identified"].mean()
+def what_came_out(rows: pd.DataFrame) -> list[str]:
+    """The second of a cell's two answers."""
+    test, found = best_test(rows), []
+    if pd.notna(rows[f"{test}_identified"].mean()):
+        found.append(f"{mean_of(rows, f'{test}_identified')} identified")
+        if (bound := rows["records_identified_bound"].mean()) < 1:
+            found[-1] += f" (at most {math.ceil(1000 * bound) / 10:g}%)"
+        elif pd.notna(bound):
+            found[-1] += " (nothing proved)"
+    if leads(rows, test, "attributed", "attributed_chance"):
+        found.append(f"{mean_of(rows, f'{test}_attributed')} tied")
+    if rows[f"{test}_exact"].sum() > 0:
+        found.append(f"{mean_of(rows, f'{test}_exact')} copied")
+    return found
+
+
+def verdict_cell(rows: pd.DataFrame, notes: Sequence[int] = ()) -> TableCell:
+    found, facts, test = verdict(rows), what_came_out(rows), best_test(rows)
+    tone = TONES[found]
     if found is Verdict.UPDATE:
-        note = mean_of(rows, "client_sent_nmse_worst_db")
-    elif found is not Verdict.DATA and (rows["status"] == "aborted").all():
-        note = "round aborted"
-    elif pd.notna(identified):
-        note = f"{mean_of(rows, 'images_identified')} identified"
-    if found is Verdict.DATA and rows["images_scored"].notna().any():
-        kinds = rows[["images_exact", "images_attributed"]].mean().fillna(0)
-        if kinds.max() > 0:
-            word = "exact" if kinds.idxmax() == "images_exact" else "tied"
-            note += f", {mean_of(rows, str(kinds.idxmax()))} {word}"
-        # More than the mean gives away, but neither whole images nor most clients' own.
-        tied = kinds["images_attributed"] if rows["images_attributed"].notna().any() else identified
-        if not kinds["images_exact"] and tied < MOST_IMAGES:
-            tone = "warning"
-    return TableCell(str(found), severity(rows), note, tone)
+        worst = rows[["client_sent_nmse_worst_db", "client_part_nmse_worst_db"]].mean()
+        facts.insert(0, mean_of(rows, str(worst.idxmin())))
+    elif found is Verdict.MEAN and leads(rows, test, "identified", "identified_chance"):
+        tone = "warning"  # aggregation held, and records came out all the same
+    if (rows["status"] == "aborted").all():
+        facts.insert(0, "round aborted")
+    if notes:
+        facts.append(f"note{'s' if notes[1:] else ''} {', '.join(map(str, notes))}")
+    return TableCell(str(found), severity(rows), "; ".join(facts), tone)
+
+
+def remarks(rows: pd.DataFrame) -> list[str]:
+    """Why a cell that exposed nobody does not reassure, and its warnings."""
+    found = judge(rows)
+    reasons = [found.why] if found.why and found.verdict is not Verdict.DATA else []
+    return [*reasons, *listed_in(rows["warnings"])]
 
 
 def worst_cells(
@@ -86,64 +127,86 @@ def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> 
         return []
     cells, collapsed = worst_cells(results, frame)
     schemes, attacks = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+    said = {key: remarks(trials) for key, trials in cells.items()}
+    notes = list(dict.fromkeys(one for own in said.values() for one in own))
+    shown = {
+        key: verdict_cell(trials, sorted(notes.index(one) + 1 for one in said[key]))
+        for key, trials in cells.items()
+    }
     rows: list[list[TableCell | str]] = [
-        [scheme]
-        + [
-            verdict_cell(cells[scheme, one]) if (scheme, one) in cells else NOTHING
-            for one in attacks
-        ]
-        for scheme in schemes
+        [scheme, *(shown.get((scheme, one), NOTHING) for one in attacks)] for scheme in schemes
     ]
-    # Scores on a lone target rest on too few images to quote.
-    widest = frame[frame["images_scored"] == frame["images_scored"].max()]
-    if widest["images_identified_honest"].notna().any():
-        honest = mean_of(widest, "images_identified_honest")
+    caption += " Each entry says whether aggregation held, and under that what came out."
+    test = best_test(frame)
+    # Scores on a lone target rest on too few records to quote.
+    widest = frame[frame[f"{test}_scored"] == frame[f"{test}_scored"].max()]
+    widest = widest[widest["cell"].isin(widest["cell"].iloc[:1])]
+    if widest[f"{test}_identified_honest"].notna().any():
         caption += (
-            f" The exact mean of an honest round identifies {honest} of the images by itself, "
-            f"and chance {mean_of(widest, 'images_identified_chance')}. Tied images are also "
-            "traced to their client."
+            " The exact mean of an honest round identifies "
+            f"{mean_of(widest, f'{test}_identified_honest')} of the records by itself, and chance "
+            f"{mean_of(widest, f'{test}_identified_chance')}. Tied records are also traced to "
+            "their client."
         )
+    if frame["records_identified_bound"].notna().any():
+        caption += " In brackets is the most that any attack on that view can expect."
     if collapsed:
         caption += " Each entry is the worst over the sweep."
-    return [Table(name, caption, ["Scheme", *attacks], rows)]
+    tables = [Table(name, caption, ["Scheme", *attacks], rows)]
+    if notes:
+        numbered = [[str(number), note] for number, note in enumerate(notes, 1)]
+        tables.append(Table(f"{name}-notes", "Reasons and warnings.", ["Note", "Says"], numbered))
+    return tables
 
 
 def findings(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
-    """One sentence for each adversary who exposed a client of a scheme that should protect it."""
+    """What each adversary got from the schemes that should protect their clients."""
     if (frame := attacked(frame)).empty:
         return
-    quiet = []
+    quiet, held = [], []
     cells = worst_cells(results, frame)[0]
     for attack in dict.fromkeys(attack for _, attack in cells):
         hers = {
             scheme: rows
             for (scheme, one), rows in cells.items()
-            if one == attack and not rows["control"].any() and rows["client_nmse_db"].notna().any()
+            if one == attack and not rows["control"].any() and verdict(rows) in JUDGED
         }
-        hit = {scheme: rows for scheme, rows in hers.items() if verdict(rows) in EXPOSED}
-        if not hit:
-            if hers:
-                quiet.append(attack)
-            continue
-        rows = pd.concat(hit.values())
-        who, spared = listed(hit), [scheme for scheme in hers if scheme not in hit]
-        if len(hit) > len(spared) + 2:
-            who = "every scheme that it ran on" + (f" but {listed(spared)}" if spared else "")
-        facts = []
-        if rows["images_identified"].notna().any():
-            facts.append(f"she identifies {span_of(rows, 'images_identified')} of the images")
-            if rows["images_attributed"].max() > 0:
-                facts.append(f"ties {span_of(rows, 'images_attributed')} to their clients")
-            elif rows["images_exact"].max() > 0:
-                facts.append(f"copies {span_of(rows, 'images_exact')} exactly")
-        facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
-        sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
-        ideal = rows[["images_identified_ideal", "images_identified_honest"]].mean()
-        if rows["client_nmse_ideal_db"].max() < EXPOSED_DB or ideal.iloc[0] > ideal.iloc[1] + 0.2:
-            sentence += " It defeats the ideal aggregator too."
-        yield sentence
+        found = {scheme: verdict(rows) for scheme, rows in hers.items()}
+        held += [hers[scheme] for scheme in hers if found[scheme] is Verdict.MEAN]
+        if hit := {scheme: hers[scheme] for scheme in hers if found[scheme] in EXPOSED}:
+            yield _exposes(attack, hit, [scheme for scheme in hers if scheme not in hit])
+        for kind, words in UNSETTLED.items():
+            if who := [scheme for scheme in hers if found[scheme] is kind]:
+                yield f"{attack} {words} {listed(who)}."
+        if hers and set(found.values()) <= set(REASSURING):
+            quiet.append(attack)
     if quiet:
         yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
+    test = best_test(frame)
+    if held := [rows for rows in held if leads(rows, test, "identified", "identified_chance")]:
+        yield (
+            "The mean is not private: in cells that gave away only the mean, it identifies "
+            f"{span_of(pd.concat(held), f'{test}_identified')} of the records."
+        )
+
+
+def _exposes(attack: str, hit: dict[str, pd.DataFrame], spared: Sequence[str]) -> str:
+    rows, who = pd.concat(hit.values()), listed(hit)
+    if len(hit) > len(spared) + 2:
+        who = "every scheme that it ran on" + (f" but {listed(spared)}" if spared else "")
+    facts, test = [], best_test(rows)
+    if rows[f"{test}_identified"].notna().any():
+        facts.append(f"she identifies {span_of(rows, f'{test}_identified')} of the records")
+    if leads(rows, test, "attributed", "attributed_chance"):
+        facts.append(f"ties {span_of(rows, f'{test}_attributed')} to their clients")
+    if rows[f"{test}_exact"].max() > 0:
+        facts.append(f"copies {span_of(rows, f'{test}_exact')} exactly")
+    facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
+    sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
+    lead = (rows[f"{test}_identified_ideal"] - rows[f"{test}_identified_honest"]).mean()
+    if rows["client_nmse_ideal_db"].max() < EXPOSED_DB or lead > SUSPICIOUS:
+        sentence += " It defeats the ideal aggregator too."
+    return sentence
 
 
 def error_against_condition(results: StoredRun, frame: pd.DataFrame) -> list[Plot]:

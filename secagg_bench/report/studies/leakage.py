@@ -21,7 +21,7 @@ from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
-from secagg_bench.scoring.verdicts import MOST_IMAGES
+from secagg_bench.scoring.verdicts import MOST_RECORDS
 
 COUNTERMEASURES = {
     "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
@@ -76,7 +76,7 @@ def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
 
 def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
     means = frame.groupby("scheme.sigma")["images_identified"].mean()
-    if len(leaking := means[means >= MOST_IMAGES]):
+    if len(leaking := means[means >= MOST_RECORDS]):
         sigma = leaking.index.max()
         rows = where(frame, scheme__sigma=sigma)
         yield (

@@ -111,7 +111,7 @@ def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
         ["Model", "Decoder", *(f"M = {size:,.0f}" for size in sizes)],
         [
             [model, DECODERS[decoder].removeprefix("the ")]
-            + [mean_cell(DECIBELS, where(rows, clients=size)[ERROR]) for size in sizes]
+            + [mean_cell(DECIBELS, where(rows, clients=size)) for size in sizes]
             for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
         ],
     )

@@ -138,7 +138,7 @@ def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFram
                 adversary,
                 TableCell(best.scheme, tone="calm" if loss <= choice.USEFUL_LOSS else "warning"),
                 TableCell(ACCURACY.text(best.accuracy), best.accuracy, f"{_points(-loss)} points"),
-                mean_cell(IMAGES, standing.trials[best.scheme]["images_identified"]),
+                mean_cell(IMAGES, standing.trials[best.scheme]),
                 TableCell(USES.text(best.cost), best.cost, f"{number(cost, 2)} of plain's"),
             ]
         )
@@ -209,7 +209,7 @@ def _overview(
         if scheme not in standing.trials:
             return TableCell("not run", tone="muted")
         rows = standing.trials[scheme]
-        shown = mean_cell(IMAGES, rows["images_identified"])
+        shown = mean_cell(IMAGES, rows)
         star = " ★" if scheme in standing.unbeaten else ""
         judged = exposure.verdict_cell(rows)
         return replace(shown, text=shown.text + star, note=judged.text, tone=judged.tone)
@@ -217,8 +217,8 @@ def _overview(
     rows: list[list[TableCell | str]] = [
         [
             scheme,
-            mean_cell(ACCURACY, own["accuracy"]),
-            mean_cell(USES, own["channel_uses"]),
+            mean_cell(ACCURACY, own),
+            mean_cell(USES, own),
             *(leakage(standing, scheme) for standing in standings.values()),
         ]
         for scheme, own in trained.items()

@@ -1,0 +1,1 @@
+"""The checks that a cell must survive before its verdict may reassure. See docs/verdicts.md."""
