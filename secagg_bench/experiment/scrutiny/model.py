@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure, Result, Round
 from secagg_bench.arrays import Floats
-from secagg_bench.experiment.scrutiny.residuals import Residuals
+from secagg_bench.experiment.scrutiny.residuals import AGAIN, Residuals
 from secagg_bench.federation.loop import Played
 from secagg_bench.linear.estimation import decode_mean
 from secagg_bench.linear.observation import Observation
@@ -24,7 +25,7 @@ def model_fault(replay: Callable[[int], Iterable[Played]], told: Disclosure) -> 
     """What is false in the model, or None. Each `replay` differs in the scheme's secrets alone."""
     residuals = Residuals()
     for replica in range(MOST_REPLICAS):
-        for index, played in enumerate(replay(replica)):
+        for index, played in enumerate(islice(replay(replica), AGAIN if replica else None)):
             seen = played.view.linear()
             if played.round is not None and played.result is not None:
                 if replica == index == 0 and (

@@ -23,6 +23,7 @@ CORRELATION = 0.1
 # Correlations are taken between this many rows, on this many entries.
 MOST_ROWS, MOST_ENTRIES = 2048, 4096
 ENOUGH_ROWS, ENOUGH_ENTRIES = 16, 1_000_000
+AGAIN = 2  # the rounds that are played again under further secrets
 
 MEND = (
     " Give sb.ClearUploads its noise_variance or noise_covariance, or return the variances from "
@@ -61,13 +62,11 @@ class Residuals:
     @property
     def enough(self) -> bool:
         """Whether more replicas would add little."""
-        if not self.noisy:
-            return all(count >= _needed(len(self.products[i])) for i, count in self.counts.items())
-        return self.replicas > 1 and all(
-            count >= _needed(len(self.products[index]))
-            and (len(self.rows) >= ENOUGH_ROWS or count >= ENOUGH_ENTRIES)
-            for index, count in self.counts.items()
-        )
+        first = {index: count for index, count in self.counts.items() if index < AGAIN}
+        if any(count < _needed(len(self.products[index])) for index, count in first.items()):
+            return False
+        plenty = len(self.rows) >= ENOUGH_ROWS or sum(first.values()) >= ENOUGH_ENTRIES
+        return not self.noisy or (self.replicas > 1 and plenty)
 
     def fault(self) -> str | None:
         if not self.rows:

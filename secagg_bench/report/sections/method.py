@@ -66,7 +66,7 @@ def threat_model(results: StoredRun) -> list[Block]:
         for entry in results.manifest.cells
         if group in entry.about
     }
-    noted = frame[(frame["status"] != "failed") & (frame["reason"].fillna("") != "")]
+    noted = frame[(frame["status"] != "failed") & frame["reason"].notna() & (frame["reason"] != "")]
     remarks = [
         f"{listed(rows['attack'])} on {listed(rows['scheme'])} "
         f"({status.replace('_', ' ')}): {reason}"

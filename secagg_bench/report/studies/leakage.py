@@ -150,7 +150,7 @@ def _countermeasures(results: StoredRun) -> Table:
     effects = "attacker_rank", "client_sent_nmse_worst_db", "images_exact"
     rows: list[list[TableCell | str]] = []
     for name, (key, words) in COUNTERMEASURES.items():
-        if part(results, name).empty:  # a run stored before the study had this part
+        if where(results.full, part=name).empty:  # a run stored before the study had this part
             continue
         (_, without), (setting, under) = groups(part(results, name), key)
         rows.append(
