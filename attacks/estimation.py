@@ -39,9 +39,12 @@ def pooled(observation: Observation | None, estimates: Estimates) -> Observation
 
 def observe(evidence: Evidence) -> Observation | None:
     """Every round's equations, pooled."""
+    if evidence.pooled is not None:
+        return evidence.pooled
     pool = Pool(drifting=evidence.public.drifting and len(evidence.views) > 1)
     for round in _rounds(evidence):
-        pool.add(round)
+        for part in round.parts:
+            pool.add(part)
     return pool.observation()
 
 

@@ -59,16 +59,27 @@ class Imprint(Attack):
     """A server that replaces the whole model by one that sorts images into bins of the sum."""
 
     bins: int = 128
+    participants: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("bins", self.bins, at_least=2, at_most=4096)
+        if self.participants is not None:
+            check_count("participants", self.participants, at_least=2)
+
+    def check(self, scheme: Aggregator, size: Size) -> None:
+        if self.participants is not None:
+            check_count("participants", self.participants, at_most=size.clients)
+            check_participants(scheme, "attack.participants", self.participants, size.dimension)
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         from secagg_bench.attacks.recovery.images.imprint import imprint_model
 
         model = imprint_model(_on_images(public), self.bins, rng)
-        return [Plan(models=dict.fromkeys(range(public.clients), model))]
+        picked = None
+        if self.participants is not None:
+            picked = sample_clients(public.clients, self.participants, public.group_size, rng)
+        return [Plan(picked, models=dict.fromkeys(range(public.clients), model))]
 
     def invert(
         self, targets: Targets, evidence: Evidence, rng: np.random.Generator

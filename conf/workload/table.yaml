@@ -19,4 +19,5 @@ momentum: 0.0  # of the local steps
 dirichlet: null  # concentration of each client's label mix (small is skewed); null is IID
 imbalance: 0.0  # spread of the clients' sizes: the standard deviation of their logarithm
 overlap: false  # true lets clients share rows, so any number of clients fits
+fewer_clients: false  # true lowers clients to as many as the data fills
 epochs: 0  # of training on public rows before the round; 0 is an untrained model

@@ -174,6 +174,10 @@ class Aggregator(ABC):
         """Itself, for a run of `rounds` rounds in which a client's turns are `spacing` apart."""
         return self
 
+    def cheap_twin(self, clients: int, dimension: int) -> "Aggregator":
+        """A scheme to tune on in its place, whose means are distributed alike."""
+        return self
+
     def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":
         """Begin a sequence of rounds."""
         return Run(self, seed, error_feedback)

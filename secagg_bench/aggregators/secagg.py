@@ -73,6 +73,9 @@ class SecAgg(Aggregator):
         """Each client's number of neighbours (None for everyone) and the threshold."""
         return None, self.threshold or default_threshold(clients)
 
+    def cheap_twin(self, clients: int, dimension: int) -> Aggregator:
+        return replace(self, shortcut=True)
+
     def run_round(self, round: Round) -> Outcome:
         encoding = self.encoding(round, round.updates.shape[1], self.widest(round), round.integers)
         if self.needs_peaks:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 
 from secagg_bench.aggregators.adaptive import AdaptiveClipping
 from secagg_bench.aggregators.base import Outcome, Round
+from secagg_bench.aggregators.central_dp import CentralDP
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus
 from secagg_bench.arrays import Floats
@@ -62,6 +63,13 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
     def check(self, clients: int, dimension: int) -> None:
         super().check(clients, dimension)
         self._share(clients, dimension)
+
+    def cheap_twin(self, clients: int, dimension: int) -> CentralDP:
+        """One Gaussian draw in place of every client's share."""
+        variance = self.noise_variance(clients, dimension) * clients / self.honest(clients)
+        shared = {one.name: getattr(self, one.name) for one in fields(AdaptiveClipping)}
+        shared.update(epsilon=None, noise_multiplier=math.sqrt(variance) / self.clip_norm)
+        return CentralDP(**shared)
 
     def run_clipped(self, round: Round) -> Outcome:
         require_equal_weights(round)

@@ -11,6 +11,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator, Disclosure
 from secagg_bench.arrays import Floats
 from secagg_bench.errors import NotApplicable
+from secagg_bench.linear.observation import Observation
 from secagg_bench.protocol import StandIn
 from secagg_bench.transcripts.base import Access, Insider, View
 from secagg_bench.workloads.base import Size, Task
@@ -48,6 +49,11 @@ class Plan:
     canaries: Mapping[int, Floats] = field(default_factory=dict)  # a coin picks this or zeros
     stand_in: StandIn | None = None  # plays the protocol's server
     same_coins: bool = False  # the canaries keep the previous round's coins
+    discarded: bool = False  # the server leaves the model as it is, as it does after her own models
+
+    @property
+    def interferes(self) -> bool:
+        return bool(self.participants or self.models or self.stand_in)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Evidence:
     views: Sequence[View]  # one per plan
     targets: Sequence[int]  # those of its targets that sent an update
     oracle: bool = False  # whether the views declare the true noise levels
+    pooled: Observation | None = None  # a training run's equations; `views` then has its last round
 
     def warnings(self) -> list[str]:
         """What she was told that a real adversary might not know, in sentences."""

@@ -12,6 +12,7 @@ class Ledger:
     aborts: list[str] = field(default_factory=list)
     warnings: dict[str, None] = field(default_factory=dict)  # of the transcripts, in order
     sizes: set[tuple[int, int]] = field(default_factory=set)  # each round's clients and entries
+    heard: bool = False  # whether anything reached the adversary
     coins: list[bool] = field(default_factory=list)  # for each canary, whether it was there
     turns: dict[int, int] = field(default_factory=dict)  # how often each client sent an update
     raw: dict[int, Floats] = field(default_factory=dict)  # each client's mean update
@@ -19,11 +20,14 @@ class Ledger:
     unsent: set[int] = field(default_factory=set)  # clients with none but void rounds so far
 
     def record(self, client: int, raw: Floats, sent: Floats, void: bool = False) -> None:
-        """A `void` round ended with nothing to hear, and counts only for want of any other."""
+        """A `void` round ended with nothing to hear, and counts only for want of any other.
+
+        A round on a model of another size starts the client's mean afresh.
+        """
         if void and client in self.turns:
             return
-        if client in self.unsent:
-            self.unsent.remove(client)
+        if client in self.unsent or len(self.raw.get(client, raw)) != len(raw):
+            self.unsent.discard(client)
             del self.turns[client]
         if void:
             self.unsent.add(client)

@@ -153,10 +153,11 @@ class Loop:
             self.ledger.warnings |= dict.fromkeys(transcript.warnings()) | self._run.warnings
             if self.targets:
                 heard = self._hear(transcript, round, result, index)
+                self.ledger.heard |= heard is not None
         if result is not None:
             result = replace(result, cost=cost)
             self.ledger.first = self.ledger.first or (round, result)
-            if self.optimiser is not None and not plan.models:
+            if self.optimiser is not None and not (plan.models or plan.discarded):
                 self.model = self.optimiser.step(result.mean)
                 self._require(self.optimiser.finite, index)
         own, own_sent = (

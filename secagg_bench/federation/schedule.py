@@ -42,7 +42,15 @@ class Schedule:
         """The fewest rounds from one of a client's turns to its next."""
         return self.clients // self.count if self._queued else 1
 
-    def cohort(self, index: int) -> tuple[int, ...]:
+    def cohort(self, index: int, including: int | None = None) -> tuple[int, ...]:
+        """A server may put the group of the client `including` in the place of another."""
+        cohort, size = self._cohort(index), self.group_size
+        if including is None or including in cohort:
+            return cohort
+        first = including - including % size
+        return tuple(sorted([*range(first, first + size), *cohort[size:]]))
+
+    def _cohort(self, index: int) -> tuple[int, ...]:
         if not self._queued:
             return self._draw(index)
         size = self.group_size

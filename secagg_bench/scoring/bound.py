@@ -2,34 +2,35 @@
 
 from collections import Counter
 
-from secagg_bench.scoring.line_ups import LINE_UP, LineUps
+from secagg_bench.scoring.line_ups import LINE_UP
 from secagg_bench.scoring.score import Facts
 
 
-def identified_bound(facts: Facts, line_ups: LineUps, information: float | None) -> float:
-    """1 unless the scheme vouches for its sensitivity and noise, and they cover all her view."""
+def identified_bound(facts: Facts, information: float | None) -> float:
+    """1 unless nothing reached her, or the scheme's sensitivity and noise cover all that did."""
     loop, views = facts.loop, facts.loop.evidence.views
-    sizes = loop.ledger.sizes
 
     def bound(heard: float) -> float:
+        sizes = loop.ledger.sizes
         return max(loop.scheme.success_bound(1 / LINE_UP, heard, *size) for size in sizes)
 
-    if information is None or not sizes or bound(0) == 1:
+    if not loop.ledger.heard:
+        return 1 / LINE_UP
+    if information is None or bound(0) == 1:
         return 1.0
-    # Behind a model that she cannot follow, a record also moves the other clients' updates.
-    if loop.optimiser is not None and any(view.model is None for view in views if view.clients):
-        return 1.0
-    if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
-        return 1.0
-    return bound(information * _most_holders(facts, line_ups) ** 2)
+    # In training, `information` is already None in these cases.
+    if not loop.training:
+        # Behind a model that she cannot follow, a record also moves the other clients' updates.
+        if loop.optimiser is not None and any(view.model is None for view in views if view.clients):
+            return 1.0
+        if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
+            return 1.0
+    return bound(information * _most_holders(facts) ** 2)
 
 
-def _most_holders(facts: Facts, line_ups: LineUps) -> int:
+def _most_holders(facts: Facts) -> int:
     """Clients may share a record, and each then moves her view."""
-    private = line_ups.question.candidates.take(line_ups.private.places)
-    scored = {record.tobytes() for record in private.inputs}
-    holders: Counter[bytes] = Counter()
+    holders: Counter[int] = Counter()
     for client in facts.updates:
-        held = facts.data()[0].private[client].inputs
-        holders.update(scored.intersection(record.tobytes() for record in held))
-    return max(holders.values())
+        holders.update({hash(one.tobytes()) for one in facts.data()[0].private[client].inputs})
+    return max(holders.values(), default=1)

@@ -84,9 +84,7 @@ class RecordScore(Score):
             return {}
         line_ups = LineUps.draw(facts)
         row = line_up_scores(claims.membership.scores, line_ups, facts)
-        return row | {
-            "records_identified_bound": identified_bound(facts, line_ups, claims.information)
-        }
+        return row | {"records_identified_bound": identified_bound(facts, claims.information)}
 
 
 def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:

@@ -69,7 +69,8 @@ class Judgement:
 def has_verdict(trials: pd.DataFrame) -> bool:
     """Whether this is a cell in which somebody tried to recover updates."""
     if trials["client_nmse_db"].notna().any():
-        return True
+        # Training runs no controls and no checks, so it can show an exposure and nothing else.
+        return bool(trials["accuracy"].isna().all()) or _exposure(trials) is not None
     tried = (trials["measure"] == "leakage") & ~trials["attack"].isin(["none", "audit"])
     return bool((tried & trials["status"].isin(["failed", "not_applicable"])).any())
 

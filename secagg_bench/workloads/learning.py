@@ -52,6 +52,7 @@ class LearningWorkload(Workload):
     dirichlet: float | None = None
     imbalance: float = 0.0
     overlap: bool = False
+    fewer_clients: bool = False
     epochs: int = 0
 
     @abstractmethod
@@ -94,6 +95,7 @@ class LearningWorkload(Workload):
         if self.dirichlet is not None:
             check_number("dirichlet", self.dirichlet, above=0)
         check_flag("overlap", self.overlap)
+        check_flag("fewer_clients", self.fewer_clients)
         if self.local_steps > 1 and (self.local_epochs > 1 or self.batch_size):
             raise InputError(
                 "local_steps counts full-batch steps. With batch_size or local_epochs, leave it "
@@ -132,6 +134,8 @@ class LearningWorkload(Workload):
 
     def size(self) -> Size:
         data = self.load()
+        if self.fewer_clients:
+            return self._fitted(data).size()
         weights = self._deal(data, seed=0)[1]
         return Size(self.clients, count_parameters(self._new_model(data, 0)), weights=weights)
 
@@ -140,6 +144,8 @@ class LearningWorkload(Workload):
 
         check_device(device)
         data = self.load()
+        if self.fewer_clients:
+            return self._fitted(data).draw(seed, device)
         shares, weights = self._deal(data, seed)
         task = self.task(
             data,
@@ -176,6 +182,15 @@ class LearningWorkload(Workload):
             files += [Path(source)] if source and Path(source).is_file() else []
         revision = hub.revision(name).encode() if name else b""
         return _digest(tuple(files), revision, tuple(map(stamp, files)))
+
+    def _fitted(self, data: Dataset) -> LearningWorkload:
+        """With as many of the clients as the records fill."""
+        if data.owners is not None:
+            most = len(np.unique(data.owners[data.pool]))
+        else:
+            counts = partition.unequal_counts(self.clients, self.samples, self.imbalance)
+            most = self.clients if self.overlap else int(np.sum(counts.cumsum() <= len(data.pool)))
+        return replace(self, clients=max(1, min(most, self.clients)), fewer_clients=False)
 
     def _new_model(self, data: Dataset, seed: int) -> nn.Module:
         from secagg_bench.workloads.adapters import adapt

@@ -158,3 +158,9 @@ def test_a_users_model_can_be_named_in_a_config():
     model = "workload.model={_target_:tests.workloads.helpers.Net,dropout:0.25}"
     (job,) = plan(Configs(None), ["scheme=plain", "attack=none", model]).jobs
     assert build("workload", job.entry.config["workload"]).draw(0).task.model.rest[2].p == 0.25
+
+
+@pytest.mark.parametrize(("samples", "clients"), [(4, 500), (100, 20)])
+def test_fewer_clients_takes_as_many_as_the_data_fills(samples, clients):
+    workload = ImageWorkload(clients=500, samples=samples, fewer_clients=True)
+    assert workload.size().clients == workload.draw(0).clients == clients

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
+from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
 from secagg_bench.cache import Arrays
 from secagg_bench.experiment.scrutiny.review import review
@@ -77,13 +78,17 @@ def score_attack(trial: Trial, loop: Loop, line_ups: bool = True) -> Measured:
     facts = Facts(loop, evidence.targets)
     if line_ups:
         claims = questioned(trial.attack, claims, facts)
+    scored = score_claims(trial, claims, facts)
+    warnings = joined([*loop.ledger.warnings, *evidence.warnings(), *claims.warnings])
+    return replace(scored, row=scored.row | {"warnings": warnings})
+
+
+def score_claims(trial: Trial, claims: Inference, facts: Facts) -> Measured:
+    task = facts.loop.cohort.task
     gallery: Arrays = {}
-    row: Row = {
-        "reason": claims.note,
-        "warnings": joined([*loop.ledger.warnings, *evidence.warnings(), *claims.warnings]),
-    }
-    if claims.reconstruction is not None and loop.cohort.task is not None:
-        scores, gallery = loop.cohort.task.kind.compare(claims.reconstruction, facts)
+    row: Row = {"reason": claims.note}
+    if claims.reconstruction is not None and task is not None:
+        scores, gallery = task.kind.compare(claims.reconstruction, facts)
         row |= scores
     for score in (*(kind() for kind in SCORES), trial.score):
         row |= score.values(claims, facts)

@@ -1,42 +1,70 @@
-"""Federated training through a scheme."""
+"""Federated training through a scheme, with the attack watching."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.passive import NoAttack
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import NotApplicable
+from secagg_bench.experiment.measures.leakage import score_attack
+from secagg_bench.experiment.observer import Observer
 from secagg_bench.experiment.trial import Measure, Trial
+from secagg_bench.experiment.tuning import Setting, imitation, tune
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
 from secagg_bench.federation.schedule import Schedule
 from secagg_bench.federation.settings import check_participants
+from secagg_bench.options import whole
+from secagg_bench.protocol.graph import share_of
 from secagg_bench.results.measured import Measured, Row
+from secagg_bench.scoring.warnings import joined, listed_in
+from secagg_bench.seeds import derive_rng
+from secagg_bench.workloads.base import Cohort
+
+COSTS = ("channel_uses", "channel_uses_shared", "energy", "seconds")
+FOLLOWED = ("records_identified", "records_identified_bound", "epsilon_analytic")
+AUDITED_APART = (
+    "Canaries take the place of the clients' data, so the audit ran beside the training, and "
+    "covers attack.rounds of a client's turns."
+)
+
+# By all that they depend on, so that a process tunes once for all attacks and trials.
+_TUNED: dict[str, tuple[Setting, list[Row]]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Measure):
-    """Held-out accuracy against rounds and cost. An aborted round is counted and skipped."""
+    """Held-out accuracy and leakage against rounds and cost. An aborted round is skipped."""
 
     rounds: int = 50
-    participants: int | None = None
+    participants: int | float | None = None
     optimiser: str = "adam"
     learning_rate: float = 0.02
+    momentum: float = 0.0
     error_feedback: bool = True
+    tuning: int = 0
+    recover: bool = True
 
     def __post_init__(self) -> None:
         check_count("rounds", self.rounds)
-        if self.participants is not None:
-            check_count("participants", self.participants)
+        if self.participants is not None and not 0 < self.participants < 1:
+            check_count("participants, unless a fraction below 1,", whole(self.participants))
         check_choice("optimiser", self.optimiser, OPTIMISERS)
         check_number("learning_rate", self.learning_rate, above=0)
+        check_number("momentum", self.momentum, at_least=0, below=1)
+        if self.momentum:
+            check_choice("optimiser with a momentum", self.optimiser, ["sgd"])
+        check_count("tuning", self.tuning, at_least=0, at_most=100)
 
     def check(self, trial: Trial) -> None:
         size = trial.workload.size()
         schedule = self._schedule(trial, size.clients)
         scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
         check_participants(scheme, "measure.participants", schedule.count, size.dimension)
+        trial.attack.check(scheme, size)
 
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
@@ -44,38 +72,123 @@ class Training(Measure):
             raise NotApplicable(
                 "Training needs a model and data, and the workload has updates only."
             )
+        if not self.tuning:
+            return self._train(trial, cohort)
+        setting, tried = self._tuned(trial, cohort)
+        tuned = replace(trial, scheme=setting.applied(trial.scheme))
+        measured = replace(self, learning_rate=setting.learning_rate)._train(tuned, cohort)
+        row = measured.row | {f"tuned_{name}": value for name, value in vars(setting).items()}
+        return replace(measured, row=row, series=measured.series | {"tuning": tried})
+
+    def _train(self, trial: Trial, cohort: Cohort) -> Measured:
         schedule = self._schedule(trial, cohort.clients)
-        scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
-        loop = Loop(
-            *(scheme, NoAttack(), cohort, trial.seed, trial.dropout, trial.federation),
-            ServerOptimiser(cohort.task, self.optimiser, self.learning_rate),
-            self.error_feedback,
-            training=True,
-        )
-        plans = (Plan(schedule.cohort(index)) for index in range(self.rounds))
-        spent = dict.fromkeys(("channel_uses", "channel_uses_shared", "energy", "seconds"), 0.0)
-        curve: list[Row] = []
-        snr_db = None
-        for number, played in enumerate(loop.rounds(plans), 1):
+        loop = self._loop(trial, cohort, schedule)
+        hers = trial.attack.plan(loop.public, derive_rng(trial.seed, "plan"))[: self.rounds]
+        if any(plan.canaries for plan in hers):
+            return self._audited(trial, cohort)
+        observer = None
+        if targets := _scored(loop, hers, schedule):
+            observer = Observer(trial, loop, targets, self.recover)
+        spent, curve, snr_db = dict.fromkeys(COSTS, 0.0), [], None
+        for number, played in enumerate(loop.rounds(_plans(loop, hers, schedule)), 1):
             cost = played.cost
             if played.result is not None:
                 snr_db = cost.snr_db
                 if cost.energy is None:  # a noiseless receiver gives it no unit
                     spent["energy"] = math.nan
             spent = {name: total + (getattr(cost, name) or 0) for name, total in spent.items()}
-            score = cohort.task.evaluate(loop.model or cohort.task.model, cohort.truth.test)
-            curve.append({"round": number, "accuracy": score, **spent})
-        row = {
-            "accuracy": score,
-            "rounds": self.rounds,
-            "aborted_rounds": len(loop.ledger.aborts),
-            "snr_db": snr_db,
-        }
+            if number <= len(hers) and played.round is not None:
+                trial.attack.check_applies(loop.evidence.views[-1])
+            leak = {} if observer is None else observer.follow()
+            curve.append({"round": number, "accuracy": _accuracy(loop), **spent, **_followed(leak)})
+        attacked = Measured({}) if observer is None else observer.conclude()
+        curve[-1] |= _followed(attacked.row)
+        row = attacked.row | loop.scheme.guarantee(schedule.count, cohort.dimension)
         row |= {name: total / self.rounds for name, total in spent.items()}
-        row |= scheme.guarantee(schedule.count, cohort.dimension)
-        return Measured(row, {"training": curve})
+        row.update(accuracy=curve[-1]["accuracy"], snr_db=snr_db, dimension=cohort.dimension)
+        row.update(clients=schedule.count, population=cohort.clients, rounds=self.rounds)
+        row.update(aborted_rounds=len(loop.ledger.aborts), warnings=joined(loop.ledger.warnings))
+        return replace(attacked, row=row, series={"training": curve})
+
+    def _audited(self, trial: Trial, cohort: Cohort) -> Measured:
+        trained = self._train(replace(trial, attack=NoAttack()), cohort)
+        loop = trial.loop(cohort)
+        loop.play()
+        audit = score_attack(trial, loop).row
+        warnings = listed_in([trained.row["warnings"], audit["warnings"], AUDITED_APART])
+        return replace(trained, row=trained.row | audit | {"warnings": joined(warnings)})
+
+    def _tuned(self, trial: Trial, cohort: Cohort) -> tuple[Setting, list[Row]]:
+        scheme, workload = trial.scheme, trial.workload
+        parts = type(scheme), vars(scheme), workload, workload.fingerprint(), trial.dropout
+        key = repr((*parts, trial.federation.group_size, replace(self, recover=False)))
+        if key in _TUNED:
+            return _TUNED[key]
+        # Only its public side is used: the model, and the records that no client holds.
+        task = workload.draw(0, trial.device).task
+        assert task is not None
+        public = imitation(task, cohort.clients, cohort.weights)
+        schedule = self._schedule(replace(trial, seed=0), public.clients)
+
+        def train(scheme: Aggregator, learning_rate: float) -> float:
+            twin = scheme.cheap_twin(schedule.count, public.dimension)
+            alone = replace(trial, scheme=twin, attack=NoAttack(), seed=0)
+            loop = replace(self, learning_rate=learning_rate)._loop(alone, public, schedule)
+            for _ in loop.rounds(_plans(loop, [], schedule)):
+                pass
+            return _accuracy(loop)
+
+        options = self.learning_rate, self.optimiser == "adam", self.tuning
+        return _TUNED.setdefault(key, tune(train, scheme, public, *options))
 
     def _schedule(self, trial: Trial, clients: int) -> Schedule:
-        limit, count = trial.scheme.turn_limit(), self.participants or clients
+        size, count = trial.federation.group_size, self.participants or clients
+        if count < 1:
+            count = min(max(share_of(clients, count) // size * size, size, 2), clients)
+        limit = trial.scheme.turn_limit()
         most = None if limit is None else limit.most
-        return Schedule(clients, count, self.rounds, most, trial.federation.group_size, trial.seed)
+        return Schedule(clients, int(count), self.rounds, most, size, trial.seed)
+
+    def _loop(self, trial: Trial, cohort: Cohort, schedule: Schedule) -> Loop:
+        assert cohort.task is not None
+        return Loop(
+            trial.scheme.for_schedule(self.rounds, schedule.spacing),
+            *(trial.attack, cohort, trial.seed, trial.dropout, trial.federation),
+            ServerOptimiser(cohort.task, self.optimiser, self.learning_rate, self.momentum),
+            self.error_feedback,
+            training=True,
+        )
+
+
+def _plans(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> Iterator[Plan]:
+    """The schedule, with what she plans laid over its first rounds."""
+    for index in range(schedule.rounds):
+        plan = hers[index] if index < len(hers) else Plan()
+        if plan.participants:
+            # The mean of so few would do the model more harm than good.
+            yield replace(
+                plan, discarded=plan.discarded or 4 * len(plan.participants) < schedule.count
+            )
+        else:
+            lone = loop.targets[0] if plan.interferes and len(loop.targets) == 1 else None
+            yield replace(plan, participants=schedule.cohort(index, including=lone))
+
+
+def _scored(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> set[int]:
+    """Her targets in the rounds that she interferes with or, if there is none, in any round."""
+    interfered = {index for index, plan in enumerate(hers) if plan.interferes}
+    present: set[int] = set()
+    for index, plan in enumerate(_plans(loop, hers, schedule)):
+        if index in interfered or not interfered:
+            present.update(plan.participants or ())
+    return present.intersection(loop.targets)
+
+
+def _accuracy(loop: Loop) -> float:
+    task, truth = loop.public.require_task(), loop.cohort.truth
+    assert truth is not None
+    return task.evaluate(loop.model or task.model, truth.test)
+
+
+def _followed(row: Row) -> Row:
+    return {name: float(row[name]) for name in FOLLOWED if row.get(name) is not None}
