@@ -96,8 +96,9 @@ def test_one_large_entry_or_tensor_hides_nothing():
 
 
 def test_checks_run_once_and_only_where_nobody_was_exposed(monkeypatch):
-    calls, play, fault = [], game.Game.play, review.model_fault
-    monkeypatch.setattr(game.Game, "play", lambda own: calls.append("game") or play(own))
+    calls, play, fault = [], game.Game._play, review.model_fault
+    monkeypatch.setattr(game.Game, "_play", lambda *own: calls.append("game") or play(*own))
+    monkeypatch.setattr(game, "_PLAYED", {})
     monkeypatch.setattr(review, "model_fault", lambda *own: calls.append("model") or fault(*own))
     attacks = {"one": "curious_server", "other": sb.load_attack("collusion", colluders=0)}
     table = sb.evaluate(["plain", Modular()], attacks, updates=UPDATES, trials=3)
