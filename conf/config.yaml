@@ -35,6 +35,7 @@ study:
   layout: comparison  # the report: comparison, paper, protocol, leakage or tradeoff
   control: plain  # the scheme that the others are compared with, and that is not itself judged
   show_records: true  # false leaves private records out of everything in out
+  workers: 1  # cells that run at once, up to the cores, unless hydra/launcher is given
   parts: {}  # each a list of overrides, swept on its own; the command line's come on top
 
 hydra:

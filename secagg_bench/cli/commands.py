@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from rich.console import Console
 from rich.table import Table
 
-from secagg_bench.checks import check_choice
+from secagg_bench.checks import check_choice, check_count
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.cli.grid import plan
 from secagg_bench.cli.launch import launch
@@ -42,6 +42,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     grid = plan(configs, arguments)
     study, store = grid.config.study, Store(grid.out)
     check_choice("study.layout", study.layout, LAYOUTS)
+    check_count("study.workers", study.workers)
     check_flag("study.show_records", shown := study.show_records)
     distinct = {job.entry.key: job for job in grid.jobs}
     pending = [job for key, job in distinct.items() if not store.is_done(key, shown)]

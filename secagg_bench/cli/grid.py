@@ -29,7 +29,7 @@ from secagg_bench.workloads.options import check_device
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
 INCIDENTAL = ("trials", "seed", "out", "device", "threads", "score")
-STUDY_KEYS = ("title", "layout", "control", "parts", "show_records")
+STUDY_KEYS = ("title", "layout", "control", "parts", "show_records", "workers")
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,20 @@ def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) 
     HydraConfig.instance().set_config(config)
     # A job names its cell in the manifest, so a config that is edited meanwhile cannot change it.
     overrides = [[*given.task, f"+cell={quote(job.entry.key)}"] for job in jobs]
+    worker = Worker(store, configs.import_paths, grid.threads)
+    workers = min(grid.config.study.workers, len(jobs), int(joblib.cpu_count()) // grid.threads)
     try:
+        if workers > 1 and config.hydra.launcher._target_.endswith(".BasicLauncher"):
+            pool = joblib.Parallel(
+                workers, batch_size=1, initializer=end_with, initargs=(os.getpid(),)
+            )
+            with _progress(store, jobs, console):
+                pool(joblib.delayed(worker.run)(job.entry.key) for job in jobs)
+            return None
         callbacks = Callbacks(config)
         launcher = Plugins.instance().instantiate_launcher(
             hydra_context=HydraContext(configs.loader, callbacks),
-            task_function=Worker(store, configs.import_paths, grid.threads),
+            task_function=worker,
             config=config,
         )
         if hasattr(launcher, "joblib"):  # its arguments to joblib.Parallel

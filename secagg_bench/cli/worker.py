@@ -37,9 +37,12 @@ class Worker:
     threads: int
 
     def __call__(self, config: DictConfig) -> None:
+        self.run(config.cell)
+
+    def run(self, key: str) -> None:
         make_importable(self.import_paths)
         manifest = self.store.load_manifest()
-        entry = {one.key: one for one in manifest.cells}[config.cell]
+        entry = {one.key: one for one in manifest.cells}[key]
         with _thread_variables(self.threads), _reporting(self.store.step_path(entry.key)):
             trials = self._run(entry)
         try:

@@ -92,6 +92,17 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def best_test(rows: pd.DataFrame) -> str:
+    """The prefix of the columns to quote. Older runs have her reconstructions alone."""
+    old = rows["records_identified"].isna().all() and rows["images_scored"].notna().any()
+    return "images" if old else "records"
+
+
+def identified(rows: pd.DataFrame, control: str = "") -> str:
+    """The column of what her best test identifies, on a control if one is named."""
+    return f"{best_test(rows)}_identified{control and '_'}{control}"
+
+
 def mean_of(rows: pd.DataFrame, column: str) -> str:
     return COLUMNS[column].mean_text(rows)
 
@@ -114,7 +125,7 @@ def span_of(rows: pd.DataFrame, column: str) -> str:
         return NOTHING
     ends = [mean_of(rows[rows["cell"] == key], column) for key in (means.idxmin(), means.idxmax())]
     if any(" of " in end for end in ends):
-        return ends[0] if ends[0] == ends[1] else f"between {ends[0]} and {ends[1]}"
+        return ends[1] if ends[0] == ends[1] else f"up to {ends[1]}"
     return COLUMNS[column].span(means)
 
 

@@ -33,7 +33,7 @@ class ImageScore(Score):
         ),
         Column(
             "images_identified",
-            "Images identified",
+            "Identified from reconstructions",
             "those that her reconstructions resemble more than any decoy of their class",
             "%",
             of="images_scored",

@@ -24,7 +24,9 @@ Path(f"{os.getpid()}.pid").touch()
 """
 
 
-@pytest.mark.parametrize("launcher", ["cores", "submitit_local"])
+@pytest.mark.parametrize(
+    "launcher", ["hydra/launcher=cores", "hydra/launcher=submitit_local", "study.workers=2"]
+)
 def test_results_equal_the_serial_runs(lab, monkeypatch, launcher):
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "4")
@@ -32,7 +34,7 @@ def test_results_equal_the_serial_runs(lab, monkeypatch, launcher):
     words = *lab.probe("2"), *FILE, "scheme=probe,ota_perturbed", "attack=eavesdropper_array"
     lab.write("fault.py", COUNT_THREADS)
     lab.run(*words)
-    lab.run(*words, f"hydra/launcher={launcher}", "out=é (1), b")
+    lab.run(*words, launcher, "out=é (1), b")
     assert len(list(Path().glob("*.pid"))) == 2
     assert_frame_equal(untimed(lab.table()), untimed(lab.table("é (1), b")), check_exact=True)
 

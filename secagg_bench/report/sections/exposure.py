@@ -7,6 +7,7 @@ import pandas as pd
 
 from secagg_bench.report.document import Plot, Series, Table, TableCell, Tone
 from secagg_bench.report.frames import (
+    best_test,
     groups,
     labels,
     listed,
@@ -20,11 +21,17 @@ from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING
 from secagg_bench.scoring.images import ImageScore
+from secagg_bench.scoring.records import RecordScore
+from secagg_bench.scoring.same_sum import SameSumScore
+from secagg_bench.scoring.score import Score
+from secagg_bench.scoring.tables import TableScore
+from secagg_bench.scoring.text import TextScore
 from secagg_bench.scoring.updates import EXPOSED_DB, UpdateScore
 from secagg_bench.scoring.verdicts import (
     EXPOSED,
     REASSURING,
     SUSPICIOUS,
+    TESTS,
     Verdict,
     has_verdict,
     judge,
@@ -50,6 +57,14 @@ UNSETTLED = {
     Verdict.FAILED: "failed to run on",
 }
 JUDGED = (*EXPOSED, *UNSETTLED, *REASSURING)
+DETAILS: dict[str, type[Score]] = {
+    "records": RecordScore,
+    "updates": UpdateScore,
+    "images": ImageScore,
+    "text": TextScore,
+    "rows": TableScore,
+    "game": SameSumScore,
+}
 MOST_ROWS, MOST_COLUMNS = 16, 11
 
 
@@ -58,12 +73,6 @@ def attacked(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[
         frame["cell"].isin([key for key, rows in groups(frame, "cell") if has_verdict(rows)])
     ]
-
-
-def best_test(rows: pd.DataFrame) -> str:
-    """The prefix of the columns to quote. Older runs have her reconstructions alone."""
-    old = rows["records_identified"].isna().all() and rows["images_scored"].notna().any()
-    return "images" if old else "records"
 
 
 def severity(rows: pd.DataFrame) -> float:
@@ -79,7 +88,7 @@ def what_came_out(rows: pd.DataFrame) -> list[str]:
         if (bound := rows["records_identified_bound"].mean()) < 1:
             found[-1] += f" (at most {math.ceil(1000 * bound) / 10:g}%)"
         elif pd.notna(bound):
-            found[-1] += " (nothing proved)"
+            found[-1] += " (no limit proved)"
     if leads(rows, test, "attributed", "attributed_chance"):
         found.append(f"{mean_of(rows, f'{test}_attributed')} tied")
     if rows[f"{test}_exact"].sum() > 0:
@@ -149,7 +158,7 @@ def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> 
             "their client."
         )
     if frame["records_identified_bound"].notna().any():
-        caption += " In brackets is the most that any attack on that view can expect."
+        caption += " In brackets is the most that any attack on that view can expect, where noise proves a limit."
     if collapsed:
         caption += " Each entry is the worst over the sweep."
     tables = [Table(name, caption, ["Scheme", *attacks], rows)]
@@ -203,8 +212,9 @@ def _exposes(attack: str, hit: dict[str, pd.DataFrame], spared: Sequence[str]) -
         facts.append(f"copies {span_of(rows, f'{test}_exact')} exactly")
     facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
     sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
-    lead = (rows[f"{test}_identified_ideal"] - rows[f"{test}_identified_honest"]).mean()
-    if rows["client_nmse_ideal_db"].max() < EXPOSED_DB or lead > SUSPICIOUS:
+    gains = (rows[f"{one}_identified_ideal"] - rows[f"{one}_identified_honest"] for one in TESTS)
+    ideal = any(gain.mean() > SUSPICIOUS for gain in gains)
+    if ideal or rows["client_nmse_ideal_db"].max() < EXPOSED_DB:
         sentence += " It defeats the ideal aggregator too."
     return sentence
 
@@ -235,7 +245,7 @@ def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
     return [
         table
-        for suffix, score in (("updates", UpdateScore), ("images", ImageScore))
+        for suffix, score in DETAILS.items()
         for table in score_table(
             f"{name}-{suffix}", f"{score.title}.", frame, {**by}, score.tabled(), folded=True
         )

@@ -1,7 +1,7 @@
 """The report for any grid."""
 
 from secagg_bench.report.document import Block, Section, bullets
-from secagg_bench.report.frames import groups, mean_of, where
+from secagg_bench.report.frames import groups, identified, mean_of, where
 from secagg_bench.report.sections import exposure, limits, service
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
@@ -17,11 +17,11 @@ def sections(results: StoredRun) -> list[Section]:
     scores: list[Block] = []
     own: list[Block] = []
     found = []
-    plain = where(frame, control=True).dropna(subset="images_identified")
+    plain = where(frame, control=True).dropna(subset=identified(frame))
     if len(plain):
         rows = plain[plain["attack"] == plain["attack"].iloc[0]]
-        share = mean_of(rows, "images_identified")
-        found.append(f"With no protection, {share} of the images are identified.")
+        share = mean_of(rows, identified(rows))
+        found.append(f"With no protection, {share} of the records are identified.")
     for name, rows in groups(frame, "part"):
         caption = (
             f"What each adversary exposed, with {service.workload_text(service.undisturbed(rows))}."

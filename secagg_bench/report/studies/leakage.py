@@ -8,6 +8,7 @@ from secagg_bench.report.document import Block, Bullets, Plot, Section, Series, 
 from secagg_bench.report.frames import (
     curve,
     groups,
+    identified,
     line_plot,
     mean_of,
     part,
@@ -30,8 +31,11 @@ COUNTERMEASURES = {
     "against disaggregation": ("federation.group_size", "clients take part in fixed groups"),
 }
 WORKLOADS = ("local steps", "skewed labels", "trained model", "larger batches")
-IMAGES = ("images_identified", "images_identified_ideal", "images_identified_chance", "psnr_db")
-IMAGES_AXIS = COLUMNS["images_identified"].axis
+IMAGES = (
+    *("records_identified", "records_identified_bound", "records_identified_chance"),
+    *("images_identified", "images_identified_ideal", "psnr_db"),
+)
+IMAGES_AXIS = "Images identified (%)"
 
 
 def sections(results: StoredRun) -> list[Section]:
@@ -68,21 +72,21 @@ def sections(results: StoredRun) -> list[Section]:
 def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
     yield (
         f"An imprinting server takes {mean_of(rows, 'images_exact')} of the images exactly out of "
-        f"secagg's sum, and identifies {mean_of(rows, 'images_identified')}. The protocol ran as "
+        f"secagg's sum, and identifies {mean_of(rows, identified(rows))}. The protocol ran as "
         f"written: its mean was off by at most {number(rows['mean_max_error'].max(), 2)}, with a "
         f"quantisation step of {number(rows['quantisation_step'].max(), 2)}."
     )
 
 
 def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
-    means = frame.groupby("scheme.sigma")["images_identified"].mean()
+    means = frame.groupby("scheme.sigma")[identified(frame)].mean()
     if len(leaking := means[means >= MOST_RECORDS]):
         sigma = leaking.index.max()
         rows = where(frame, scheme__sigma=sigma)
         yield (
             f"On ota_perturbed at σ = {sigma:g}, an array's error on a client is "
             f"{mean_of(rows, 'client_sent_nmse_db')}, yet she identifies "
-            f"{mean_of(rows, 'images_identified')} of the images."
+            f"{mean_of(rows, identified(rows))} of the images."
         )
 
 
@@ -91,7 +95,7 @@ def _imprint(results: StoredRun) -> list[Block]:
     images = int(frame["workload.clients"].iloc[0] * frame["workload.samples"].iloc[0])
     bins = frame["attack.bins"].unique()
     series = [
-        curve("identified", frame, "attack.bins", "images_identified"),
+        curve("identified", frame, "attack.bins", identified(frame)),
         curve("exact", frame, "attack.bins", "images_exact", group="exact"),
         Series(
             "alone in a bin",
@@ -118,9 +122,9 @@ def _decibels(results: StoredRun) -> list[Block]:
         curve("the server's on the mean", frame, x, "decode_nmse_db"),
     ]
     images = [
-        curve("by her", frame, x, "images_identified"),
-        curve("from an honest mean", frame, x, "images_identified_honest", "reference"),
-        curve("by chance", frame, x, "images_identified_chance", "reference"),
+        curve("by her", frame, x, identified(frame)),
+        curve("from an honest mean", frame, x, identified(frame, "honest"), "reference"),
+        curve("by chance", frame, x, identified(frame, "chance"), "reference"),
     ]
     about = "ota_perturbed against an eavesdropper's array"
     return [
@@ -141,7 +145,7 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
     return [
         *line_plot("rounds-error", caption, frame, names, x, "client_sent_nmse_db", "Rounds"),
         *line_plot(
-            "rounds-images", "The same, in images.", frame, names, x, "images_identified", "Rounds"
+            "rounds-images", "The same, in images.", frame, names, x, identified(frame), "Rounds"
         ),
     ]
 

@@ -13,6 +13,7 @@ from secagg_bench.report.frames import (
     FINISHED,
     curve,
     groups,
+    identified,
     line_plot,
     mean_of,
     named,
@@ -122,8 +123,8 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
     curious = _secagg(frame, "collusion", active=False)
     x = "attack.colluders"
     images = [
-        curve("secagg", curious, x, "images_identified"),
-        curve("ideal aggregator", curious, x, "images_identified_ideal", "reference"),
+        curve("secagg", curious, x, identified(curious)),
+        curve("ideal aggregator", curious, x, identified(curious, "ideal"), "reference"),
     ]
     return [
         *line_plot(
@@ -135,7 +136,7 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
             "colluders-images",
             "Images of honest clients that a curious server identifies. Each colluder leaves fewer "
             "of them in the sum, which no aggregator can prevent.",
-            *("Colluders", COLUMNS["images_identified"].axis, images),
+            *("Colluders", COLUMNS[identified(curious)].axis, images),
         ),
     ]
 
