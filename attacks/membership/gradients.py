@@ -21,6 +21,7 @@ MOST_VALUES = 2**17  # kept of one record, over all layers
 MOST_UNITS = 8192  # more are a vocabulary
 MOST_POSITIONS = 64  # beyond these, a gradient is kept whole
 SLIGHT = 0.01  # of the largest layer's entries: a layer that is not worth its time
+PLENTY = 2**14  # entries for each position
 BATCH_POSITIONS = 1024
 MOST_LOOSE = 2**14  # entries kept of a model whose layers are of no known type
 
@@ -167,10 +168,15 @@ def _is_transposed(module: nn.Module) -> bool:
 
 
 def _chosen(layers: Sequence[Layer]) -> list[Layer]:
-    """A layer tells more the more entries it has, and the fewer positions share them."""
+    """A layer tells more the more entries it has for each position.
+
+    Among those that have plenty, the first are least changed by what she cannot know of a batch.
+    """
     largest = max((layer.entries.size for layer in layers), default=0)
     worthy = [layer for layer in layers if layer.entries.size > SLIGHT * largest]
-    best = sorted(worthy, key=lambda one: -one.entries.size / one.positions)[:MOST_LAYERS]
+    best = sorted(worthy, key=lambda one: -min(one.entries.size / one.positions, PLENTY))[
+        :MOST_LAYERS
+    ]
     totals = itertools.accumulate(layer.values for layer in best)
     return best[: max(1, sum(total <= MOST_VALUES for total in totals))]
 

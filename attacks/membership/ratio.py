@@ -15,6 +15,7 @@ from secagg_bench.attacks.membership.reading import Reading
 
 STATISTICS = 3
 BATCH_VALUES = 2**24
+RIDGE, TINY = 1e-5, 1e-30
 
 
 @dataclass(frozen=True)
@@ -67,22 +68,44 @@ def statistics(factors: Factors, white: Floats, precisions: Floats) -> Floats:
     """(3, groups, records), from each group's C⁻¹y and C⁻¹ as (groups, units, features).
 
     They are the match δᵀC⁻¹y; the energy δᵀC⁻¹δ, whose positions count as orthogonal; and the
-    echo, the mean log power of C⁻¹y along the record's inputs, times the energy's root. The echo
-    needs no errors, which BatchNorm, dropout and local steps change. All three add over rounds.
+    echo, the mean log share of the record's whitened inputs that lies in the span of y's rows,
+    times the energy's root. The echo needs no errors, which BatchNorm, dropout and local steps
+    change. All three add over rounds.
     """
-    (records, positions, units), groups = factors.errors.shape, len(white)
+    (records, positions, units), (groups, _, features) = factors.errors.shape, white.shape
     found = np.zeros((STATISTICS, groups, records))
-    step = max(1, BATCH_VALUES // (positions * max(groups * units, white.shape[2])))
+    weights = precisions.mean(axis=1)
+    weights /= weights.max(axis=1, keepdims=True) + TINY
+    span = _span(white, weights)
+    step = max(1, BATCH_VALUES // (positions * max(groups * units, features)))
     for start in range(0, records, step):
         batch = factors.take(slice(start, start + step))
-        inputs, errors = batch.inputs.reshape(-1, white.shape[2]), batch.errors[:, :, None]
-        shape = len(errors), positions, groups, units
-        heard = (inputs @ white.reshape(groups * units, -1).T).reshape(shape)
-        expected = (inputs**2 @ precisions.reshape(groups * units, -1).T).reshape(shape)
-        energy = np.vecdot(expected, errors**2).sum(axis=1)
-        echoes = np.log(np.mean(heard**2 / (expected + 1e-30), axis=3) + 1e-6)
-        real = errors.any(axis=3)
-        echo = np.sum(echoes * real, axis=1) / np.maximum(real.sum(axis=1), 1)
-        match = np.vecdot(heard, errors).sum(axis=1)
+        errors, squares = batch.errors[:, :, None], batch.inputs**2
+        match = np.vecdot(_times(batch.inputs, white), errors).sum(axis=1)
+        energy = np.vecdot(_times(squares, precisions), errors**2).sum(axis=1)
+        inside = _times(batch.inputs, span)
+        shares = np.vecdot(inside, inside) / (squares @ weights.T + TINY)
+        real = errors.any(axis=3)  # padding has no errors
+        logs = np.log(shares * (features / span.shape[1]) + 1e-6)
+        echo = np.sum(logs * real, axis=1) / np.maximum(real.sum(axis=1), 1)
         found[..., start : start + step] = match.T, energy.T, (echo * np.sqrt(energy)).T
     return found
+
+
+def _times(inputs: Floats, blocks: Floats) -> Floats:
+    """(records, positions, groups, units), in one product."""
+    flat = inputs.reshape(-1, blocks.shape[2]) @ blocks.reshape(-1, blocks.shape[2]).T
+    return flat.reshape(*inputs.shape[:2], *blocks.shape[:2])
+
+
+def _span(white: Floats, weights: Floats) -> Floats:
+    """Rows that measure inputs along an orthonormal basis of the whitened rows.
+
+    Unlike the rows themselves, it is not ruled by the few records with the largest errors.
+    """
+    rows = white[:, :: -(-2 * white.shape[1] // white.shape[2])]  # too many would span everything
+    rows = rows / (np.abs(rows).max(axis=(1, 2), keepdims=True) + TINY)
+    gram = ((rows / (weights[:, None] + TINY)) @ rows.mT).astype(float)
+    ridge = RIDGE * np.trace(gram, axis1=1, axis2=2)[:, None, None] + TINY
+    lower = np.linalg.cholesky(gram + ridge * np.eye(gram.shape[1]))
+    return np.asarray(np.linalg.inv(lower).astype(np.float32) @ rows)

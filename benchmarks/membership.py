@@ -1,0 +1,107 @@
+"""What the membership test identifies in line-ups of 100, beside reconstructions and a ceiling.
+
+python benchmarks/membership.py [JOB ...] [--seeds 100 101] [--fashion FOLDER]
+
+FOLDER holds Fashion-MNIST's IDX files, which are otherwise downloaded. The ResNet jobs need the
+`hf` extra, and take Fashion-MNIST at 64 pixels unless --photos names a folder of class folders.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import torch
+
+import secagg_bench as sb
+from secagg_bench.aggregators.private import clipped
+from secagg_bench.experiment.trial import Trial
+from secagg_bench.scoring.line_ups import LineUps
+from secagg_bench.scoring.records import line_up_scores, questioned
+from secagg_bench.scoring.score import Facts
+from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.images import ImageWorkload
+
+RESNET = {"model": "microsoft/resnet-18", "side": 64}
+NOISY = {"epsilon": 100, "rounds": 50}
+# Each job's scheme, attack and workload, and the least share that it must identify.
+JOBS = {
+    "mnist": (sb.load_scheme("secagg"), "curious_server", {"dataset": "mnist"}, 0.88),
+    "fashion": (sb.load_scheme("secagg"), "curious_server", {}, 0.88),
+    "noisy": (sb.load_scheme("secagg_dp", **NOISY), "disaggregation", {"dataset": "mnist"}, 0.18),
+    "resnet-sum": (sb.load_scheme("secagg"), "curious_server", RESNET, 0.75),
+    # All others collude, which leaves her one client's update.
+    "resnet-one": (sb.load_scheme("secagg"), "collusion", RESNET | {"clients": 3}, 0.95),
+}
+
+
+def informed(observation, line_ups, facts):
+    """The share for the best test of one who also knows every other record of every client."""
+    (truth, task), limit = facts.data(), facts.loop.public.disclosure.clip_norm
+    filters = np.linalg.solve(observation.noise_covariance, observation.mixing).T
+    sent = np.stack([facts.sent[client] for client in range(observation.clients)])
+    residuals = filters @ (observation.values - observation.mixing @ sent)
+    candidates, wins = line_ups.question.candidates, []
+    for client, place in zip(line_ups.private.clients, line_ups.private.places, strict=True):
+        own = truth.private[client]
+        rest = own.take([not np.array_equal(one, candidates.inputs[place]) for one in own.inputs])
+        decoys = line_ups.decoys[candidates.labels[line_ups.decoys] == candidates.labels[place]]
+        data = [Records.joined([rest, candidates.take([decoy])]) for decoy in decoys]
+        changes = clipped(task.updates(task.model, data, range(len(data))), limit) - sent[client]
+        precision = filters[client] @ observation.mixing[:, client]
+        wins.append(
+            np.all(changes @ residuals[client] < precision * np.vecdot(changes, changes) / 2)
+        )
+    return np.mean(wins)
+
+
+def run(scheme, attack, workload, seed):
+    trial = Trial(scheme, attack, workload, seed)
+    loop = trial.loop(trial.draw_cohort())
+    evidence, started = loop.play(), time.process_time()
+    claims = attack.infer(evidence, np.random.default_rng(seed))
+    inferred, facts = time.process_time(), Facts(loop, evidence.targets)
+    scores = questioned(attack, claims, facts).membership.scores
+    seconds = {
+        "estimate and recover, s": inferred - started,
+        "test, s": time.process_time() - inferred,
+    }
+    line_ups = LineUps.draw(facts)
+    row = line_up_scores(scores, line_ups, facts)
+    row = {name: row[name] for name in ("records_identified", "records_identified_chance")}
+    if claims.reconstruction is not None:
+        drawn = loop.cohort.task.kind.compare(claims.reconstruction, facts)[0]
+        row["images_identified"] = drawn["images_identified"]
+    if loop.public.disclosure.clip_norm:
+        row["knowing all other records"] = informed(claims.observation, line_ups, facts)
+    return row | seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=[*JOBS][:3], help=str([*JOBS]))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 110))
+    parser.add_argument("--fashion")
+    parser.add_argument("--photos")
+    given, missed = parser.parse_args(), []
+    torch.set_num_threads(1)
+    for job in given.jobs:
+        scheme, name, options, least = JOBS[job]
+        data = {"dataset": "idx" if given.fashion else "fashion_mnist", "path": given.fashion}
+        if given.photos and "model" in options:
+            data = {"dataset": "folder", "path": given.photos}
+        workload = ImageWorkload(**options, **({} if "dataset" in options else data))
+        attack = sb.load_attack(name, **({"colluders": 2} if name == "collusion" else {}))
+        rows = [run(scheme, attack, workload, seed) for seed in given.seeds]
+        print(f"{job}: the mean of {len(rows)} seeds, and its standard error")
+        for column in rows[0]:
+            values = [row[column] for row in rows]
+            error = np.std(values) / np.sqrt(max(len(values) - 1, 1))
+            print(f"  {column:28}{np.mean(values):7.3f} ± {error:.3f}", flush=True)
+        if np.mean([row["records_identified"] for row in rows]) < least:
+            missed.append(f"{job} identified less than {least:.0%}")
+    if missed:
+        raise SystemExit("; ".join(missed))
+
+
+if __name__ == "__main__":
+    main()
