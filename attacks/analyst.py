@@ -121,5 +121,6 @@ class Analyst:
         """Which of some shuffled records her targets hold, given what `infer` concluded."""
         from secagg_bench.attacks.membership.identify import identify
 
-        usual = type(self).infer is Analyst.infer and type(self).estimate is Analyst.estimate
-        return identify(evidence, claims, question, own_estimates=not usual)
+        steps = "infer", "estimate", "invert"
+        own = [step for step in steps if getattr(type(self), step) is not getattr(Analyst, step)]
+        return identify(evidence, claims, question, own)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,15 +23,17 @@ if TYPE_CHECKING:
 
 # A likeness that cannot be rehearsed is given this chance of moving a member by this many
 # standard deviations. A useless one then costs little, and a striking one decides.
-TRUST, STRIKING = 0.05, 3.5
+TRUST, STRIKING = 0.001, 5.0
 
 
 def identify(
-    evidence: Evidence, claims: Inference, question: Question, own_estimates: bool
+    evidence: Evidence, claims: Inference, question: Question, own_steps: Collection[str]
 ) -> Membership:
     """Each candidate is tested by itself: none is explained away by another.
 
-    `own_estimates` says that `claims.clients` may hold more than her linear view does.
+    `own_steps` are the methods of `Analyst` that her attack replaces. These may get more out of
+    her view than its linear model holds. The usual ones cannot, so that their reconstructions
+    count only as far as the direct test failed in rehearsal.
     """
     tally = Tally(evidence.public, question)
     sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
@@ -53,10 +56,12 @@ def identify(
         arguments = claims.reconstruction, question.candidates, len(evidence.targets)
         likenesses.append(task.kind.resemblance(task, *arguments)[rows])
     # Estimates that pool rounds on a moving model may separate clients, as no one round does.
+    own_estimates = "infer" in own_steps or "estimate" in own_steps
     if (own_estimates or len(runs) > 1) and claims.clients is not None:
         likenesses.append(_estimated(evidence, claims.clients[rows], question))
     odds = sum(_odds(likeness, question.candidates.labels) for likeness in likenesses)
-    return replace(found, scores=found.scores + odds)
+    weight = 1 if own_steps or len(runs) > 1 else 1 - found.rehearsed
+    return replace(found, scores=found.scores + weight * odds)
 
 
 def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Module, list[int]]:

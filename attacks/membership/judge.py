@@ -30,8 +30,8 @@ def features(statistics: Floats) -> Floats:
     return np.nan_to_num(found)
 
 
-def weights(rehearsed: Floats, holders: Integers, labels: Integers) -> Floats:
-    """Those under which each record most likely wins among the others of its class.
+def weigh(rehearsed: Floats, holders: Integers, labels: Integers) -> tuple[Floats, float]:
+    """The weights under which records most likely win in their class, and how often they do.
 
     `rehearsed[k, i]` are the features of record i when imitated client k is added to her view.
     """
@@ -41,7 +41,7 @@ def weights(rehearsed: Floats, holders: Integers, labels: Integers) -> Floats:
     counts = np.maximum(rivals.sum(axis=1), 1)[:, None, None]
     scatter = (gaps - gaps.sum(axis=1, keepdims=True) / counts)[rivals]
     if not scatter.any():
-        return np.eye(rehearsed.shape[-1])[0]
+        return np.eye(rehearsed.shape[-1])[0], 0.0
     scale = scatter.std(axis=0)
     scale[scale == 0] = np.inf
     gaps /= scale
@@ -49,7 +49,8 @@ def weights(rehearsed: Floats, holders: Integers, labels: Integers) -> Floats:
     (alone, plain_loss), (fitted, loss) = _fit(gaps[..., :1], absent), _fit(gaps, absent)
     if loss > plain_loss - CLEAR_GAIN:
         fitted = np.eye(len(scale))[0] * max(alone[0], LEAST_WEIGHT)
-    return np.asarray(fitted / scale)
+    won = np.all(gaps @ fitted < 0, axis=1, where=rivals)
+    return fitted / scale, float(won[rivals.any(axis=1)].mean())
 
 
 def _fit(gaps: Floats, absent: Floats) -> tuple[Floats, float]:

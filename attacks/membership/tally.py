@@ -102,12 +102,12 @@ class Tally:
 
     def membership(self) -> Membership:
         """Log odds from the rounds so far; zeros for a client that she has not heard."""
-        scores = self.deviates()
-        if self._found:
-            labels = self._task.auxiliary.labels[: len(self._holders)]
-            found, rehearsed = (judge.features(_stacked(x)) for x in (self._found, self._rehearsed))
-            scores = found @ judge.weights(rehearsed, self._holders, labels)
-        return Membership(scores, tuple(self._warnings))
+        if not self._found:
+            return Membership(self.deviates(), tuple(self._warnings))
+        labels = self._task.auxiliary.labels[: len(self._holders)]
+        found, rehearsed = (judge.features(_stacked(x)) for x in (self._found, self._rehearsed))
+        weights, won = judge.weigh(rehearsed, self._holders, labels)
+        return Membership(found @ weights, tuple(self._warnings), won)
 
     def deviates(self) -> Floats:
         """(clients, candidates) how well each matches, whatever the scale of what she heard."""

@@ -197,7 +197,10 @@ def _directions(deviations: Floats) -> Floats:
 def resemblance(
     found: Reconstruction, candidates: Records, auxiliary: Records, targets: int
 ) -> Floats:
-    """Each candidate's best cosine (targets, candidates) with a target's shortlisted images."""
+    """Each candidate's best cosine with a target's shortlisted images, (targets, candidates).
+
+    It is on Fisher's scale, on which a copy stands far above any likeness.
+    """
     classes = 1 + max(int(one.labels.max(initial=0)) for one in (found, candidates, auxiliary))
     means, best = _class_means(auxiliary, classes), np.full((targets, len(candidates)), -1.0)
     owners = found.owners[found.listed]
@@ -206,7 +209,7 @@ def resemblance(
         shared = _best(cosines, owners < 0)
         for target in range(targets):
             best[target, columns] = np.maximum(shared, _best(cosines, owners == target))
-    return best.clip(-1)
+    return np.arctanh(best.clip(-1 + TIE, 1 - TIE))
 
 
 def _cosines(

@@ -19,3 +19,4 @@ class Question:
 class Membership:
     scores: Floats  # (clients, candidates), higher where she thinks that the client holds it
     warnings: tuple[str, ...] = ()
+    rehearsed: float = 0.0  # the share of line-ups that she won in her rehearsal
