@@ -154,7 +154,7 @@ class Background:
             holders = np.unique(self.holders[spare])
             variances.append(np.float32(gain**2 / task.samples) * part.axes.powers)
             if (errors := lost[part.layer]).any():
-                along = part.axes.inputs(errors[: MOST_SPARE // 4] - errors.mean(axis=0))
+                along = part.axes.inputs(errors[:FEWEST_IMITATED] - errors.mean(axis=0))
                 variances[-1] += np.mean(along**2, axis=(0, 1))
             sent, mean = after[part.layer], means[part.layer]
             batches = _batches(holders, mean.size)
@@ -186,8 +186,8 @@ def background_for(task: Task, model: nn.Module) -> Background:
     settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
     public = _digest(task.auxiliary.inputs, task.auxiliary.labels)
     key = model_digest(model), public, repr((type(model), type(task), settings))
-    values = max((layer.values for one in _backgrounds.values() for layer in one.layers), default=1)
-    most = int(np.clip(KEPT_VALUES // values, 3, 8))
+    sizes = [sum(layer.values for layer in one.layers) for one in _backgrounds.values()]
+    most = int(np.clip(KEPT_VALUES // max([1, *sizes]), 3, 8))
     return _remembered(_backgrounds, key, lambda: Background(task, model), most)
 
 

@@ -4,6 +4,7 @@ Along each axis, mixture k of a reading has the variance λ + noise_k, and C is 
 those. A record shifts the values y by δ, so its log-likelihood ratio is δᵀC⁻¹y − δᵀC⁻¹δ/2.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,21 +34,26 @@ def measure(
     groups: Integers,
     suspects: Suspects,
     hosts: Integers,
+    repeats: float = 1,
 ) -> Statistics:
-    """Imitated client i joins `groups[hosts[i]]`, or stays away if that is −1."""
+    """Imitated client i joins `groups[hosts[i]]`, or stays away if that is −1.
+
+    Noise averages out over rounds. The same other records do not, and so count `repeats` times.
+    The factor is split between λ and the noise, so that rounds weigh about alike.
+    """
     layers, spare = background.layers, background.spare
     count = 1 + max(rows.max(initial=-1) for rows in suspects.rows)
     found = np.zeros((len(layers), STATISTICS, len(groups), count))
     rehearsed = np.zeros((len(layers), STATISTICS, len(hosts), len(background.holders)))
     shifts = (crowd.gain * reading.shifts[groups]).astype(np.float32)
     noise = (reading.noise + 1e-9 * crowd.power).astype(np.float32)[:, None, None]
-    expected = reading.clients.astype(np.float32)[:, None, None]
+    expected = reading.mixing.sum(axis=1, dtype=np.float32)[:, None, None]
     centred = [
         reading.block(layer) - expected * mean
         for layer, mean in zip(layers, crowd.means, strict=True)
     ]
     for at, part in enumerate(background.parts):
-        precisions = 1 / (crowd.variances[at] + noise)
+        precisions = math.sqrt(repeats) / (repeats * crowd.variances[at] + noise)
         white = np.tensordot(shifts, part.axes.of_blocks(centred[part.layer]) * precisions, 1)
         precisions = np.tensordot(shifts**2, precisions, 1)
         found[part.layer][..., suspects.rows[at]] = statistics(

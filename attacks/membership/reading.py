@@ -42,14 +42,9 @@ class Reading:
         return (self.gains * self.spreads**2).T
 
     @property
-    def clients(self) -> Floats:
-        """(mixtures,) the factor on the mean update."""
-        return self.mixed(np.ones(len(self.group_of)))
-
-    def mixed(self, updates: Floats) -> Floats:
-        """The values without noise, for the updates of all M clients."""
-        gains = self.gains[:, self.group_of] * (self.group_of >= 0)
-        return gains.astype(updates.dtype) @ updates
+    def mixing(self) -> Floats:
+        """(mixtures, M) the factor on each client's update."""
+        return np.asarray(self.gains[:, self.group_of] * (self.group_of >= 0))
 
 
 def read(
@@ -103,7 +98,7 @@ def _expanded(
     values = matrix.adjoint(compressed.values) * (ratio / matrix.row_power)
     noise = ratio * noise + (ratio - 1 if matrix.tight else ratio) * held
     if estimates is not None:
-        decoded = compressed.mixed(estimates)
+        decoded = compressed.mixing.astype(estimates.dtype) @ estimates
         # A posterior mean holds the same share of the truth as of its power.
         share = np.clip(np.mean(decoded**2, axis=1) / held, 1e-9, 1)
         errors = held * np.maximum(1 / share - 1, DOUBT)

@@ -19,7 +19,7 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.membership import judge
 from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.ratio import measure
@@ -47,6 +47,7 @@ class Tally:
         self._rehearsed: dict[str, Floats] = {}  # by layer: (statistics, imitated, spare records)
         self._holders: Integers = np.zeros(0, int)  # the imitated client of each spare record
         self._hosts: Integers = np.zeros(0, int)  # the client that each imitated one joins
+        self._company = np.zeros((len(question.clients), public.clients))  # see `_repeats`
         self._warnings: dict[str, None] = {}
 
     def add(
@@ -92,7 +93,8 @@ class Tally:
         place_of = np.full(len(asked), -1)
         place_of[heard] = places
         suspects = background.suspects(self._question.candidates)
-        new = measure(background, crowd, reading, groups, suspects, place_of[self._hosts])
+        repeats = self._repeats(heard, (reading.shifts[groups] @ reading.mixing)[places])
+        new = measure(background, crowd, reading, groups, suspects, place_of[self._hosts], repeats)
         for layer, found, rehearsed in zip(
             background.layers, new.found, new.rehearsed, strict=True
         ):
@@ -114,6 +116,13 @@ class Tally:
         if not self._found:
             return np.zeros((len(self._question.clients), len(self._question.candidates)))
         return judge.deviates(_stacked(self._found))
+
+    def _repeats(self, heard: Flags, company: Floats) -> float:
+        """The variance that this (heard, M) mix adds to her sums, over that of a new mix."""
+        company = company / np.linalg.norm(company, axis=1, keepdims=True)
+        shared = float(np.vecdot(self._company[heard], company).mean())
+        self._company[heard] += company
+        return 1 + 2 * max(shared, 0)
 
 
 def _stacked(by_layer: dict[str, Floats]) -> Floats:

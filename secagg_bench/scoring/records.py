@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.errors import NotApplicable
+from secagg_bench.errors import NotApplicable, describe
 from secagg_bench.scoring.bound import identified_bound
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.line_ups import MOST_RECORDS, LineUps
@@ -96,6 +96,9 @@ def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:
         found = analyst.identify(evidence, claims, LineUps.draw(facts).question)
     except NotApplicable as error:
         return replace(claims, warnings=(*claims.warnings, str(error)))
+    except Exception as error:  # noqa: BLE001  # her other claims stand
+        failure = f"The membership test failed, so no line-ups were scored. {describe(error)}"
+        return replace(claims, warnings=(*claims.warnings, failure))
     return replace(claims, membership=found, warnings=(*claims.warnings, *found.warnings))
 
 

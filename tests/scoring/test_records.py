@@ -3,6 +3,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from scipy.stats import binom, norm
+from torch import nn
 
 import secagg_bench as sb
 from secagg_bench.attacks.analyst import Inference
@@ -20,6 +21,14 @@ SMALL = ImageWorkload(clients=10, samples=4)
 class NoRecovery(sb.Attack):
     def invert(self, targets, evidence, rng):
         raise sb.NotApplicable("There is none.")
+
+
+def normalised():
+    return nn.Sequential(
+        *(nn.Conv2d(1, 32, 7, stride=7), nn.BatchNorm2d(32), nn.ReLU()),
+        *(nn.Conv2d(32, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU()),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
+    )
 
 
 def attacked(scheme, attack, workload=SMALL, seed=0):
@@ -63,6 +72,21 @@ def test_a_fault_in_recovery_leaves_the_test_and_a_warning():
     assert attacked("plain", Faulty())["records_attributed"] == 1
     (warning,) = Faulty().infer(facts().loop.evidence, np.random.default_rng(0)).warnings
     assert "RuntimeError: singular" in warning
+
+
+def test_a_fault_in_the_test_leaves_her_other_scores_and_a_warning():
+    class Faulty(sb.Attack):
+        def identify(self, evidence, claims, question):
+            raise RuntimeError("singular")
+
+    claims = questioned(Faulty(), Inference(note="kept"), facts())
+    assert (claims.membership, claims.note) == (None, "kept")
+    assert "RuntimeError: singular" in claims.warnings[0]
+
+
+def test_patches_identify_the_images_behind_an_update_through_batch_norm():
+    workload = replace(SMALL, clients=3, model={"_target_": f"{__name__}.normalised"})
+    assert attacked("plain", NoRecovery(), workload)["records_identified"] >= 0.9
 
 
 @pytest.mark.parametrize("claim", ["clients", "reconstruction"])

@@ -7,7 +7,9 @@ from scipy.stats import multivariate_normal
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.attacks.membership.background import background_for
-from secagg_bench.attacks.membership.ratio import measure
+from secagg_bench.attacks.membership.gradients import Factors
+from secagg_bench.attacks.membership.judge import weigh
+from secagg_bench.attacks.membership.ratio import measure, statistics
 from secagg_bench.attacks.membership.reading import read
 from secagg_bench.attacks.membership.tally import Tally
 from secagg_bench.federation.adversary import Public
@@ -17,7 +19,7 @@ from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import build_model
 from secagg_bench.workloads.questions import Question
 
-FEATURES, CLIENTS = 30, 4
+CLIENTS = 4
 RNG = np.random.default_rng(0)
 DATA = Records(RNG.normal(size=(500, 1, 5, 6)).astype("f"), RNG.integers(2, size=500))
 TASK = Task(build_model("linear", (1, 5, 6), 2), DATA.take(slice(200, 500)), 2, 1)
@@ -64,6 +66,36 @@ def test_evidence_grows_over_rounds_on_changing_models_and_memory_does_not():
             sizes.append(len(pickle.dumps(tally)))
     assert ranks[0] > 0.1 > 0.01 > ranks[1]
     assert sizes[0] == pytest.approx(sizes[1], abs=50)
+
+
+def test_the_same_company_counts_again_in_each_round_and_new_company_does_not():
+    tally, first = Tally(PUBLIC, QUESTION), np.arange(CLIENTS) == 0
+    assert [tally._repeats(first, np.ones((1, 4))) for _ in range(3)] == [1, 3, 5]
+    assert tally._repeats(first, np.array([[1.0, -1, 1, -1]])) == 1
+
+
+def test_the_echo_is_the_share_of_whitened_inputs_in_the_span_of_the_rows():
+    rng = np.random.default_rng(4)
+    factors = Factors(
+        rng.normal(size=(1, 3, 4)).astype("f"), rng.normal(size=(1, 3, 9)).astype("f")
+    )
+    factors.errors[0, 2] = 0  # padding
+    rows, scales = rng.normal(size=(4, 9)), rng.uniform(0.5, 2, 9)
+    precisions = np.outer(rng.uniform(0.5, 2, 4), scales**2)[None].astype("f")
+    _, energy, echo = statistics(factors, (rows * precisions).astype("f"), precisions).ravel()
+    basis, inputs = np.linalg.qr((rows * scales).T)[0], factors.inputs[0, :2] * scales
+    shares = np.sum((inputs @ basis) ** 2, axis=1) / np.sum(inputs**2, axis=1)
+    assert echo / np.sqrt(energy) == pytest.approx(np.log(shares * 9 / 4).mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(("shifts", "chosen"), [([3, 0, 0], 0), ([0, 0, 3], 2), ([0, 0, 0], 0)])
+def test_she_keeps_the_ratio_unless_another_statistic_wins_her_rehearsal(shifts, chosen):
+    records = np.arange(120)
+    rehearsed = np.random.default_rng(5).normal(size=(30, 120, 3))
+    rehearsed[records % 30, records] += shifts
+    weights, won = weigh(rehearsed, records % 30, records // 20)
+    assert weights[chosen] > 0.8 * np.abs(weights).sum()
+    assert won == pytest.approx(0.85 if any(shifts) else 0.05, abs=0.1)
 
 
 def test_a_candidates_score_does_not_depend_on_the_others():
