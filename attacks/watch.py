@@ -35,7 +35,7 @@ class Watch:
 
     def add(self, plan: Plan, view: View) -> None:
         self._known = self._known if view.model is None else view.model
-        if view.heard is None:
+        if view.heard is None or len(view.own_updates) == len(view.clients):
             return
         self._warnings |= dict.fromkeys(view.heard.warnings())
         observation = view.among(self._public.clients)

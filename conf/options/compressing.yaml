@@ -4,5 +4,5 @@ delta: null  # the paper's threshold on magnitude; replaces keep
 matrix: harmonic  # W* as a harmonic frame or from the dense optimiser, or gaussian for A
 matrix_power: equal  # W* has the power of A, or the paper's (4.06 dB more at its size)
 matrix_seed: 0  # the matrix is public, and the same in every trial
-decoder: message_passing  # or lasso
+decoder: message_passing  # or lasso, or linear, which suits dense sums under heavy noise
 beta: null  # the lasso's weight; null chooses it on held-out symbols

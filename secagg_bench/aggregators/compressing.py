@@ -8,7 +8,7 @@ from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice, check_count, check_number
 from secagg_bench.errors import NotApplicable
 from secagg_bench.linear.compression import Compression
-from secagg_bench.linear.estimation import decode_mean
+from secagg_bench.linear.estimation import DECODERS, decode_mean
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.ota.matrices import build_matrix
@@ -36,7 +36,7 @@ class Compressing(Aggregator):
         check_choice("matrix", self.matrix, ("gaussian", "harmonic", "dense"))
         check_choice("matrix_power", self.matrix_power, ("equal", "paper"))
         check_count("matrix_seed", self.matrix_seed, at_least=0)
-        check_choice("decoder", self.decoder, ("message_passing", "lasso"))
+        check_choice("decoder", self.decoder, DECODERS)
         for name, value in (("delta", self.delta), ("beta", self.beta)):
             if value is not None:
                 check_number(name, value, above=0)

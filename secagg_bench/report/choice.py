@@ -1,18 +1,18 @@
-"""Which scheme to use against one adversary, from its accuracy, leakage and cost."""
+"""Which scheme to use against one adversary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# Differences up to these are ties: trials differ by about as much.
-ACCURACY_TIE, LEAKAGE_TIE, COST_TIE = 0.01, 0.05, 0.1
-USEFUL_LOSS = 0.02  # of accuracy, against the best scheme
-WEAK_EPSILON = 10  # beyond this, e^ε bounds next to nothing
+MOST_IDENTIFIED = 0.2  # the highest proven limit that counts as protection
+USEFUL_LOSS = 0.1  # of accuracy, against the most accurate scheme
+ACCURACY_TIE = 0.02  # trials differ by about as much
 
 RULE = (
-    "One scheme beats another if it is no worse in accuracy, images identified and channel uses, "
-    f"and better in one. Differences up to {ACCURACY_TIE:.0%} of the test images, "
-    f"{LEAKAGE_TIE:.0%} of the private images and {COST_TIE:.0%} of the cost are ties. A "
-    "scheme that exposed a client beats none that did not."
+    "A scheme qualifies against an adversary if it is proved that she can identify at most "
+    f"{MOST_IDENTIFIED:.0%} of the records over the whole run, none of her attacks refutes that, "
+    f"and it trains to within {100 * USEFUL_LOSS:.0f} points of the most accurate run. The "
+    f"advice is the cheapest of those that qualify within {100 * ACCURACY_TIE:.0f} points of their "
+    "best accuracy. A low measured leak qualifies nothing, since a stronger attack may exist."
 )
 
 
@@ -20,29 +20,20 @@ RULE = (
 class Option:
     scheme: str
     accuracy: float
-    leakage: float  # the fraction of images identified
+    limit: float  # on the share of records identified; 1 where none holds
     cost: float
-    held: bool  # the attack worked on its control, and exposed no client here
+
+    @property
+    def protects(self) -> bool:
+        return self.limit <= MOST_IDENTIFIED
 
 
-def beats(one: Option, other: Option) -> bool:
-    gains = (
-        (one.accuracy - other.accuracy) / ACCURACY_TIE,
-        (other.leakage - one.leakage) / LEAKAGE_TIE,
-        (other.cost - one.cost) / (COST_TIE * max(one.cost, other.cost)),
-    )
-    return min(gains) >= -1 and max(gains) > 1 and one.held >= other.held
+def qualified(options: Sequence[Option], best_accuracy: float) -> list[Option]:
+    return [one for one in options if one.protects and one.accuracy >= best_accuracy - USEFUL_LOSS]
 
 
-def unbeaten(options: Sequence[Option]) -> list[Option]:
-    return [one for one in options if not any(beats(other, one) for other in options)]
-
-
-def recommend(options: Sequence[Option]) -> Option | None:
-    """Of the schemes that held, the cheapest among those nearly as accurate as the best of them."""
-    held = [one for one in options if one.held]
-    if not held:
-        return None
-    best = max(one.accuracy for one in held)
-    useful = unbeaten([one for one in held if one.accuracy >= best - USEFUL_LOSS])
-    return min(useful, key=lambda one: (one.cost, one.leakage))
+def recommend(options: Sequence[Option], best_accuracy: float) -> Option | None:
+    fit = qualified(options, best_accuracy)
+    best = max((one.accuracy for one in fit), default=0)
+    close = [one for one in fit if one.accuracy >= best - ACCURACY_TIE]
+    return min(close, key=lambda one: (one.cost, one.limit), default=None)

@@ -174,3 +174,8 @@ def test_the_twin_that_is_tuned_on_has_the_schemes_noise():
     scheme, zeros = sb.load_scheme("secagg_dp", rounds=3, tolerated_dropouts=4), np.zeros((8, 4000))
     real, twin = (one.aggregate(zeros, seed=0).mean for one in (scheme, scheme.cheap_twin(8, 4000)))
     assert twin.std() == pytest.approx(real.std(), rel=0.05)
+
+
+def test_a_round_of_colluders_alone_leaves_the_bound_standing(digits):
+    row = train(digits, "local_dp", "collusion", participants=1).row
+    assert row["records_identified_bound"] == pytest.approx(0.081, abs=0.001)

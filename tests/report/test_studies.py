@@ -36,7 +36,7 @@ def committed(study):
     return StoredRun(manifest, trials)
 
 
-@pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage", "tradeoff"])
+@pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage"])
 def test_committed_results_give_their_report_and_keep_their_verdicts(study):
     results = committed(study)
     blocks = [block for section in document(results).sections for block in section.blocks]
@@ -80,14 +80,3 @@ def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():
 )
 def test_a_command_line_that_reshapes_a_study_is_noticed(argument, reshaped):
     assert plan(Configs(None), ["experiment=smoke", argument]).reshaped == reshaped
-
-
-def test_the_tradeoffs_caveats_follow_the_settings():
-    results = committed("tradeoff")
-    for entry in results.manifest.cells:
-        entry.config["federation"]["group_size"] = 2
-        if "antennas" in entry.config["scheme"]:
-            entry.config["scheme"]["antennas"] = 4
-    caveats = LAYOUTS["tradeoff"](results)[0].blocks[1].items[-1]
-    assert "has 4 antennas" in caveats
-    assert caveats.endswith("are in use.")

@@ -14,14 +14,17 @@ from secagg_bench.scoring.measures import ConditionScore
 from secagg_bench.scoring.privacy import AuditScore
 
 
-def audit(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
+def audit(results: StoredRun, frame: pd.DataFrame, keys: list[str] | None = None) -> list[Table]:
     frame = frame.dropna(subset="epsilon_lower")
     if frame.empty:
         return []
-    schemes, attacks = labels(frame, varying(results, frame))
-    first = frame.iloc[0]
+    schemes, attacks = labels(frame, varying(results, frame) if keys is None else keys)
+    first, span = frame.iloc[0], "one round's client-level ε"
+    if "attack.rounds" in frame and frame["attack.rounds"].max() > 1:
+        span = "the client-level ε"
+        attacks += frame["attack.rounds"].map(", {:.0f} of a client's turns".format)
     caption = (
-        f"Lower bounds on one round's client-level ε at δ = {first['audit_delta']:g} and "
+        f"Lower bounds on {span} at δ = {first['audit_delta']:g} and "
         f"{first['audit_confidence']:.0%} confidence, from {first['canaries']:,.0f} canaries. A "
         "bound at the ceiling means that every guess was right, and the true ε may be infinite. "
         "The analytic ε is for that adversary's view."

@@ -17,11 +17,18 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import Column, number
+from secagg_bench.scoring.column import number
 from secagg_bench.scoring.server import CostScore, ServerScore
 
 # Attacks that change the round, so that its accuracy and cost are not the scheme's own.
-LISTENERS = ("none", "eavesdropper", "eavesdropper_array", "curious_server", "collusion")
+LISTENERS = (
+    "none",
+    "eavesdropper",
+    "eavesdropper_array",
+    "curious_server",
+    "curious_client",
+    "collusion",
+)
 
 
 def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
@@ -32,7 +39,7 @@ def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
         values = frame[column].dropna() if column in frame else ()
         return COLUMNS["contributors"].span(list(map(float, values))) if len(values) else ""
 
-    text = f"{span('workload.clients') or span('clients') or 'the'} clients"
+    text = f"{span('population') or span('workload.clients') or span('clients') or 'the'} clients"
     if samples := span("workload.samples"):
         text += f" of {samples} images"
     return f"{text}, d = {span('dimension')}" if size and span("dimension") else text
@@ -99,31 +106,3 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
                     f"is {COLUMNS['client_nmse_db'].text(max(gain, 0))}."
                 )
             yield sentence
-
-
-def training_curves(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
-    frame = frame.dropna(subset="accuracy")
-    by_round, by_uses = [], []
-    for scheme, rows in groups(frame, named(frame, "scheme", varying(results, frame))):
-        points = results.series(rows, "training")
-        if len(points):
-            points["uses"] = points.groupby("round")["channel_uses"].transform("mean")
-            by_round.append(curve(scheme, points, "round", "accuracy"))
-            by_uses.append(curve(scheme, points, "uses", "accuracy"))
-    if not by_round:
-        return []
-    axis, caption = COLUMNS["accuracy"].axis, "Accuracy against rounds, with 95% intervals."
-    return [
-        Plot(f"{name}-rounds", caption, "Round", axis, by_round),
-        Plot(f"{name}-uses", "The same against cost.", "Channel uses so far", axis, by_uses, True),
-    ]
-
-
-def training_table(
-    results: StoredRun, frame: pd.DataFrame, name: str, setting: str = ""
-) -> list[Block]:
-    frame = frame.dropna(subset="accuracy")
-    schemes = named(frame, "scheme", varying(results, frame))
-    caption = f"Training with {workload_text(frame)}{setting}. Costs are per round."
-    columns: list[str | Column] = ["accuracy", "aborted_rounds", *CostScore.tabled()]
-    return [*score_table(name, caption, frame, {"Scheme": schemes}, columns)]

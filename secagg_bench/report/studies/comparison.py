@@ -2,7 +2,7 @@
 
 from secagg_bench.report.document import Block, Section, bullets
 from secagg_bench.report.frames import groups, identified, mean_of, where
-from secagg_bench.report.sections import exposure, limits, service
+from secagg_bench.report.sections import exposure, limits, service, training
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.results.table import StoredRun
@@ -39,6 +39,7 @@ def sections(results: StoredRun) -> list[Section]:
         Section("Your scores", own),
         Section("Sweeps", swept),
         Section("What each adversary sees", images),
+        Section("Guarantees", training.guarantees(results, frame)),
         Section("Audited privacy", limits.audit(results, frame)),
         Section("Breaking points", limits.breaking_points(results, frame)),
         Section(
@@ -49,12 +50,6 @@ def sections(results: StoredRun) -> list[Section]:
             ],
         ),
         Section("Accuracy and cost", [*costs, *service.accuracy_plot(results, frame)]),
-        Section(
-            "Training",
-            [
-                *service.training_curves(results, frame, "training"),
-                *service.training_table(results, frame, "training"),
-            ],
-        ),
+        Section("Training", training.section(results, frame)),
         Section("All scores", scores),
     ]

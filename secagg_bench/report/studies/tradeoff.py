@@ -1,6 +1,5 @@
 """The report of `experiment=tradeoff`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,234 +15,322 @@ from secagg_bench.report.document import (
     Series,
     Table,
     TableCell,
+    bullets,
 )
 from secagg_bench.report.frames import (
+    curve,
     groups,
     listed,
     mean_cell,
     mean_of,
-    named,
-    part,
     require,
-    span_of,
+    score_table,
     where,
 )
-from secagg_bench.report.sections import defences, exposure, limits, service
+from secagg_bench.report.sections import limits, training
+from secagg_bench.report.sections.training import LEAK, LIMIT
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, number
-from secagg_bench.scoring.verdicts import EXPOSED, Verdict, verdict
+from secagg_bench.scoring.intervals import pooled_share
+from secagg_bench.scoring.warnings import listed_in
 
-# Each adversary's attacks. She falls back on the first where no other exposes a client.
+CURIOUS = "curious_server"
+# Each adversary's attacks. A server that interferes can also just watch.
 ADVERSARIES = {
     "Outsider, one antenna": ("eavesdropper",),
     "Outsider, array": ("eavesdropper_array",),
-    "Curious server": ("curious_server",),
+    "Client, or whoever gets the models": ("curious_client",),
+    "Curious server": (CURIOUS,),
     "Server with half the clients": ("collusion",),
-    "Server that lies": ("curious_server", "late_client", "split_view", "fake_keys"),
-    "Server that picks participants": ("curious_server", "disaggregation"),
-    "Server that picks the model": ("curious_server", "imprint"),
+    "Server that picks participants": (CURIOUS, "disaggregation"),
+    "Server that picks the model": (CURIOUS, "imprint"),
+    "Server that lies": (CURIOUS, "late_client", "split_view", "fake_keys"),
 }
-VARIANTS = ("scheme.active", "scheme.epsilon")
-ACCURACY, IMAGES, USES = (COLUMNS[one] for one in ("accuracy", "images_identified", "channel_uses"))
+ACCURACY, USES = COLUMNS["accuracy"], "Channel uses in all"
 
 
 @dataclass(frozen=True)
 class Standing:
     """Every scheme against one adversary."""
 
-    trials: Mapping[str, pd.DataFrame]  # by scheme, of her best attack on it
-    options: list[choice.Option]
+    trials: Mapping[str, pd.DataFrame]  # by scheme, of her attack that identified the most
+    options: Mapping[str, choice.Option]
+    best_accuracy: float  # of any scheme that is left alone
 
     @property
-    def unbeaten(self) -> list[str]:
-        return [one.scheme for one in choice.unbeaten(self.options)]
+    def qualified(self) -> list[choice.Option]:
+        return choice.qualified(list(self.options.values()), self.best_accuracy)
+
+    @property
+    def advice(self) -> choice.Option | None:
+        return choice.recommend(list(self.options.values()), self.best_accuracy)
 
 
 def sections(results: StoredRun) -> list[Section]:
-    training, attacks = _both(results, "training"), _both(results, "attacks")
-    require(training["control"].any(), "a control")
-    trained = dict(groups(training, named(training, "scheme", VARIANTS)))
-    standings = {name: _standing(trained, attacks, hers) for name, hers in ADVERSARIES.items()}
-    searches = _both(results, "antennas", "colluders", "rounds")
-    every = "What each attack exposed. The lying servers have no colluders, and aim at one client."
-    still = (
-        "Attacks over several rounds meet the same updates in each, which is their best case. A "
-        "server that can lie can also tell the truth, so take the least of its three columns."
-    )
+    frame = where(results.full, status="ok", measure="training")
+    planning, audits = (frame[frame["part"].str.startswith(one)] for one in ("epsilon", "audit"))
+    attacks = frame.drop(index=[*planning.index, *audits.index]).dropna(subset=LIMIT)
+    alone = dict(groups(where(attacks, attack=CURIOUS), "scheme"))
+    require(alone, "training runs that an attack watched")
+    reference = where(frame, part="reference")
+    best = max(rows["accuracy"].mean() for rows in (*alone.values(), reference))
+    standings = {
+        name: _standing(attacks, hers, best)
+        for name, hers in ADVERSARIES.items()
+        if attacks["attack"].isin(hers[1:] or hers).any()
+    }
     return [
         Section(
             "The answer",
-            [_advice(standings, trained), Bullets(list(_findings(standings, trained, attacks)))],
-        ),
-        Section("Accuracy, leakage and cost", _overview(standings, trained)),
-        Section("Breaking points", [*limits.breaking_points(results, searches), Paragraph(still)]),
-        Section("Training", defences.training(results, training, trained)),
-        Section("An eavesdropper who keeps listening", defences.patience(results)),
-        Section("Masks in the air", defences.masks(results)),
-        Section("Differential privacy", defences.privacy(results, attacks)),
-        Section(
-            "Every attack",
             [
-                *exposure.matrix(results, attacks, "verdicts", every),
-                *exposure.details(results, attacks, "attacks"),
+                Paragraph(_setting(attacks)),
+                _advice(standings, alone, best),
+                Bullets([*_findings(standings), *_encryption(standings), *_caveats(attacks)]),
             ],
         ),
+        Section("Every scheme against every adversary", [_overview(standings, alone)]),
+        Section("Planning a privacy budget", _planning(planning, reference)),
+        Section(
+            "Round by round",
+            [
+                *training.accuracy_curves(results, alone.items()),
+                *training.leak_curves(results, alone.items(), "The curious server's leak"),
+            ],
+        ),
+        Section(
+            "Guarantees and audits",
+            [
+                *training.guarantees(results, attacks, []),
+                *limits.audit(results, audits, []),
+                *bullets(list(limits.audit_findings(audits))),
+            ],
+        ),
+        Section("Every run", _details(frame, attacks, alone)),
     ]
 
 
-def _both(results: StoredRun, *names: str) -> pd.DataFrame:
-    """These parts and their signed twins, with the variants of a scheme side by side."""
-    frame = part(results, *names, *(f"{name}, signed" for name in names))
-    order = {scheme: at for at, scheme in enumerate(frame["scheme"].unique())}
-    return frame.sort_values("scheme", key=lambda schemes: schemes.map(order), kind="stable")
+def _standing(attacks: pd.DataFrame, hers: tuple[str, ...], best: float) -> Standing:
+    trials, options = {}, {}
+    for scheme, rows in groups(attacks[attacks["attack"].isin(hers)], "scheme"):
+        runs = dict(groups(rows, "attack"))
+        # That her attacks do not fit a scheme proves nothing, unless it trusts nobody.
+        if not runs.keys() & set(hers[1:] or hers) and not rows["trusts"].eq("nobody").all():
+            continue
+        limit = rows[LIMIT].max()
+        # She interferes in a round or two. If that gains her anything, she could do so in all.
+        gains = CURIOUS in runs and limit > 1.01 * runs[CURIOUS][LIMIT].max()
+        if gains or any(map(_refuted, runs.values())):
+            limit = 1.0
+        trials[scheme] = max(runs.values(), key=lambda run: run[LEAK].fillna(0).mean())
+        accuracy = trials[scheme]["accuracy"].mean()
+        options[scheme] = choice.Option(scheme, accuracy, limit, _cost(trials[scheme]))
+    return Standing(trials, options, best)
 
 
-def _standing(
-    trained: Mapping[str, pd.DataFrame], attacks: pd.DataFrame, hers: tuple[str, ...]
-) -> Standing:
-    trials, options = {}, []
-    for scheme, rows in groups(attacks, named(attacks, "scheme", VARIANTS)):
-        first, *others = (where(rows, attack=attack) for attack in hers)
-        exposing = [one for one in (first, *others) if verdict(one) in EXPOSED]
-        hers_found = {verdict(one) for one in others}
-        if not exposing and hers_found == {Verdict.NOT_APPLICABLE}:
-            continue  # an attack that could not be run is no evidence that the scheme held
-        best = max(exposing or [first], key=lambda one: one["images_identified"].mean())
-        doubts = {*EXPOSED, Verdict.INCONCLUSIVE, Verdict.FAILED}
-        trials[scheme] = best
-        options.append(
-            choice.Option(
-                scheme,
-                trained[scheme]["accuracy"].mean(),
-                best["images_identified"].mean(),
-                trained[scheme]["channel_uses"].mean(),
-                held=not doubts & {verdict(first), *hers_found},
-            )
-        )
-    return Standing(trials, options)
+def _refuted(run: pd.DataFrame) -> bool:
+    return bool(pooled_share(run[LEAK], run["records_scored"]).low > run[LIMIT].max())
 
 
-def _advice(standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]) -> Table:
-    plain = where(pd.concat(trained.values()), control=True)
+def _cost(rows: pd.DataFrame) -> float:
+    return float((rows["channel_uses"] * rows["rounds"]).mean())
+
+
+def _limit(option: choice.Option) -> str:
+    return "none" if option.limit > 0.995 else COLUMNS[LIMIT].text(option.limit)
+
+
+def _setting(attacks: pd.DataFrame) -> str:
+    first = attacks.iloc[0]
+    return (
+        f"{first['population']:,.0f} clients of {first['workload.samples']:,.0f} records train for "
+        f"{first['rounds']:.0f} rounds while each adversary watches. She identifies a record if "
+        "she picks it out of a line-up of 100, so a guess gets 1%. The proven limit is the most "
+        f"that any attack on her view can expect. {choice.RULE}"
+    )
+
+
+def _advice(
+    standings: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame], best: float
+) -> Table:
     rows: list[list[TableCell | str]] = []
     for adversary, standing in standings.items():
-        if (best := choice.recommend(standing.options)) is None:
-            rows.append([adversary, TableCell("none held", tone="severe"), *[NOTHING] * 3])
+        if (advice := standing.advice) is None:
+            rows.append([adversary, TableCell("none of these schemes", tone="severe")])
+            rows[-1] += [NOTHING] * 4
             continue
-        loss = plain["accuracy"].mean() - best.accuracy
-        cost = best.cost / plain["channel_uses"].mean()
+        trials = standing.trials[advice.scheme]
+        note = f"{alone[advice.scheme]['clients'].iloc[0]:,.0f} a round"
+        if trials["epsilon"].notna().any():
+            note += f", ε = {mean_of(trials, 'epsilon')}"
+        if trials["federation.encrypted_uplink"].all():
+            note += ", encrypted"
         rows.append(
             [
                 adversary,
-                TableCell(best.scheme, tone="calm" if loss <= choice.USEFUL_LOSS else "warning"),
-                TableCell(ACCURACY.text(best.accuracy), best.accuracy, f"{_points(-loss)} points"),
-                mean_cell(IMAGES, standing.trials[best.scheme]),
-                TableCell(USES.text(best.cost), best.cost, f"{number(cost, 2)} of plain's"),
+                TableCell(advice.scheme, note=note, tone="calm"),
+                mean_cell(ACCURACY, trials),
+                mean_cell(COLUMNS[LEAK], trials),
+                TableCell(_limit(advice), advice.limit),
+                TableCell(number(advice.cost), advice.cost),
             ]
         )
     caption = (
-        "The cheapest of the most accurate schemes on which her attacks exposed no client. That is "
-        "no proof of privacy, and all but the server that picks participants see one round only. "
-        f"With no protection, training reaches {mean_of(plain, 'accuracy')}."
+        "One scheme for each adversary. Its accuracy, leak and cost come from the same runs: those "
+        f"of her attack that identified the most. The most accurate run of the study reaches "
+        f"{ACCURACY.text(best)}."
     )
-    header = ["Against", "Use", ACCURACY.label, IMAGES.label, "Channel uses a round"]
+    header = ["Against", "Use", ACCURACY.label, COLUMNS[LEAK].label, COLUMNS[LIMIT].label, USES]
     return Table("advice", caption, header, rows)
 
 
-def _points(difference: float) -> str:
-    return f"{round(100 * difference, 1) + 0:+.1f}".replace("-", "−")
-
-
-def _findings(
-    standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame], attacks: pd.DataFrame
-) -> Iterator[str]:
-    plain, curious = (
-        where(pd.concat(trained.values()), control=True)["accuracy"].mean(),
-        where(attacks, attack="curious_server"),
-    )
-    yield (
-        f"The exact mean of {service.workload_text(curious, size=False)} identifies "
-        f"{mean_of(curious, 'images_identified_honest')} of them by itself, so a scheme that holds "
-        "may still leak that much."
-    )
-    costly = {
-        scheme: rows
-        for scheme, rows in trained.items()
-        if rows["accuracy"].mean() < plain - choice.USEFUL_LOSS
-    }
-    if costly:
-        rows = pd.concat(costly.values())
-        text = (
-            f"{listed(rows['scheme'])} lose accuracy at this size: they train to "
-            f"{span_of(rows, 'accuracy')}"
+def _findings(standings: Mapping[str, Standing]) -> Iterator[str]:
+    trusting: dict[str, str] = {}
+    for adversary, standing in standings.items():
+        if (advice := standing.advice) is not None:
+            trusts = standing.trials[advice.scheme]["trusts"].iloc[0]
+            trusting |= {advice.scheme: trusts} if isinstance(trusts, str) else {}
+            continue
+        protecting = [one for one in standing.options.values() if one.protects]
+        if not protecting:
+            yield f"{adversary}: no scheme here has a low enough limit."
+            continue
+        nearest = max(protecting, key=lambda one: one.accuracy)
+        yield (
+            f"{adversary}: of the schemes with a low enough limit, the most accurate is "
+            f"{nearest.scheme}, which trains to only {ACCURACY.text(nearest.accuracy)}."
         )
-        if (epsilon := rows["scheme.epsilon"].max()) > choice.WEAK_EPSILON:
-            text += f", even with ε up to {epsilon:g}, which promises little by itself"
-        yield f"{text}."
-    ever = {scheme for standing in standings.values() for scheme in standing.unbeaten}
-    if losers := [one for one in trained if one not in ever and not trained[one]["control"].any()]:
-        names = (re.sub(", (.*)", r" (\1)", name) for name in losers)
-        yield f"Against every adversary here, another scheme beats {listed(names)}."
-    yield _caveats(attacks)
+    for scheme, trusts in trusting.items():
+        yield f"{scheme} trusts {trusts}."
+    curious = standings["Curious server"]
+    digital = [
+        one
+        for one in curious.qualified
+        if one != curious.advice and curious.trials[one.scheme]["federation.encrypted_uplink"].all()
+    ]
+    for one in digital:
+        yield (
+            f"On digital links, {one.scheme} also qualifies against the curious server: "
+            f"{ACCURACY.text(one.accuracy)} under a limit of {_limit(one)}, for "
+            f"{number(one.cost)} channel uses."
+        )
 
 
-def _caveats(attacks: pd.DataFrame) -> str:
-    antennas = attacks["scheme.antennas"].max()
-    air = "one antenna" if antennas == 1 else f"{antennas:.0f} antennas"
-    air += ", and tells no lies about channels."
-    if antennas == 1:
-        air += " With an array it would learn what the outsider's does."
-    guarded = attacks[["scheme.bind_model", "federation.inspect_model"]].eq(True).any(axis=None)
-    state = "in use" if guarded or attacks["federation.group_size"].max() > 1 else "off"
-    return (
-        f"Over the air the server has {air} Digital links are unencrypted, and the "
-        f"countermeasures of experiment=leakage are {state}."
-    )
+def _encryption(standings: Mapping[str, Standing]) -> Iterator[str]:
+    outsider = standings.get("Outsider, array")
+    if outsider is not None and {"plain", "plain_encrypted"} <= outsider.options.keys():
+        clear, sealed = (outsider.options[one] for one in ("plain", "plain_encrypted"))
+        yield (
+            f"Encryption alone holds an outsider to a limit of {_limit(sealed)} on plain uploads, "
+            f"for {number(100 * (sealed.cost / clear.cost - 1), 2)}% more "
+            "channel uses. It does nothing against a client or the server."
+        )
 
 
-def _overview(
-    standings: Mapping[str, Standing], trained: Mapping[str, pd.DataFrame]
-) -> list[Block]:
-    def leakage(standing: Standing, scheme: str) -> TableCell:
-        if scheme not in standing.trials:
+def _caveats(attacks: pd.DataFrame) -> Iterator[str]:
+    open_links = attacks[~attacks["federation.encrypted_uplink"].astype(bool)]
+    if len(open_links):
+        yield (
+            f"The uplink is encrypted, except under {listed(open_links['scheme'])}. Signals that "
+            "add up in the air cannot be. A limit that rests on encryption or on masks holds only "
+            "as long as the cryptography does."
+        )
+    if "scheme.antennas" in attacks:
+        antennas = attacks["scheme.antennas"].max()
+        air = "one antenna" if antennas == 1 else f"{antennas:.0f} antennas"
+        yield f"Over the air the server has {air}, and tells no lies about channels."
+    if "scheme.active" in attacks:
+        private = attacks.dropna(subset=["epsilon", "scheme.active"])
+        if len(unsigned := private[~private["scheme.active"].astype(bool)]):
+            yield (
+                f"{listed(unsigned['scheme'])} is unsigned here. Against lies it needs "
+                "active=true, and so the complete graph; against colluders, tolerated_colluders."
+            )
+
+
+def _overview(standings: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]) -> Table:
+    def leak(standing: Standing, scheme: str) -> TableCell:
+        if scheme not in standing.options:
             return TableCell("not run", tone="muted")
-        rows = standing.trials[scheme]
-        shown = mean_cell(IMAGES, rows)
-        star = " ★" if scheme in standing.unbeaten else ""
-        judged = exposure.verdict_cell(rows)
-        return replace(shown, text=shown.text + star, note=judged.text, tone=judged.tone)
+        option = standing.options[scheme]
+        shown = mean_cell(COLUMNS[LEAK], standing.trials[scheme])
+        note = "no limit" if _limit(option) == "none" else f"limit {_limit(option)}"
+        if option.protects and option.accuracy != alone[scheme]["accuracy"].mean():
+            note += f", trains to {option.accuracy:.0%}"
+        shown = replace(shown, text=shown.text + " ★" * (option == standing.advice), note=note)
+        if option in standing.qualified:
+            return replace(shown, tone="calm")
+        return replace(shown, tone="mild" if option.protects else None)
 
     rows: list[list[TableCell | str]] = [
         [
-            scheme,
+            TableCell(scheme, note=f"{own['clients'].iloc[0]:,.0f} a round"),
             mean_cell(ACCURACY, own),
-            mean_cell(USES, own),
-            *(leakage(standing, scheme) for standing in standings.values()),
+            TableCell(number(_cost(own)), _cost(own)),
+            *(leak(standing, scheme) for standing in standings.values()),
         ]
-        for scheme, own in trained.items()
+        for scheme, own in alone.items()
     ]
     caption = (
-        "Accuracy after training, cost per round, and the images that each adversary identifies. A "
-        f"star marks the schemes that no other beats against her. {choice.RULE}"
+        "The records that each adversary identifies over the whole run, above the proven limit. A "
+        "star marks the advice. A server that interferes is scored on the clients that she meddles "
+        "with, and loses rounds of training by it. Where interfering once raises her limit, none "
+        "is given, since she could do it in every round."
     )
-    blocks: list[Block] = [
-        Table("overview", caption, ["Scheme", "Accuracy", USES.label, *standings], rows)
-    ]
-    for adversary in ("Outsider, array", "Server that lies"):
-        blocks.append(_frontier(adversary, standings[adversary]))
-    return blocks
+    return Table("overview", caption, ["Scheme", "Accuracy", USES, *standings], rows)
 
 
-def _frontier(adversary: str, standing: Standing) -> Plot:
-    def points(label: str, options: list[choice.Option], ringed: bool) -> Series:
-        costs, leaks = [one.cost for one in options], [100 * one.leakage for one in options]
-        return Series(label, costs, leaks, style="points", emphasis=[ringed] * len(options))
-
-    front = choice.unbeaten(standing.options)
-    series = [points("beaten", [one for one in standing.options if one not in front], False)]
-    series += [points(f"{one.scheme} ({one.accuracy:.0%})", [one], True) for one in front]
+def _planning(frame: pd.DataFrame, reference: pd.DataFrame) -> list[Block]:
+    if frame.empty:
+        return []
+    names = frame["scheme"] + frame["clients"].map(", {:,.0f} a round".format)
+    if "scheme.noise" in frame:
+        names = names.mask(frame["scheme.noise"] == "correlated", names + ", correlated")
+    cohorts = list(groups(frame, names))
+    accuracy = [curve(name, rows, "epsilon", "accuracy", group=name) for name, rows in cohorts]
+    limit = 100 * frame.groupby("epsilon")[LIMIT].max()
+    epsilons, scored = limit.index.tolist(), frame[LEAK].notna().any()
+    if len(reference):
+        level = [100 * reference["accuracy"].mean()] * len(epsilons)
+        accuracy.append(Series("no privacy, everyone", epsilons, level, style="reference"))
+    leaks = [curve(name, rows, "epsilon", LEAK) for name, rows in cohorts if scored]
+    leaks.append(Series("proven limit", epsilons, limit.tolist(), style="reference"))
+    leaks.append(Series("a guess", epsilons, [1.0] * len(epsilons), style="reference"))
+    who = listed(
+        f"{attack} on {scheme}" for (scheme, attack), _ in groups(frame, "scheme", "attack")
+    )
     caption = (
-        f"{adversary}: leakage against cost. Unbeaten schemes are ringed, with their accuracy."
+        f"Accuracy against ε by the size of a round, at δ = {frame['dp_delta'].iloc[0]:g}. Each "
+        "client takes as few turns as fill the run."
     )
-    return Plot(f"frontier-{adversary}", caption, USES.axis, IMAGES.axis, series, x_log=True)
+    leaked = f"The leak in the same runs, for {who}, and the highest of their proven limits."
+    columns = "accuracy", LEAK, LIMIT, "noise_multiplier", "tuned_learning_rate", "tuned_clip_norm"
+    by = {"Scheme": names, "ε": frame["epsilon"]}
+    return [
+        Plot("epsilon-accuracy", caption, "ε", ACCURACY.axis, accuracy, x_log=True),
+        Plot("epsilon-leak", leaked, "ε", COLUMNS[LEAK].axis, leaks, x_log=True, y_log=True),
+        *score_table("epsilon", "The same runs.", frame, {**by}, columns, folded=True),
+    ]
+
+
+def _details(
+    frame: pd.DataFrame, attacks: pd.DataFrame, alone: Mapping[str, pd.DataFrame]
+) -> list[Block]:
+    by = {"Scheme": "scheme", "Attack": "attack"}
+    columns = "accuracy", "records_scored", LEAK, "records_identified_chance", LIMIT
+    caption = "Each attack on each scheme, with the analytic ε of her own view."
+    runs = pd.concat(alone.values())
+    tuned = (
+        f"Each scheme's setting is the best of {runs['measure.tuning'].max():.0f} runs on public "
+        "records, with as many clients."
+    )
+    notes = [
+        f"{listed(frame['scheme'][frame['warnings'].str.contains(one, regex=False)])}: {one}"
+        for one in listed_in(frame["warnings"])
+    ]
+    settings = "clients", "tuned_learning_rate", "tuned_clip_norm"
+    return [
+        *score_table("runs", caption, attacks, {**by}, (*columns, "epsilon_analytic"), True),
+        *score_table("tuning", tuned, runs, {"Scheme": "scheme"}, settings, True),
+        *bullets(notes),
+    ]
