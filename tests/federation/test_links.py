@@ -99,3 +99,8 @@ def test_an_outsider_reads_nothing_of_a_sealed_uplink_though_she_does_on_the_con
 def test_an_analogue_sum_cannot_be_encrypted():
     with pytest.raises(sb.NotApplicable, match="cannot be encrypted"):
         scores("ota_optimized", "none", federation=SEALED)
+
+
+def test_a_clients_control_shows_what_she_would_make_of_clear_uploads():
+    row = scores("secagg", "curious_client")
+    assert row["client_nmse_plain_db"] < -100 < -5 < row["client_nmse_db"]

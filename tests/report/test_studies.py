@@ -80,3 +80,10 @@ def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():
 )
 def test_a_command_line_that_reshapes_a_study_is_noticed(argument, reshaped):
     assert plan(Configs(None), ["experiment=smoke", argument]).reshaped == reshaped
+
+
+def test_the_committed_tradeoff_gives_a_report():
+    """Results from before attacks watched the training get the general one."""
+    sections = document(committed("tradeoff")).sections
+    names = [one.name for section in sections for one in section.blocks if isinstance(one, Table)]
+    assert {"advice", "attacks-verdicts"} & set(names)

@@ -19,7 +19,7 @@ from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
 from secagg_bench.seeds import derive_rng
-from secagg_bench.transcripts.base import Insider, as_transcript
+from secagg_bench.transcripts.base import Insider, Recipient, as_transcript
 from secagg_bench.workloads.base import Cohort
 
 
@@ -121,8 +121,10 @@ def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
         colluders=loop.access.colluders,
         scored=tuple(loop.targets),
     )
+    # One who hears no uplink is handed the clear uploads, to show what her analysis can do.
+    deaf = isinstance(loop.access, Recipient) and not loop.ledger.coins
     cells: dict[str, tuple[Aggregator, Attack]] = {
-        "plain": (Plain(), trial.attack),
+        "plain": (Plain(), honest if deaf else trial.attack),
         "ideal": (Ideal(), trial.attack),
         "honest": (Ideal(), honest),
     }

@@ -87,7 +87,11 @@ def guarantees(
     schemes = named(frame, "scheme", varying(results, frame) if keys is None else keys)
     numbers = "epsilon", "dp_delta", "noise_multiplier"
     stated = {
-        (scheme, *(number(row[one]) for one in numbers), row["privacy_unit"], row["trusts"]): None
+        (
+            scheme,
+            *(number(row[one]) for one in numbers),
+            *map(str, row[["privacy_unit", "trusts"]]),
+        ): None
         for scheme, (_, row) in zip(schemes, frame.iterrows(), strict=True)
     }
     rows: list[list[TableCell | str]] = [list(row) for row in stated]

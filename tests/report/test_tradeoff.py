@@ -1,0 +1,107 @@
+"""The advice, on made-up results."""
+
+import pytest
+
+from secagg_bench.report.document import Bullets, Plot, Table
+from secagg_bench.report.studies import comparison, tradeoff
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.store import Entry, Manifest
+from secagg_bench.results.table import StoredRun
+
+NONE = "none of these schemes"
+LIES, CURIOUS, OUTSIDER = "Server that lies", "Curious server", "Outsider, one antenna"
+SHARED = {"epsilon": 4, "trusts": "the clients"}
+
+
+def run(scheme, attack, accuracy, leak, limit, part="options", cost=10, **more):
+    row = {"status": "ok", "reason": "", "accuracy": accuracy, "channel_uses": cost, "rounds": 2}
+    row |= {"records_identified": leak, "records_identified_bound": limit, "records_scored": 400}
+    return part, scheme, attack, {"clients": 50, "population": 500, **row, **more}
+
+
+RUNS = [
+    run("sealed", "eavesdropper", 0.88, 0, 0.01),
+    run("sealed", "curious_server", 0.88, 1, 1),
+    run("quiet", "eavesdropper", 0.88, 0.01, 1, cost=1),
+    run("quiet", "curious_server", 0.88, 0.01, 1, cost=1),
+    run("shared", "eavesdropper", 0.83, 0, 0.01, **SHARED),
+    run("shared", "curious_server", 0.83, 0.02, 0.1, **SHARED),
+    run("shared", "fake_keys", 0.82, 0.05, 0.15, **SHARED),
+    run("local", "curious_server", 0.4, 0.02, 0.08, epsilon=4, trusts="nobody"),
+]
+
+
+def stored(runs):
+    entries, trials = [], {}
+    for key, (part, scheme, attack, row) in enumerate(runs):
+        config = {
+            "scheme": {"name": scheme},
+            "attack": {"name": attack},
+            "workload": {"name": "table", "samples": 4},
+            "measure": {"name": "training", "tuning": 8},
+            "federation": {"encrypted_uplink": True},
+        }
+        entries.append(Entry(str(key), part, config, [], []))
+        series = {"training": [row | {"round": number} for number in (1, 2)]}
+        trials[str(key)] = [Measured(row, series)] * 3
+    return StoredRun(Manifest("", "tradeoff", [], entries), trials)
+
+
+def blocks(runs, layout=tradeoff):
+    found = [block for section in layout.sections(stored(runs)) for block in section.blocks]
+    named = {one.name: one for one in found if isinstance(one, Table | Plot)}
+    return named, [item for one in found if isinstance(one, Bullets) for item in one.items]
+
+
+def advice(runs):
+    return {row[0]: row[1].text for row in blocks(runs)[0]["advice"].rows}
+
+
+def test_the_advice_rests_on_proofs_and_the_stars_agree_with_it():
+    assert advice(RUNS) == {OUTSIDER: "sealed", CURIOUS: "shared", LIES: NONE}
+    named, findings = blocks(RUNS)
+    starred = {
+        adversary: row[0].text
+        for row in named["overview"].rows
+        for adversary, cell in zip(named["overview"].header, row, strict=True)
+        if "★" in cell.text
+    }
+    assert starred == {OUTSIDER: "sealed", CURIOUS: "shared"}
+    assert "local, which trains to only 40.0%" in findings[0]
+
+
+@pytest.mark.parametrize(
+    ("lie", "expected"),
+    [
+        ([run("shared", "fake_keys", 0.82, 0.02, 0.1, **SHARED)], "shared"),
+        ([run("shared", "fake_keys", 0.82, 0.5, 0.1, **SHARED)], NONE),
+        ([run("shared", "fake_keys", 0.7, 0.05, 0.1, **SHARED)], NONE),
+        ([run("sealed", "fake_keys", 0.88, 1, 1)], NONE),
+    ],
+    ids=["held", "refuted", "spoilt", "untested"],
+)
+def test_a_scheme_is_advised_against_lies_only_if_it_met_them(lie, expected):
+    assert advice([*(one for one in RUNS if one[2] != "fake_keys"), *lie])[LIES] == expected
+
+
+def test_the_planning_plots_have_a_line_for_each_size_of_round():
+    sweep = [
+        run("shared", "curious_server", size / 1000 + epsilon / 100, 0.02, epsilon / 40,
+            part=f"epsilon {size}", clients=size, epsilon=epsilon, dp_delta=1e-5)
+        for size in (50, 500)
+        for epsilon in (4, 1)
+    ]  # fmt: skip
+    named = blocks([*RUNS, *sweep])[0]
+    lines = {one.label: one.y for one in named["epsilon-accuracy"].series}
+    assert lines == {
+        "shared, 50 a round": pytest.approx([6, 9]),
+        "shared, 500 a round": pytest.approx([51, 54]),
+    }
+    assert [one.y for one in named["epsilon-leak"].series if "limit" in one.label] == [[2.5, 10]]
+
+
+def test_the_general_report_shows_leaks_by_round_and_each_guarantee():
+    named = blocks(RUNS, comparison)[0]
+    assert len(named["training-rounds"].series) == 4
+    assert "shared, curious_server: limit" in [one.label for one in named["training-leak"].series]
+    assert [row[-1] for row in named["guarantees"].rows] == ["the clients", "nobody"]
