@@ -19,5 +19,5 @@ class Measured:
 
     def without_records(self) -> Self:
         """Only the gallery may hold any."""
-        marked = self.series | {WITHHELD: []}
+        marked: dict[str, list[Row]] = self.series | {WITHHELD: []}
         return replace(self, series=marked, gallery={}) if self.gallery else self

@@ -57,9 +57,11 @@ def test_numbers(text, point, comma):
 def test_what_is_left_out_is_said(tmp_path):
     frame = FRAME.assign(id=range(200), name=[f"P{at}" for at in range(200)])
     frame.loc[:2, "label"] = ["", "?", "rare"]
+    frame.loc[9, "smoker"] = "Yes."
     said = " ".join(workload(tmp_path, frame, ignore="id", categorical=["age"]).reading())
     for words in ("'age' (", "values: 'id', 'name'.", "label, left out: 2.", "5, left out: 1."):
         assert words in said
+    assert "punctuation: 'smoker'." in said
 
 
 def test_a_column_says_who_holds_each_row(tmp_path):

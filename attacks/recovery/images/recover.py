@@ -11,7 +11,8 @@ import numpy as np
 from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError
+from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.progress import counted
 from secagg_bench.workloads.base import Task
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 LARGEST = 1e6  # far above any gradient, and its square is still a float32
 VALUES_PER_GROUP = 20_000_000
+MOST_MATCHED, MOST_LAYERS = 1_000_000, 40  # of a deep network whose whole gradient is matched
 
 
 def recover(
@@ -35,6 +37,8 @@ def recover(
     check_choice("recovery method", method, METHODS)
     check_count("iterations", iterations)
     targets = checked(task, targets)
+    if (found_deep := _from_deep_network(task, targets, method, iterations, rng)) is not None:
+        return found_deep
     prior = prior_for(task)
 
     first_seen: dict[bytes, int] = {}
@@ -57,6 +61,33 @@ def recover(
         label_counts=np.stack(counts),
         shortlist=np.concatenate(shortlists),
     )
+
+
+def _from_deep_network(
+    task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator
+) -> Reconstruction | None:
+    """None for a network that the other methods suit. On a deep one they would find only blurs."""
+    from secagg_bench.attacks.recovery.images.deep import SHALLOW, Inverter, taps
+    from secagg_bench.workloads.models import seeded
+
+    if len(layers := taps(task)) <= SHALLOW:
+        return None
+    tap = next((one for one in layers if one.spans and targets.samples == 1), None)
+    if tap is None and (task.dimension > MOST_MATCHED or len(layers) > MOST_LAYERS):
+        raise NotApplicable(
+            "For a network this deep, no recovery exists but of one image an update, from "
+            "convolutions that are trained in full."
+        )
+    if method != "matching":
+        raise NotApplicable(
+            "A deep network has no analytic recovery. Set attack.recovery=matching."
+        )
+    if tap is None:
+        return None
+    inverter, count = Inverter(task, tap), len(targets.updates)
+    with seeded(int(rng.integers(2**63)), task.device):
+        pixels = [inverter.invert(one, iterations) for one in counted(targets.updates, "image")]
+    return Reconstruction(np.stack(pixels), np.full(count, -1), np.arange(count))
 
 
 def _recover_each(

@@ -28,7 +28,7 @@ class Relaxation:
     """The convex hull of valid rows: an input vector, then the label's probabilities."""
 
     def __init__(self, schema: Schema, device: str) -> None:
-        low, high, groups = [], [], []
+        low, high, groups = list[float](), list[float](), list[range]()
         for column in (*schema.columns, schema.label):
             if isinstance(column, Categories):
                 groups.append(range(len(low), len(low) + column.width))
@@ -39,7 +39,8 @@ class Relaxation:
             high += [one for _, one in bounds]
         self.low, self.high = torch.tensor([low, high], device=device)
         self.places = torch.tensor([at for group in groups for at in group], device=device)
-        self.members = torch.block_diag(*(torch.ones(len(one), 1) for one in groups)).to(device)
+        members = [[at in group for group in groups] for at in self.places.tolist()]
+        self.members = torch.tensor(members, dtype=torch.float32, device=device)
 
     def centred(self, slope: Tensor) -> Tensor:
         """Without the part that would change a sum of probabilities."""
@@ -92,7 +93,7 @@ class Misfit:
                 _axes(errors, ERROR_FLOOR),
             )
             variance = np.outer(left, right) / targets.samples + noise
-            places = layer.gradient(np.arange(1, task.dimension + 1)[None])[0] - 1
+            places = layer.gradient(np.arange(1.0, task.dimension + 1)[None])[0].astype(int) - 1
             whitening = units.T, inputs * (places[0, :, None] >= 0), variance**-0.5
             self.layers.append((torch.tensor(places), *map(self.tensor, whitening)))
 
@@ -100,7 +101,7 @@ class Misfit:
         """One value for each of (starts, targets, samples, width) rows."""
         flat = rows.flatten(0, 1)
         updates = self.updates(flat[..., : -self.classes], flat[..., -self.classes :])
-        updates = updates.unflatten(0, rows.shape[:2])
+        updates = updates.view(*rows.shape[:2], -1)
         if self.scaled:
             sent = updates.detach() * (self.slack == 0)
             gain = torch.linalg.vecdot(sent, self.observed) / (sent.square().sum(-1) + 1e-20)

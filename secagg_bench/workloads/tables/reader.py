@@ -2,6 +2,7 @@
 
 import functools
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -183,8 +184,19 @@ def _described(schema: Schema, wanted: list[Cells]) -> list[str]:
         "Categories": [
             f"{one.name!r} ({one.width})" for one in schema.columns if isinstance(one, Categories)
         ],
+        "Kept apart, though some values differ only in case or punctuation": [
+            repr(one.name)
+            for one in (*schema.columns, schema.label)
+            if isinstance(one, Categories) and len(set(map(_letters, one.names))) < one.width
+        ],
         "Columns left out, as ignored, constant or text with too many values": [
             repr(one.name) for one in wanted if one.name not in read
         ],
     }
     return [f"{what}: {abridged(names)}." for what, names in lists.items() if names]
+
+
+def _letters(text: str) -> str:
+    """Without what a typist varies. A short code, such as A+, is taken as it is."""
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text).casefold()))
+    return letters if len(letters) > 1 and not any(map(str.isdigit, text)) else text
