@@ -158,7 +158,7 @@ def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> 
             "their client."
         )
     if frame["records_identified_bound"].notna().any():
-        caption += " In brackets is the most that any attack on that view can expect, where noise proves a limit."
+        caption += " In brackets is the proven limit on any attack with that view."
     if collapsed:
         caption += " Each entry is the worst over the sweep."
     tables = [Table(name, caption, ["Scheme", *attacks], rows)]
