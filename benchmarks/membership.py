@@ -22,15 +22,18 @@ from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.images import ImageWorkload
 
 RESNET = {"model": "microsoft/resnet-18", "side": 64}
-NOISY = {"epsilon": 100, "rounds": 50}
+MNIST = {"dataset": "mnist"}
+SECAGG, RANGED = sb.load_scheme("secagg"), sb.load_scheme("secagg", clip="auto")
+NOISY = sb.load_scheme("secagg_dp", epsilon=100, rounds=50)
+# Sums over changing participants give her each client's update by itself.
+SEPARATING = sb.load_attack("disaggregation", rounds=10, participants=3)
 # Each job's scheme, attack and workload, and the least share that it must identify.
 JOBS = {
-    "mnist": (sb.load_scheme("secagg"), "curious_server", {"dataset": "mnist"}, 0.88),
-    "fashion": (sb.load_scheme("secagg"), "curious_server", {}, 0.88),
-    "noisy": (sb.load_scheme("secagg_dp", **NOISY), "disaggregation", {"dataset": "mnist"}, 0.18),
-    "resnet-sum": (sb.load_scheme("secagg"), "curious_server", RESNET, 0.75),
-    # All others collude, which leaves her one client's update.
-    "resnet-one": (sb.load_scheme("secagg"), "collusion", RESNET | {"clients": 3}, 0.95),
+    "mnist": (SECAGG, sb.Attack(), MNIST, 0.88),
+    "fashion": (SECAGG, sb.Attack(), {}, 0.88),
+    "noisy": (NOISY, sb.load_attack("disaggregation"), MNIST, 0.18),
+    "resnet-sum": (RANGED, sb.Attack(), RESNET, 0.75),
+    "resnet-one": (RANGED, SEPARATING, RESNET | {"clients": 5}, 0.95),
 }
 
 
@@ -79,18 +82,19 @@ def run(scheme, attack, workload, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=[*JOBS][:3], help=str([*JOBS]))
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 110))
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, default=[*range(100, 110), *range(200, 210)]
+    )
     parser.add_argument("--fashion")
     parser.add_argument("--photos")
     given, missed = parser.parse_args(), []
     torch.set_num_threads(1)
     for job in given.jobs:
-        scheme, name, options, least = JOBS[job]
+        scheme, attack, options, least = JOBS[job]
         data = {"dataset": "idx" if given.fashion else "fashion_mnist", "path": given.fashion}
         if given.photos and "model" in options:
             data = {"dataset": "folder", "path": given.photos}
         workload = ImageWorkload(**options, **({} if "dataset" in options else data))
-        attack = sb.load_attack(name, **({"colluders": 2} if name == "collusion" else {}))
         rows = [run(scheme, attack, workload, seed) for seed in given.seeds]
         print(f"{job}: the mean of {len(rows)} seeds, and its standard error")
         for column in rows[0]:
