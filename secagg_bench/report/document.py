@@ -151,7 +151,33 @@ class Gallery:
     rows: Sequence[GalleryRow]
 
 
-Block: TypeAlias = Paragraph | Bullets | Code | Table | Plot | HeatMap | Gallery
+@dataclass(frozen=True)
+class Key:
+    """Terms with a line each. A term given as a cell is shown on its tone, as in a table."""
+
+    entries: Sequence[tuple[TableCell | str, str]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A box of a diagram, and who is `watching` there."""
+
+    name: str
+    text: str
+    watching: str
+    private: bool = False  # it holds what is to be protected
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """Stages joined by arrows."""
+
+    caption: str
+    stages: Sequence[Stage]
+
+
+Prose: TypeAlias = Paragraph | Bullets | Code | Key | Diagram  # has no number, and no files
+Block: TypeAlias = Prose | Table | Plot | HeatMap | Gallery
 
 
 @dataclass(frozen=True)
@@ -165,3 +191,4 @@ class Document:
     title: str
     summary: str
     sections: Sequence[Section]
+    links: Sequence[str] = ()  # to files that lie beside the report

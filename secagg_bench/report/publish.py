@@ -6,8 +6,10 @@ from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from secagg_bench.report.sections import method
 from secagg_bench.report.studies import LAYOUTS, comparison
-from secagg_bench.results.store import Store
+from secagg_bench.results.store import MANIFEST, Store
 from secagg_bench.results.table import StoredRun
+
+LINKS = ("results.csv", MANIFEST)
 
 
 def publish(results: StoredRun, store: Store) -> None:
@@ -24,7 +26,7 @@ def document(results: StoredRun) -> Document:
         Section("Reproduce", method.reproduce(results)),
     ]
     shown = [section for section in sections if section.blocks]
-    return Document(results.manifest.title, method.summary(results), shown)
+    return Document(results.manifest.title, method.summary(results), shown, LINKS)
 
 
 def _body(results: StoredRun) -> list[Section]:

@@ -15,6 +15,7 @@ from secagg_bench.report.render.outline import (
     Item,
     Part,
     alignments,
+    as_cell,
     cell_rows,
     image_strip,
     is_matrix,
@@ -31,7 +32,16 @@ def html_page(document: Document, parts: Sequence[Part], figures: Mapping[str, b
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for function in (alignments, cell_rows, is_matrix, data_uri, describe, runs, strip_png):
+    for function in (
+        alignments,
+        as_cell,
+        cell_rows,
+        is_matrix,
+        data_uri,
+        describe,
+        runs,
+        strip_png,
+    ):
         environment.filters[function.__name__] = function
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests["sort_key"] = lambda value: value is not None and not math.isnan(value)

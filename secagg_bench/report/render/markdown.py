@@ -3,8 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from secagg_bench.report.document import Bullets, Code, Document, Paragraph, Table, TableCell
-from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, cell_rows
+from secagg_bench.report.document import (
+    Bullets,
+    Code,
+    Diagram,
+    Document,
+    Key,
+    Paragraph,
+    Table,
+    TableCell,
+)
+from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, as_cell, cell_rows
 from secagg_bench.report.render.text import marked, one_line
 
 _MARKUP = re.compile(
@@ -19,6 +28,8 @@ _RULES = {"left": ":--", "center": ":-:", "right": "--:"}
 
 def markdown_page(document: Document, parts: Sequence[Part]) -> str:
     chunks = [f"# {_escape(document.title)}", _escape(document.summary)]
+    if document.links:
+        chunks.append("Data: " + ", ".join(f"[{name}]({name})" for name in document.links))
     for part in parts:
         chunks += [f"## {_escape(part.title)}", *map(_item, part.items)]
     return "\n\n".join(filter(None, chunks)) + "\n"
@@ -40,6 +51,15 @@ def _item(item: Item) -> str:
         case Code(text):
             fence = "`" + max(["``", *re.findall("`+", text)], key=len)
             return f"{fence}\n{text.rstrip()}\n{fence}"
+        case Key(entries):
+            return "\n".join(
+                f"- <b>{_escape(as_cell(term).text)}</b>: {_escape(line)}" for term, line in entries
+            )
+        case Diagram(caption, stages):
+            rows = [["Stage", "What happens", "Who sees what"]]
+            for at, stage in enumerate(stages):
+                rows.append([f"{'↓ ' if at else ''}{stage.name}", stage.text, stage.watching])
+            return f"{_escape(caption)}\n\n{_grid(Table('', '', rows[0], rows[1:]))}"
         case Exhibit():
             return _exhibit(item)
 

@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 
 from secagg_bench.report.document import (
     Block,
-    Bullets,
-    Code,
     Document,
     Gallery,
     GalleryRow,
     HeatMap,
-    Paragraph,
     Plot,
+    Prose,
     Table,
     TableCell,
 )
@@ -42,7 +40,7 @@ class Exhibit:
         return {"PDF": f"{self.stem}.pdf"} | data
 
 
-Item: TypeAlias = Paragraph | Bullets | Code | Exhibit
+Item: TypeAlias = Prose | Exhibit
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def outline(document: Document) -> list[Part]:
     names: dict[str, set[str]] = {"table": set(), "figure": set()}
 
     def place(block: Block) -> Item:
-        if isinstance(block, Paragraph | Bullets | Code):
+        if isinstance(block, Prose):
             return block
         kind = "table" if isinstance(block, Table) else "figure"
         slug = unique_slug(block.name, names[kind])
@@ -71,10 +69,12 @@ def outline(document: Document) -> list[Part]:
     ]
 
 
+def as_cell(cell: TableCell | str) -> TableCell:
+    return TableCell(cell) if isinstance(cell, str) else cell
+
+
 def cell_rows(table: Table) -> list[list[TableCell]]:
-    return [
-        [TableCell(cell) if isinstance(cell, str) else cell for cell in row] for row in table.rows
-    ]
+    return [list(map(as_cell, row)) for row in table.rows]
 
 
 def cell_columns(table: Table) -> list[list[TableCell]]:

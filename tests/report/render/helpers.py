@@ -9,14 +9,17 @@ import pytest
 from secagg_bench.report.document import (
     Bullets,
     Code,
+    Diagram,
     Document,
     Gallery,
     GalleryRow,
     HeatMap,
+    Key,
     Paragraph,
     Plot,
     Section,
     Series,
+    Stage,
     Table,
     TableCell,
 )
@@ -148,4 +151,6 @@ def everywhere(name):
     """A document with `name` in every place that takes text, apart from figures."""
     table = Table(name, name, [name, name], [[name, TableCell(name, 1, name)], [name, name]])
     blocks = [Paragraph(name), Bullets([name]), Code(name), table]
+    blocks += [Key([(name, name), (TableCell(name, tone="calm"), name)])]
+    blocks += [Diagram(name, [Stage(name, name, name)] * 2)]
     return Document(name, name, [Section(name, blocks)])
