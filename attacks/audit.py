@@ -26,7 +26,7 @@ CANARY_BYTES = 2000  # its entries, their places and its share of a round's reco
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(Attack):
-    """Canary clients, for a lower bound on the client-level ε of one round, or of several.
+    """An auditor who plants test clients, called canaries, for a lower bound on the true ε.
 
     Every honest client is a canary, since ε must hold for any input. A coin gives it its canary or
     zeros; either way it takes part and adds its noise. Each canary stays for `rounds` rounds.

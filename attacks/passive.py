@@ -29,7 +29,9 @@ class NoAttack(Attack):
 
 @dataclass(frozen=True, kw_only=True)
 class Eavesdropper(Attack):
-    """An outsider with one antenna. On digital links she reads every byte."""
+    """An outsider who listens to what clients send, and reads every byte of a digital link.
+    Over the air, she has one antenna by default.
+    """
 
     antennas: int = 1
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
@@ -67,7 +69,9 @@ class Eavesdropper(Attack):
 
 @dataclass(frozen=True, kw_only=True)
 class EavesdropperArray(Eavesdropper):
-    """An outsider with an array of antennas, 16 by default."""
+    """An outsider who listens to what clients send, and reads every byte of a digital link.
+    Over the air, she has an array of antennas, 16 by default.
+    """
 
     antennas: int = 16
 
@@ -82,7 +86,7 @@ class CuriousClient(Attack):
 
 @dataclass(frozen=True, kw_only=True)
 class Collusion(Attack):
-    """The curious server, with the secrets of some clients: half of them by default."""
+    """A server that follows the protocol, and has the secrets of some clients: half by default."""
 
     colluders: int | None = None
 

@@ -148,7 +148,7 @@ def _convert(name: str, value: Any, option: inspect.Parameter) -> Any:
 
 def summary(kind: type) -> str:
     """The first paragraph of a class's docstring."""
-    text = inspect.getdoc(kind) or ""
-    if text.startswith(f"{kind.__name__}("):  # the signature, which a dataclass gets by default
+    text = inspect.cleandoc(kind.__doc__ or "")
+    if not text or text.startswith(f"{kind.__name__}("):  # a dataclass gets its signature
         return "No description was given."
     return " ".join(text.split("\n\n")[0].split())

@@ -22,10 +22,11 @@ from secagg_bench.transcripts.waveforms import Waveforms
 
 @dataclass(frozen=True, kw_only=True)
 class OtaMasked(OverTheAir):
-    """Each pair of clients adds opposite Gaussian noise, drawn from its Diffie-Hellman seed.
+    """Each pair of clients adds opposite noise from a shared secret, which cancels at the server.
 
-    The noise cancels where the clients' gains are equal, which is at the server alone. It takes
-    `mask_ratio` times the signal's power, and both shrink to fit the unmasked scheme's power.
+    The seed is by Diffie-Hellman, and the noise Gaussian. It cancels where the clients'
+    gains are equal, which is at the server alone. It takes `mask_ratio` times the signal's power,
+    and both shrink to fit the unmasked scheme's power.
     """
 
     mask_ratio: float = 100.0

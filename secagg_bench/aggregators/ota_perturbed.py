@@ -15,7 +15,10 @@ from secagg_bench.transcripts.waveforms import Waveforms
 
 @dataclass(frozen=True, kw_only=True)
 class OtaPerturbed(OverTheAir):
-    """The paper's (12): client m compresses with X + G_m, where G_m is its own N(0, σ²) matrix."""
+    """Each client compresses with the shared matrix plus secret noise of its own.
+
+    It is the paper's (12): client m uses X + G_m, where G_m has N(0, σ²) entries.
+    """
 
     sigma: float = 0.1
     perturbation: str = "fresh"

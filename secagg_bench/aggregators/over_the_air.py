@@ -23,8 +23,9 @@ TOLD_LEVEL = (
 
 @dataclass(frozen=True, kw_only=True)
 class OverTheAir(Compressing):
-    """The paper's (11): every client compresses with W*, a tight frame of low coherence.
+    """Clients compress their largest entries with one shared matrix, W*, built to decode well.
 
+    It is (11) of the paper, arXiv 2211.14115, and W* is a tight frame of low coherence.
     A new analogue scheme overrides `shape`, to change what is sent, or `modulate`, to add noise.
     """
 
@@ -128,6 +129,9 @@ class OverTheAir(Compressing):
 
 @dataclass(frozen=True, kw_only=True)
 class OtaGaussian(OverTheAir):
-    """The paper's (1): every client compresses with one Gaussian matrix A."""
+    """Clients compress their largest entries with one shared random matrix.
+
+    It is the paper's (1), with a Gaussian A.
+    """
 
     matrix: str = "gaussian"

@@ -10,7 +10,7 @@ from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
 
 @dataclass(frozen=True)
 class Plain(Aggregator):
-    """Clear uploads: the unprotected control."""
+    """Clients upload their updates as they are, with no protection."""
 
     lean: ClassVar[bool] = True
 

@@ -28,7 +28,10 @@ from secagg_bench.transcripts.messages import Messages, Summed
 
 @dataclass(frozen=True, kw_only=True)
 class SecAgg(Aggregator):
-    """Double masking on the complete graph (Bonawitz et al., CCS 2017)."""
+    """Secure aggregation: clients hide their updates under masks that come off only in the sum.
+
+    It is the double masking of Bonawitz et al. (CCS 2017), on the complete graph.
+    """
 
     threshold: int | None = None
     bits: int = 22
@@ -183,14 +186,14 @@ class SecAgg(Aggregator):
 
 @dataclass(frozen=True, kw_only=True)
 class SecAggSingleMask(SecAgg):
-    """Pairwise masks with no self mask, as primers tell it. A late client breaks it."""
+    """Secure aggregation with masks between pairs only, which fails a client that answers late."""
 
     self_mask: ClassVar[bool] = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class SecAggPlus(SecAgg):
-    """Double masking on a sparse graph (Bell et al., CCS 2020)."""
+    """Secure aggregation in which a client masks with a few neighbours (Bell et al., CCS 2020)."""
 
     neighbours: int | None = None
     corrupt: float = 0.05

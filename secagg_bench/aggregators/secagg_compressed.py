@@ -14,7 +14,7 @@ from secagg_bench.linear.observation import Observation
 
 @dataclass(frozen=True, kw_only=True)
 class SecAggCompressed(Compressing, SecAgg):
-    """The over-the-air sparsifier, W* and decoder, with masking in place of the air."""
+    """Secure aggregation of updates that are compressed as `ota_optimized` compresses them."""
 
     sums_integers: ClassVar[bool] = False
     lean: ClassVar[bool] = False

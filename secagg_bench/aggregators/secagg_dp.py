@@ -28,9 +28,9 @@ MAX_POISSON_MEAN = 1e13
 
 @dataclass(frozen=True, kw_only=True)
 class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
-    """Each client clips, rounds and adds its share of Skellam noise inside the secure sum.
+    """Secure aggregation in which each client clips its update and adds a share of the noise.
 
-    Sums of Skellam variables are Skellam, so the accounting holds for any set of honest clients.
+    The noise is Skellam, and so are its sums, so the accounting holds for any honest clients.
     """
 
     sparse: bool = False

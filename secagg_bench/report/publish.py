@@ -4,7 +4,7 @@ from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.frames import MissingResults
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
-from secagg_bench.report.sections import method
+from secagg_bench.report.sections import key, medium, method
 from secagg_bench.report.studies import LAYOUTS, comparison
 from secagg_bench.results.store import MANIFEST, Store
 from secagg_bench.results.table import StoredRun
@@ -18,9 +18,14 @@ def publish(results: StoredRun, store: Store) -> None:
 
 
 def document(results: StoredRun) -> Document:
+    results = medium.shown(results)
+    body = [section for section in _body(results) if section.blocks]
     sections = [
+        Section("The setting", key.opening(results)),
         Section("What was read", method.inputs(results)),
-        *_body(results),
+        *body[:1],
+        Section("Key", key.key(results, [block for one in body for block in one.blocks])),
+        *body[1:],
         Section("Failed and missing cells", method.gaps(results)),
         Section("Threat model and assumptions", method.threat_model(results)),
         Section("Reproduce", method.reproduce(results)),

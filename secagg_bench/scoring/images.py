@@ -111,8 +111,11 @@ def image_scores(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], A
         "label_overlap_baseline": real.label_overlap_baseline,
     }
     pixels = np.concatenate([images.pixels for images in private[:GALLERY_IMAGES]])
-    gallery = {"private": pixels[:GALLERY_IMAGES], "recovered": real.matched[:GALLERY_IMAGES]}
-    return scores, {name: np.rint(255 * shown).astype(np.uint8) for name, shown in gallery.items()}
+    gallery = {"private": pixels, "recovered": real.matched, "guessed": real.guessed}
+    return scores, {
+        name: np.rint(255 * shown[:GALLERY_IMAGES]).astype(np.uint8)
+        for name, shown in gallery.items()
+    }
 
 
 def strangers(images: Records, test: Records, rng: np.random.Generator) -> Records:
@@ -132,6 +135,7 @@ class Likeness:
     label_overlap: float | None  # fraction of the labels counted; None without label counts
     label_overlap_baseline: float | None  # the same for the public class frequencies
     matched: Floats  # (private images, channels, height, width); the class mean if none was left
+    guessed: Floats  # the same shape: the public mean of each one's class
 
 
 def score_images(
@@ -164,6 +168,7 @@ def score_images(
         label_overlap=overlap,
         label_overlap_baseline=overlap_baseline,
         matched=matched.reshape(truth.pixels.shape).astype(np.float32),
+        guessed=guesses.reshape(truth.pixels.shape),
     )
 
 

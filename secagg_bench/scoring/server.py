@@ -23,7 +23,7 @@ class ServerScore(Score):
         Column(
             "mean_nmse_db",
             "Server's error on the mean",
-            "against the contributors' mean raw update",
+            "against the true mean of the updates that went in",
             "dB",
             heading="server's error",
         ),
@@ -36,11 +36,14 @@ class ServerScore(Score):
         Column(
             "decode_nmse_db",
             "Decoding error",
-            "against the mean of what was sent: the paper's error",
+            "the server's, against the mean of what clients sent",
             "dB",
         ),
         Column(
-            "union_support", "Union support", "entries that at least one contributor sent", "count"
+            "union_support",
+            "Union support",
+            "how many entries at least one client sent, if each keeps only its largest",
+            "count",
         ),
         Column("mean_max_error", "Largest error", "in any entry of the mean", tabled=False),
         Column(
@@ -58,6 +61,7 @@ class ServerScore(Score):
             "count",
             tabled=False,
         ),
+        Column("analogue", "Over the air", "1 if signals add up in the air", "count", tabled=False),
         Column("clients", "Clients", "in the round", "count", tabled=False),
         Column("contributors", "Contributors", "clients in the mean", "count", tabled=False),
         Column("dimension", "Entries", "d, of an update", "count", tabled=False),
@@ -69,19 +73,19 @@ class ServerScore(Score):
 class CostScore(Score):
     title = "Cost of a round"
     columns = (
-        Column("uplink_bytes", "Bytes up per client", "a mean over all clients"),
+        Column("uplink_bytes", "Bytes up per client", "what a client uploads in a round"),
         Column("downlink_bytes", "Bytes down per client", "of the masking protocol", tabled=False),
         Column(
             "channel_uses",
             "Channel uses",
-            "of all clients on the uplink, with digital clients taking turns",
+            "the numbers put on the air by all clients, with digital clients taking turns",
         ),
         Column(
             "channel_uses_shared", "Uses at sum capacity", "the same with digital clients at once"
         ),
         Column("energy", "Energy over noise", "radiated by all clients, over the noise's variance"),
-        Column("snr_db", "SNR", "at which the last three hold", "dB"),
-        Column("seconds", "CPU seconds", "of all parties", digits=2),
+        Column("snr_db", "SNR", "the signal-to-noise ratio at which the last three hold", "dB"),
+        Column("seconds", "CPU seconds", "of all parties in a round", digits=2),
         Column(
             "client_seconds", "CPU seconds per client", "in the protocol", digits=2, tabled=False
         ),
@@ -107,6 +111,7 @@ def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, A
         ),
         "union_support": int(result.sent[rows].any(axis=0).sum()),
         "dimension": len(raw),
+        "analogue": int(result.transcript.analogue),
         "clients": len(round.updates),
         "contributors": len(clients),
         "uplink_bytes": cost.uplink_bytes,

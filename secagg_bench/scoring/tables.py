@@ -42,7 +42,7 @@ def table_scores(
     found: Reconstruction, facts: Facts, schema: Schema
 ) -> tuple[dict[str, Any], Arrays]:
     """The scores on her targets' first rows, and a few of those beside her own."""
-    truth = facts.data()[0]
+    truth, task = facts.data()
     shares = [truth.private[client] for client in facts.targets[:MOST_RECORDS]]
     holders = np.repeat(np.arange(len(shares)), [len(one) for one in shares])[:MOST_RECORDS]
     private = Records.joined(shares).take(slice(MOST_RECORDS))
@@ -53,6 +53,8 @@ def table_scores(
     matched = _matched(true, holders, guesses, found.owners)
     right = distances(true, matched) <= TOLERANCE
     lucky = distances(other, _matched(other, holders, guesses, found.owners)) <= TOLERANCE
+    public = task.auxiliary.take(np.arange(len(guesses)) % len(task.auxiliary))
+    blind = _matched(true, holders, schema.fields(public.inputs, public.labels), found.owners)
     scores = {
         "records_exact": float(right.all(axis=1).mean()),
         "records_exact_chance": float(lucky.all(axis=1).mean()),
@@ -63,6 +65,7 @@ def table_scores(
         "fields": np.array([one.name for one in (*schema.columns, schema.label)]),
         "private": np.array(schema.texts(true[:GALLERY_ROWS])),
         "recovered": np.array(schema.texts(matched[:GALLERY_ROWS])),
+        "guessed": np.array(schema.texts(blind[:GALLERY_ROWS])),
         "wrong": ~right[:GALLERY_ROWS],
     }
 

@@ -27,9 +27,10 @@ class UpdateScore(Score):
         Column(
             "cond_server",
             "Server's condition number",
-            "σ_max over the least non-zero σ of its operator",
+            "how much undoing the channel and the compression can magnify noise: the largest "
+            "singular value of that map over the least non-zero one",
         ),
-        Column("cond_attacker", "Her condition number", "the same for the operator that she knows"),
+        Column("cond_attacker", "Her condition number", "the same for the map that she knows"),
         Column(
             "attacker_rank",
             "Her rank",
@@ -39,7 +40,7 @@ class UpdateScore(Score):
         Column(
             "attacker_mean_nmse_db",
             "Her error on the mean",
-            "against the honest clients' raw mean",
+            "against the true mean of the honest clients",
             "dB",
         ),
         Column(
@@ -52,13 +53,13 @@ class UpdateScore(Score):
         Column(
             "client_sent_nmse_worst_db",
             "Her error on the worst-off client",
-            "the least of those",
+            "the least of her errors on a client",
             "dB",
         ),
         Column(
             "client_nmse_db",
             "Her error on a raw update",
-            "the median",
+            "against the update before sparsifying or clipping: the median",
             "dB",
             controls=("ideal", "plain"),
         ),

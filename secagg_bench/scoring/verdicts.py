@@ -33,6 +33,17 @@ class Verdict(enum.StrEnum):
 EXPOSED = (Verdict.DATA, Verdict.UPDATE)
 REASSURING = (Verdict.MEAN, Verdict.NOTHING)
 
+MEANINGS = {
+    Verdict.DATA: "Aggregation failed, and she copied records or learnt more of them than the mean "
+    "tells.",
+    Verdict.UPDATE: "Aggregation failed: she estimates some client's own update closely.",
+    Verdict.MORE: "Her view depends on more than the sum, though no client was exposed.",
+    Verdict.INCONCLUSIVE: "The attack failed, and so did a check on the attack. Do not trust it.",
+    Verdict.MEAN: "Aggregation held, as far as the attack and its checks can tell.",
+    Verdict.NOTHING: "She did not even get the mean. A stronger attack might.",
+    Verdict.NOT_APPLICABLE: "This attack has no meaning against this scheme or model.",
+    Verdict.FAILED: "The cell ended in an error.",
+}
 RULES = (
     f"{Verdict.DATA}: a record was copied exactly; or more were identified than by the same test "
     "on the exact mean of the honest clients; or more were tied to their client than by chance; or "

@@ -87,3 +87,31 @@ def test_the_committed_tradeoff_gives_a_report():
     sections = document(committed("tradeoff")).sections
     names = [one.name for section in sections for one in section.blocks if isinstance(one, Table)]
     assert {"advice", "attacks-verdicts"} & set(names)
+
+
+def findings(results):
+    sections = LAYOUTS[results.manifest.layout](results)
+    lists = (block for one in sections for block in one.blocks if isinstance(block, Bullets))
+    return {item for block in lists for item in block.items}
+
+
+def altered(row):
+    """Other errors, shares and counts, for the same grid."""
+    changes = {"dB": lambda x: x / 2 - 25, "%": lambda x: x / 3 + 0.4}
+    return row | {
+        name: changes.get(COLUMNS[name].unit, lambda x: 2 * x + 1)(value)
+        for name, value in row.items()
+        if name in COLUMNS and name not in ("clients", "dimension") and "_scored" not in name
+    }
+
+
+@pytest.mark.parametrize("study", ["default", "protocol", "leakage"])
+def test_every_finding_changes_with_the_results(study):
+    results = committed(study)
+    trials = {
+        key: [replace(one, row=altered(one.row)) for one in own]
+        for key, own in results.trials.items()
+    }
+    found = findings(results)
+    assert len(found) >= 3
+    assert not found & findings(replace(results, trials=trials))

@@ -51,6 +51,7 @@ TONES: dict[Verdict, Tone] = {
     Verdict.UPDATE: "severe",
     Verdict.DATA: "severe",
 }
+HELD_BUT_LEAKED: Tone = "warning"
 UNSETTLED = {
     Verdict.MORE: "gets more than the mean from",
     Verdict.INCONCLUSIVE: "is inconclusive on",
@@ -103,7 +104,7 @@ def verdict_cell(rows: pd.DataFrame, notes: Sequence[int] = ()) -> TableCell:
         worst = rows[["client_sent_nmse_worst_db", "client_part_nmse_worst_db"]].mean()
         facts.insert(0, mean_of(rows, str(worst.idxmin())))
     elif found is Verdict.MEAN and leads(rows, test, "identified", "identified_chance"):
-        tone = "warning"  # aggregation held, and records came out all the same
+        tone = HELD_BUT_LEAKED
     if (rows["status"] == "aborted").all():
         facts.insert(0, "round aborted")
     if notes:

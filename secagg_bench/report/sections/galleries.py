@@ -12,6 +12,8 @@ from secagg_bench.report.frames import groups, listed, mean_of, value_text
 from secagg_bench.report.sections.exposure import attacked, worst_cells
 from secagg_bench.results.table import StoredRun
 
+BLIND = "guess without the view"
+
 
 @dataclass(frozen=True)
 class Shown:
@@ -91,13 +93,15 @@ def _images(cells: list[Shown], name: str, about: str) -> Gallery:
     rows = []
     for run in _by_private(cells):
         rows.append(GalleryRow("private", run[0].arrays["private"]))
+        if "guessed" in run[0].arrays:
+            rows.append(GalleryRow(BLIND, run[0].arrays["guessed"]))
         for cell in run:
             share = mean_of(cell.trials, "images_identified")
             rows.append(GalleryRow(f"{cell.label} ({share})", cell.arrays["recovered"]))
     caption = (
         f"{about}: the first trial's first images, above the reconstructions matched to them. "
-        "The matching uses the truth, so a blurred image of the right class shows nothing. In "
-        "brackets: identified."
+        "The matching uses the truth, so an image that looks like the average of its class shows "
+        "no leak. In brackets: the share identified from the reconstructions."
     )
     return Gallery(name, caption, rows)
 
@@ -108,6 +112,8 @@ def _rows(cells: list[Shown], name: str, about: str) -> Table:
     for run in _by_private(cells):
         for at, private in enumerate(run[0].arrays["private"].tolist()):
             rows.append([f"Private row {at + 1}", *private])
+            if "guessed" in run[0].arrays:
+                rows.append([BLIND, *run[0].arrays["guessed"][at].tolist()])
             for cell in run:
                 fields = zip(cell.arrays["recovered"][at], cell.arrays["wrong"][at], strict=True)
                 marked = [
@@ -117,7 +123,8 @@ def _rows(cells: list[Shown], name: str, about: str) -> Table:
                 rows.append([f"from {cell.label}", *marked])
     caption = (
         f"{about}: the first trial's first rows, each above the reconstructions matched to it. "
-        "Wrong values are in brackets. The matching uses the truth, so some are right by luck."
+        "Wrong values are in brackets. The matching uses the truth, so some are right by luck, as "
+        "they are in the guess, which is the nearest of as many public rows."
     )
     return Table(name, caption, ["Row", *cells[0].arrays["fields"].tolist()], rows)
 

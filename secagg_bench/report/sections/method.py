@@ -2,26 +2,26 @@
 
 from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table, bullets
 from secagg_bench.report.frames import groups, listed
+from secagg_bench.report.sections.medium import suited
 from secagg_bench.results.store import readings
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.verdicts import RULES
 
 ASSUMPTIONS = (
-    "An attack works from its view alone. It knows the scheme, its public matrix, the model, the "
-    "sample counts and some public images. Only the scoring reads the truth.",
-    "Over the air, a receiver knows its own channel (exactly, unless an estimate error is set) and "
-    "the power that each client announces. Signals arrive in step.",
-    "Errors are 10·log10(‖error‖²/‖truth‖²): 0 dB is as good as guessing zero, and −200 dB is "
-    "exact. Her error on a client is the median over clients, against what each one sent.",
-    "An image is identified when her reconstruction is closer to it than to each of 99 decoys of "
-    "its class: she can tell that it was used, though she may be unable to draw it. It is tied "
-    "when she also names its client, and exact at a PSNR of 40 dB.",
+    "An attack works from its view alone. It knows the scheme, the model, the sample counts and "
+    "some public records. Only the scoring reads the truth.",
+    "Over the air, signals arrive in step, and a receiver knows the power control and its own "
+    "channel: exactly, unless an estimate error is set.",
+    "An error is 10·log10(‖error‖²/‖truth‖²), and −200 dB is exact. Her error on a client is the "
+    "median over clients, against what each one sent.",
+    "A line-up holds a private record and 99 others of its class, so a guess identifies 1%. She "
+    "can then tell that the record was used, though she may be unable to reproduce it.",
     "Each attack also runs on clear uploads and on an ideal aggregator, which shows only the mean.",
-    "Digital bits become channel uses at ½·log₂(1 + SNR) bits per real use, with clients taking "
-    "turns, or at the sum capacity of the same channel. Pilots, key exchange and recovery count; "
-    "the downlink does not. Energy is in units of the receiver's noise variance.",
-    "Every scheme meets the same updates, channels and seeds in a trial. Intervals are 95% "
-    "Student intervals over trials.",
+    "Over the air and on digital links alike, cost is in channel uses: a use carries one real "
+    "number or ½·log₂(1 + SNR) bits, pilots, key exchange and recovery count, the downlink does "
+    "not, and energy is in units of the receiver's noise variance.",
+    "Every scheme meets the same updates and seeds in a trial. Intervals are 95% Student intervals "
+    "over trials.",
 )
 
 
@@ -60,12 +60,6 @@ def gaps(results: StoredRun) -> list[Block]:
 
 def threat_model(results: StoredRun) -> list[Block]:
     frame = results.full
-    declared = {
-        f"{entry.config[group]['name']}: {entry.about[group]}": None
-        for group in ("scheme", "attack")
-        for entry in results.manifest.cells
-        if group in entry.about
-    }
     noted = frame[(frame["status"] != "failed") & frame["reason"].notna() & (frame["reason"] != "")]
     remarks = [
         f"{listed(rows['attack'])} on {listed(rows['scheme'])} "
@@ -75,15 +69,13 @@ def threat_model(results: StoredRun) -> list[Block]:
         )
     ]
     blocks: list[Block] = [
-        Bullets(list(declared)),
-        Paragraph("Assumptions and scores:"),
-        Bullets(ASSUMPTIONS),
+        Bullets([kept for one in ASSUMPTIONS if (kept := suited(results, one))]),
         Paragraph("A verdict is the first of these that holds. Not one of them shows safety."),
         Bullets(RULES),
     ]
     if remarks:
         blocks += [Paragraph("Measures left empty:"), Bullets(remarks)]
-    return [block for block in blocks if not isinstance(block, Bullets) or block.items]
+    return blocks
 
 
 def reproduce(results: StoredRun) -> list[Block]:

@@ -10,6 +10,7 @@ from secagg_bench.report.frames import (
     groups,
     identified,
     line_plot,
+    listed,
     mean_of,
     part,
     score_table,
@@ -22,7 +23,7 @@ from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
-from secagg_bench.scoring.verdicts import MOST_RECORDS
+from secagg_bench.scoring.verdicts import EXPOSED, MOST_RECORDS, verdict
 
 COUNTERMEASURES = {
     "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
@@ -57,8 +58,8 @@ def sections(results: StoredRun) -> list[Section]:
             "What leaks, and to whom",
             [*exposure.matrix(results, schemes, "verdicts", caption), Bullets(findings)],
         ),
-        Section("Images out of a correct secure sum", _imprint(results)),
-        Section("Decibels are not privacy", _decibels(results)),
+        Section("Images out of a secure sum", _imprint(results)),
+        Section("Decibels against images", _decibels(results)),
         Section("Disaggregation", _disaggregation(part(results, "rounds"))),
         Section("Countermeasures", [_countermeasures(results)]),
         Section("Audited privacy", limits.audit(results, audits)),
@@ -70,11 +71,12 @@ def sections(results: StoredRun) -> list[Section]:
 
 
 def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
+    error, step = rows["mean_max_error"].max(), rows["quantisation_step"].max()
     yield (
         f"An imprinting server takes {mean_of(rows, 'images_exact')} of the images exactly out of "
-        f"secagg's sum, and identifies {mean_of(rows, identified(rows))}. The protocol ran as "
-        f"written: its mean was off by at most {number(rows['mean_max_error'].max(), 2)}, with a "
-        f"quantisation step of {number(rows['quantisation_step'].max(), 2)}."
+        f"secagg's sum, and identifies {mean_of(rows, identified(rows))}. That sum was "
+        f"{'correct' if error <= step else 'wrong'}: its mean was off by at most "
+        f"{number(error, 2)}, with a quantisation step of {number(step, 2)}."
     )
 
 
@@ -85,7 +87,7 @@ def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
         rows = where(frame, scheme__sigma=sigma)
         yield (
             f"On ota_perturbed at σ = {sigma:g}, an array's error on a client is "
-            f"{mean_of(rows, 'client_sent_nmse_db')}, yet she identifies "
+            f"{mean_of(rows, 'client_sent_nmse_db')}, and she identifies "
             f"{mean_of(rows, identified(rows))} of the images."
         )
 
@@ -153,10 +155,13 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
 def _countermeasures(results: StoredRun) -> Table:
     effects = "attacker_rank", "client_sent_nmse_worst_db", "images_exact"
     rows: list[list[TableCell | str]] = []
+    beaten = []
     for name, (key, words) in COUNTERMEASURES.items():
         if where(results.full, part=name).empty:  # a run stored before the study had this part
             continue
         (_, without), (setting, under) = groups(part(results, name), key)
+        if verdict(under) in EXPOSED:
+            beaten.append(without["attack"].iloc[0])
         rows.append(
             [
                 without["attack"].iloc[0],
@@ -165,10 +170,9 @@ def _countermeasures(results: StoredRun) -> Table:
                 *(f"{mean_of(without, one)} → {mean_of(under, one)}" for one in effects),
             ]
         )
-    caption = (
-        "Each attack on secagg, without and with its countermeasure. Fixed groups hide a client in "
-        "its group and no further, so the images of a group's sum still leak."
-    )
+    caption = "Each attack on secagg, without and with its countermeasure."
+    if beaten:
+        caption += f" Clients are still exposed to {listed(beaten)}."
     header = [
         "Attack",
         "Countermeasure",

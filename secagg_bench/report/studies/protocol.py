@@ -15,6 +15,7 @@ from secagg_bench.report.frames import (
     groups,
     identified,
     line_plot,
+    listed,
     mean_of,
     named,
     part,
@@ -36,10 +37,7 @@ COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")
 def sections(results: StoredRun) -> list[Section]:
     variants = part(results, "variants", "variants, signed")
     searches = part(results, "thresholds", "thresholds, signed")
-    caption = (
-        f"What each server exposed, with {workload_text(variants)}. collusion has half of the "
-        "clients on its side. The three lying servers have none, and aim at one client."
-    )
+    caption = f"What each server exposed, with {workload_text(variants)}. {_helpers(variants)}"
     return [
         Section(
             "Which server breaks which variant",
@@ -55,6 +53,13 @@ def sections(results: StoredRun) -> list[Section]:
         Section("Time and bytes", _costs(results)),
         Section("All scores", exposure.details(results, variants, "variants")),
     ]
+
+
+def _helpers(frame: pd.DataFrame) -> str:
+    counts = frame.groupby("attack", sort=False)["attack.colluders"].max()
+    half = frame["workload.clients"].iloc[0] // 2
+    sides = counts.mask((counts.index == "collusion") & counts.isna(), half).dropna()
+    return f"Colluding clients: {listed(f'{n:.0f} for {name}' for name, n in sides.items())}."
 
 
 def _secagg(frame: pd.DataFrame, attack: str, active: bool) -> pd.DataFrame:
@@ -83,21 +88,28 @@ def _fake_keys(frame: pd.DataFrame) -> Iterator[str]:
 
 def _thresholds(frame: pd.DataFrame) -> Iterator[str]:
     def needs(attack: str, active: bool) -> str:
-        return span_of(_secagg(frame, attack, active), "breaking_point")
+        return _fate(_secagg(frame, attack, active))
 
     clients = int(frame["workload.clients"].iloc[0])
     yield (
-        f"With {clients} clients and t = {default_threshold(clients)}, a server that follows the "
-        f"protocol breaks secagg with {needs('collusion', False)} colluders. One that splits the "
-        f"view needs {needs('split_view', False)}, or {needs('split_view', True)} if messages are "
-        "signed."
+        f"With {clients} clients, of whom t = {default_threshold(clients)} can rebuild a secret, "
+        f"secagg {needs('collusion', False)} against a server that follows the protocol. Against "
+        f"one that splits the view it {needs('split_view', False)}, and with signed messages it "
+        f"{needs('split_view', True)}."
     )
     sparse = where(frame, scheme="secagg_plus", attack="collusion")
     yield (
         f"secagg_plus is sized here for {sparse['scheme.corrupt'].iloc[0]:.0%} of corrupt clients. "
-        f"A server that follows the protocol broke it with {mean_of(sparse, 'breaking_point')} "
-        "colluders on average."
+        f"Against a server that follows the protocol it {_fate(sparse)}."
     )
+
+
+def _fate(searches: pd.DataFrame) -> str:
+    broken = searches["breaking_point"].count()
+    if not broken:
+        return f"held with up to {searches['searched_up_to'].max():.0f} colluders"
+    some = f" in {broken} of {len(searches)} trials," if broken < len(searches) else ""
+    return f"broke{some} with {mean_of(searches, 'breaking_point')} colluders on average"
 
 
 def _against_theory(frame: pd.DataFrame) -> Table:
@@ -121,7 +133,7 @@ def _against_theory(frame: pd.DataFrame) -> Table:
 def _colluders(frame: pd.DataFrame) -> list[Block]:
     names = frame["attack"] + frame["scheme.active"].map({True: ", signed", False: ""})
     curious = _secagg(frame, "collusion", active=False)
-    x = "attack.colluders"
+    x, error = "attack.colluders", "client_sent_nmse_worst_db"
     images = [
         curve("secagg", curious, x, identified(curious)),
         curve("ideal aggregator", curious, x, identified(curious, "ideal"), "reference"),
@@ -129,13 +141,14 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
     return [
         *line_plot(
             "colluders-error",
-            "Her error on secagg's worst-off client. Past a threshold, only rounding is left.",
-            *(frame, names, x, "client_sent_nmse_worst_db", "Colluders"),
+            f"Her error on secagg's worst-off client: {span_of(frame, error)}.",
+            *(frame, names, x, error, "Colluders"),
         ),
         Plot(
             "colluders-images",
-            "Images of honest clients that a curious server identifies. Each colluder leaves fewer "
-            "of them in the sum, which no aggregator can prevent.",
+            "Images of honest clients that a curious server identifies: "
+            f"{span_of(curious, identified(curious))}, and from an ideal aggregator's sum "
+            f"{span_of(curious, identified(curious, 'ideal'))}.",
             *("Colluders", COLUMNS[identified(curious)].axis, images),
         ),
     ]

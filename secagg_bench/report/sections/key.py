@@ -1,0 +1,92 @@
+"""What a stranger needs first: the setting, and a line for each name and colour on the page."""
+
+from collections.abc import Iterator, Sequence
+
+from secagg_bench.report.document import Block, Paragraph, Plot, Table, TableCell
+from secagg_bench.report.sections.exposure import HELD_BUT_LEAKED, TONES
+from secagg_bench.report.sections.medium import suited
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.column import CONTROLS
+from secagg_bench.scoring.verdicts import MEANINGS, Verdict
+
+SETTING = (
+    "In federated learning, clients train a model on their own records, such as photos or "
+    "sentences. Each sends an update, a long list of numbers, and a server averages the updates: "
+    "that is aggregation. An update can give away the records behind it, so secure aggregation "
+    "aims to show the server their mean and nothing else. Digital schemes send bytes, and hide "
+    "them under masks or noise. Over the air (ota), clients transmit at once, and the radio "
+    "channel adds their signals."
+)
+WORDS = (
+    "Each cell of this report runs one scheme against one adversary, called she. Her view is all "
+    "that reaches her. A record is identified if she picks it out of a line-up of 100, tied if she "
+    "also names its client, and copied if she reproduces it. Errors are in decibels: 0 dB is as "
+    "good as guessing zero, and −20 dB leaves 1% of the energy wrong."
+)
+ON_CONTROL = {
+    "ideal": "the score before it, if a trusted party reveals only the exact mean",
+    "plain": "the score before it, if clients upload in the clear",
+    "honest": "the score before it, on the exact mean of one round that nobody tampers with",
+}
+
+
+def opening(results: StoredRun) -> list[Block]:
+    return [Paragraph(suited(results, SETTING)), Paragraph(WORDS)]
+
+
+def key(results: StoredRun, shown: Sequence[Block]) -> list[Block]:
+    """Defines what the run holds, and the scores and verdicts that are `shown`."""
+    tables = [
+        ("schemes", "Schemes.", ["Scheme", "Kind", "What it does"], _schemes(results)),
+        ("adversaries", "Adversaries.", ["Attack", "Who she is"], _adversaries(results)),
+        ("colours", "Verdicts and their colours.", ["Verdict", "Means"], _verdicts(shown)),
+        ("scores", "Scores.", ["Score", "Means", "In results.csv"], _scores(results, shown)),
+    ]
+    return [
+        Table(f"key-{name}", caption, header, listed, folded=name == "scores")
+        for name, caption, header, rows in tables
+        if (listed := [list(row) for row in dict.fromkeys(rows)])
+    ]
+
+
+def _schemes(results: StoredRun) -> Iterator[tuple[str, ...]]:
+    analogue = results.full.groupby("scheme")["analogue"].max()
+    for entry in results.manifest.cells:
+        if "scheme" in entry.about:
+            name = entry.config["scheme"]["name"]
+            kind = {0: "digital", 1: "over the air"}.get(analogue.get(name, -1), "not run")
+            role = " It is the control, which is not itself judged." if entry.control else ""
+            yield name, kind, suited(results, entry.about["scheme"]) + role
+
+
+def _adversaries(results: StoredRun) -> Iterator[tuple[str, ...]]:
+    for entry in results.manifest.cells:
+        if "attack" in entry.about:
+            yield entry.config["attack"]["name"], suited(results, entry.about["attack"])
+
+
+def _verdicts(shown: Sequence[Block]) -> Iterator[tuple[TableCell, str]]:
+    entries = (
+        one for block in shown if isinstance(block, Table) for row in block.rows for one in row
+    )
+    used = {(one.text, one.tone) for one in entries if isinstance(one, TableCell)}
+    for verdict, meaning in MEANINGS.items():
+        if verdict is Verdict.MEAN and (verdict, HELD_BUT_LEAKED) in used:
+            yield (
+                TableCell(str(verdict), tone=HELD_BUT_LEAKED),
+                "Aggregation held, but the mean itself gave records away.",
+            )
+        if (verdict, TONES[verdict]) in used:
+            yield TableCell(str(verdict), tone=TONES[verdict]), meaning
+
+
+def _scores(results: StoredRun, shown: Sequence[Block]) -> Iterator[tuple[str, ...]]:
+    names = {name for block in shown if isinstance(block, Table) for name in block.header}
+    names |= {block.y_label for block in shown if isinstance(block, Plot)}
+    for column in results.columns:
+        used = {column.label, column.axis} & names and results.full[column.name].notna().any()
+        if used and column.meaning and column.label not in CONTROLS.values():
+            yield column.label, column.meaning, column.name
+    for control, label in CONTROLS.items():
+        if label in names:
+            yield label, ON_CONTROL[control], f"…_{control}"
