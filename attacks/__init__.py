@@ -13,6 +13,7 @@ from secagg_bench.attacks.passive import (
     EavesdropperArray,
     NoAttack,
 )
+from secagg_bench.attacks.radio import ChannelLie, PilotSpoofing
 from secagg_bench.options import load
 
 ATTACKS: dict[str, type[Attack]] = {
@@ -25,6 +26,8 @@ ATTACKS: dict[str, type[Attack]] = {
     "late_client": LateClient,
     "split_view": SplitView,
     "fake_keys": FakeKeys,
+    "channel_lie": ChannelLie,
+    "pilot_spoofing": PilotSpoofing,
     "model_inconsistency": ModelInconsistency,
     "imprint": Imprint,
     "trap_weights": TrapWeights,

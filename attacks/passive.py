@@ -8,7 +8,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
-from secagg_bench.checks import check_count, check_number
+from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.ota.channels import Channel
@@ -37,24 +37,31 @@ class Eavesdropper(Attack):
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
     correlation: float = 0.0
     noise_std: float | None = None
+    snr_db: float | None = None
+    distance: float = 1.0
+    condition: float | None = None
     rounds: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("antennas", self.antennas, at_most=1024)
-        check_number("correlation", self.correlation, at_least=0, at_most=1)
-        if self.noise_std is not None:
-            check_number("noise_std", self.noise_std, at_least=0)
+        self.access(1)
         check_count("rounds", self.rounds)
 
     def access(self, clients: int) -> Outsider:
-        return Outsider(self.antennas, self.channel, self.correlation, self.noise_std)
+        return Outsider(
+            *(self.antennas, self.channel, self.correlation, self.noise_std),
+            snr_db=self.snr_db,
+            distance=self.distance,
+            condition=self.condition,
+        )
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         return [Plan()] * self.rounds
 
     def check(self, scheme: Aggregator, size: Size) -> None:
         check_rounds(self.rounds, size.rounds)
+        scheme.check_listener(self.access(size.clients))
 
     @property
     def lean(self) -> bool:

@@ -11,7 +11,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "aggregators": ["load_scheme"],
     "aggregators.base": ["Aggregator", "Disclosure", "Outcome", "Result", "Round"],
-    "aggregators.over_the_air": ["OverTheAir"],
+    "aggregators.over_the_air": ["KeyedOverTheAir", "OverTheAir"],
+    "aggregators.precoding": ["Signal"],
     "attacks": ["load_attack"],
     "attacks.analyst": ["Inference"],
     "attacks.base": ["Attack"],
@@ -25,6 +26,7 @@ _HOMES = {
     "notebook": ["evaluate", "write_report"],
     "ota.channels": ["Channel"],
     "ota.feasibility": ["feasibility_bound"],
+    "ota.pilots": ["ChannelState"],
     "protocol": ["graph_parameters"],
     "scoring.column": ["Column"],
     "scoring.score": ["Facts", "Score"],
@@ -37,7 +39,8 @@ _HOMES = {
 if TYPE_CHECKING:
     from secagg_bench.aggregators import load_scheme
     from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Result, Round
-    from secagg_bench.aggregators.over_the_air import OverTheAir
+    from secagg_bench.aggregators.over_the_air import KeyedOverTheAir, OverTheAir
+    from secagg_bench.aggregators.precoding import Signal
     from secagg_bench.attacks import load_attack
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
@@ -51,6 +54,7 @@ if TYPE_CHECKING:
     from secagg_bench.notebook import evaluate, write_report
     from secagg_bench.ota.channels import Channel
     from secagg_bench.ota.feasibility import feasibility_bound
+    from secagg_bench.ota.pilots import ChannelState
     from secagg_bench.protocol import graph_parameters
     from secagg_bench.scoring.column import Column
     from secagg_bench.scoring.score import Facts, Score
@@ -64,6 +68,7 @@ __all__ = [
     "Attack",
     "BenchError",
     "Channel",
+    "ChannelState",
     "ClearUploads",
     "Column",
     "Compression",
@@ -76,6 +81,7 @@ __all__ = [
     "Inference",
     "InputError",
     "Insider",
+    "KeyedOverTheAir",
     "NotApplicable",
     "Observation",
     "Outcome",
@@ -88,6 +94,7 @@ __all__ = [
     "Round",
     "RoundAborted",
     "Score",
+    "Signal",
     "Sums",
     "Targets",
     "Transcript",

@@ -10,3 +10,4 @@ cutoff: 0.1  # truncation silences a client whose squared gain is lower
 signalling: real  # or iq: two symbols per channel use
 noise_std: 0.01  # at the receiver
 snr_db: null  # one client's power over the noise; replaces noise_std
+secret_pilot: false  # clients measure their gains on a pilot that no outsider can copy, and take no feedback

@@ -11,6 +11,8 @@ import numpy as np
 from secagg_bench.arrays import Flags, Floats, Peaks, Tensors
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.ota.channels import Listener
+from secagg_bench.ota.pilots import Deception
 from secagg_bench.protocol import STAGES, StandIn
 from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Transcript, as_transcript
@@ -64,6 +66,7 @@ class Round:
     model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
     colluders: frozenset[int] = frozenset()
     stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one
+    deception: Deception | None = None  # what misleads the clients about their radio channels
     snr_db: float = DEFAULT_SNR_DB  # of digital links, for their cost
     record: bool = True  # keep the protocol's messages
     decode: bool = True  # False when nobody reads the mean, so that a rough one will do
@@ -144,6 +147,9 @@ class Aggregator(ABC):
 
     def check(self, clients: int, dimension: int) -> None:  # noqa: B027
         """Refuse, cheaply, options that cannot work at this size."""
+
+    def check_listener(self, listener: Listener) -> None:  # noqa: B027
+        """Refuse an outsider whose place the scheme's channel gives no meaning."""
 
     @property
     def needs_peaks(self) -> bool:

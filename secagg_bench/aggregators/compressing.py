@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from secagg_bench.aggregators.base import Aggregator, Disclosure, Round
 from secagg_bench.arrays import Floats
 from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import NotApplicable
+from secagg_bench.errors import InputError, NotApplicable
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.estimation import DECODERS, decode_mean
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.ota.matrices import build_matrix
+from secagg_bench.ota.matrices import KINDS, build_matrix
 
 # 1 GB in float32, which is eight times the paper's matrix.
 MAX_DENSE_ENTRIES = 250_000_000
@@ -33,7 +33,9 @@ class Compressing(Aggregator):
     def __post_init__(self) -> None:
         check_number("compression", self.compression, at_least=1)
         check_number("keep", self.keep, above=0, at_most=1)
-        check_choice("matrix", self.matrix, ("gaussian", "harmonic", "dense"))
+        check_choice("matrix", self.matrix, KINDS)
+        if self.matrix == "identity" and self.compression != 1:
+            raise InputError("matrix=identity cannot compress. Set matrix=harmonic with it.")
         check_choice("matrix_power", self.matrix_power, ("equal", "paper"))
         check_count("matrix_seed", self.matrix_seed, at_least=0)
         check_choice("decoder", self.decoder, DECODERS)
@@ -51,7 +53,7 @@ class Compressing(Aggregator):
     def operator(self, dimension: int) -> Compression:
         """X, which is built once and then cached."""
         rows = math.ceil(dimension / self.compression)
-        if self.matrix != "harmonic" and rows * dimension > MAX_DENSE_ENTRIES:
+        if self.matrix in ("gaussian", "dense") and rows * dimension > MAX_DENSE_ENTRIES:
             raise NotApplicable(
                 f"A {self.matrix} matrix of {rows:,} × {dimension:,} is too large to store. "
                 "Use matrix=harmonic, as the scheme ota_optimized does: it works at any size."

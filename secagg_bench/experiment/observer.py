@@ -54,7 +54,7 @@ class Observer:
         evidence = self._evidence()
         (plan,), (view,) = evidence.plans, evidence.views
         self._watch.add(plan, view)
-        interfered = plan.models or plan.stand_in
+        interfered = plan.deceives
         waiting = self._first is None and evidence.targets and view.heard is not None
         if waiting and (interfered or self._recover):
             self._first = self._analysed(evidence), evidence

@@ -50,10 +50,17 @@ class Plan:
     stand_in: StandIn | None = None  # plays the protocol's server
     same_coins: bool = False  # the canaries keep the previous round's coins
     discarded: bool = False  # the server leaves the model as it is, as it does after her own models
+    # Over the air:
+    feedback: Mapping[int, float] = field(default_factory=dict)  # reported gains over true ones
+    pilot_power: float = 0.0  # of an outsider's copy of the server's pilot, over the server's
+
+    @property
+    def deceives(self) -> bool:
+        return bool(self.models or self.stand_in or self.feedback or self.pilot_power)
 
     @property
     def interferes(self) -> bool:
-        return bool(self.participants or self.models or self.stand_in)
+        return bool(self.participants) or self.deceives
 
 
 @dataclass(frozen=True)

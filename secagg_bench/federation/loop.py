@@ -19,6 +19,7 @@ from secagg_bench.federation.ledger import Ledger
 from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.schedule import Turns
 from secagg_bench.federation.settings import Dropout, Federation
+from secagg_bench.ota.pilots import Deception
 from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Heard, Insider, Recipient, Transcript, View, as_transcript
 from secagg_bench.transcripts.cost import Cost
@@ -242,10 +243,21 @@ class Loop:
             model_digests=digests,
             colluders=frozenset(row for row, client in enumerate(clients) if client in colluders),
             stand_in=plan.stand_in,
+            deception=self._deception(plan, clients, index),
             snr_db=self.federation.snr_db,
             record=bool(self.targets),
             decode=self.optimiser is not None or not (self.ledger.first or self.replica),
         )
+
+    def _deception(self, plan: Plan, clients: tuple[int, ...], index: int) -> Deception | None:
+        if not (plan.feedback or plan.pilot_power):
+            return None
+        spoofer = None if isinstance(self.access, Insider) else self.access
+        if plan.pilot_power if spoofer is None else plan.feedback:
+            raise InputError("Only the server gives feedback, and only an outsider spoofs a pilot.")
+        factors = np.array([plan.feedback.get(client, 1.0) for client in clients])
+        seed = derive_seed(self.seed, "her channel", index)
+        return Deception(factors, plan.pilot_power, spoofer, seed)
 
     def _peaks(self, plan: Plan, models: list[nn.Module] | None) -> Peaks:
         if plan.canaries:

@@ -8,6 +8,7 @@ clients' weighted symbols before power control, or the public bound that stands 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from secagg_bench.linear.combining import client_powers, fit_prior
 from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.linear.observation import Observation, check_columns, flat
 from secagg_bench.linear.subcarriers import hermitian, loads, mix, pair, repeat_to
-from secagg_bench.ota.channels import Channel, Link, streams
+from secagg_bench.ota.channels import Channel, Link, Listener, streams
+from secagg_bench.ota.noise import ClientNoise
+from secagg_bench.ota.pilots import ChannelState, Deception
 
 POWER_CONTROLS = ("ideal", "none", "truncated")
 # The real dimensions that one channel use carries.
@@ -37,6 +40,7 @@ class Radio:
     signalling: str = "real"
     noise_std: float = 0.01  # per real dimension: the paper's ρ
     snr_db: float | None = None  # replaces noise_std when given
+    secret_pilot: bool = False  # clients measure their gains on it, and believe nothing else
 
     def __post_init__(self) -> None:
         check_count("antennas", self.antennas)
@@ -49,54 +53,29 @@ class Radio:
         if self.snr_db is not None:
             check_number("snr_db", self.snr_db, at_least=-300, at_most=300)
 
-
-@dataclass(frozen=True)
-class ClientNoise:
-    """The noise that is already in the clients' symbols.
-
-    A level with a ratio follows the data, so only the ratio is public. Any other level is public.
-    """
-
-    variances: Floats  # (M,) per symbol, independent between clients
-    pairwise: float = 0.0  # per symbol, of the noise that each pair adds with opposite signs
-    own_ratio: float = 0.0  # a client's variance over the mean square of its noiseless symbols
-    pair_ratio: float = 0.0  # `pairwise` over the mean of those squares
-
-    def __post_init__(self) -> None:
-        check_number("The least noise variance", float(np.min(self.variances)), at_least=0)
-        check_number("pairwise", self.pairwise, at_least=0)
-
-    def at(self, powers: Floats) -> "ClientNoise":
-        """The noise on clients whose noiseless symbols have these mean squares (M,)."""
-        return ClientNoise(
-            self.own_ratio * powers if self.own_ratio else self.variances,
-            self.pair_ratio * float(powers.mean()) if self.pair_ratio else self.pairwise,
-        )
-
-    @property
-    def powers(self) -> Floats:
-        """(M,) all that it adds to each client's mean square."""
-        return self.variances + self.pairwise * (len(self.variances) - 1)
-
-    def covariance(self, mixing: Numbers, honest: Flags) -> Numbers:
-        """(B, K, K) of the `honest` clients' own noise and of the pairs among them."""
-        gains = mixing[..., honest]
-        covariance = (gains * np.asarray(self.variances)[honest]) @ hermitian(gains)
-        if self.pairwise and honest.any():
-            # Σ_{i<j} (a_i − a_j)(a_i − a_j)ᴴ, in a form that is exactly zero for equal gains.
-            spread = gains - gains[..., :1]
-            spread -= spread.mean(axis=-1, keepdims=True)
-            covariance += self.pairwise * honest.sum() * (spread @ hermitian(spread))
-        return np.asarray(covariance)
+    def sound(
+        self,
+        senders: Sequence[int],
+        symbols: int,
+        rng: np.random.Generator,
+        deception: Deception | None = None,
+    ) -> tuple[Link, ChannelState]:
+        """Draw a round's channel, and what the clients make of its pilots."""
+        link = self.channel.draw(self.antennas, len(senders), rng)
+        gains = link.estimate[:, 0]
+        if deception is not None and not self.secret_pilot:
+            gains = deception.believed(link, self.channel, senders)
+        gains = gains[: -(-symbols // DIMENSIONS[self.signalling])]
+        return link, ChannelState(gains, _inversion(gains, self))
 
 
 @dataclass(frozen=True, eq=False)
 class Transmission:
     """One round on the air. It holds every client's symbols, so no adversary may be given it.
 
-    A receiver subtracts the symbols of the `known` columns, and their own noise and the pairwise
-    noise that they share leave its covariance. The other clients' halves of that shared noise
-    leave the values through `strip` (M, s), whose rows for known columns are ignored.
+    A receiver subtracts the symbols of the `known` columns, and their own noise and what they know
+    of the others' leave its covariance. That part of the others' noise leaves the values through
+    `strip` (M, s), whose rows for known columns are ignored.
     """
 
     symbols: Floats  # (M, s) before power control
@@ -107,6 +86,7 @@ class Transmission:
     declared: Floats  # (M,) the same as others know it: its public bound, if there is one
     noise: ClientNoise
     noise_std: float
+    nominal: float  # the power that an SNR refers to
     bounded: bool  # whether the powers have a public bound, so that no level follows the data
     # (M,) the public factors on the clients' updates. Given these, a receiver estimates the levels
     # that follow the data; without, it is told them.
@@ -145,18 +125,15 @@ class Transmission:
         compression: Compression,
         rng: np.random.Generator,
         *,
-        channel: Channel,
-        antennas: int,
-        correlation: float = 0.0,
-        noise_std: float | None = None,
         strip: Floats | None = None,
+        **options: Any,
     ) -> Observation:
-        """What another receiver gets. She is assumed to know the clients' power control."""
-        noise_std = self.noise_std if noise_std is None else noise_std
-        check_number("noise_std", noise_std, at_least=0)
-        clients = len(self.symbols)
-        link = channel.draw(antennas, clients, rng, near=self.link, correlation=correlation)
-        return self._receive(link, noise_std, compression, rng, (), strip)
+        """What a `Listener` with these options gets. She knows the clients' power control."""
+        her = Listener(**options)
+        given = self.noise_std if her.noise_std is None else her.noise_std
+        noise_std = _noise_std(given, her.snr_db, self.nominal)
+        link = her.draw(self.link, self.radio.channel, rng)
+        return self._receive(link, noise_std, compression, rng, (), strip, her.condition)
 
     def _receive(
         self,
@@ -166,12 +143,16 @@ class Transmission:
         rng: np.random.Generator,
         known: Sequence[int],
         strip: Floats | None,
+        condition: float | None = None,
     ) -> Observation:
         check_columns(known, len(self.symbols))
         honest = np.ones(len(self.symbols), bool)
         honest[list(known)] = False
         paired = self.radio.signalling == "iq"
         gains, estimate = self._effective(link)
+        if condition is not None:
+            reshaping = _reshaping(gains, condition)
+            gains, estimate = reshaping @ gains, reshaping @ estimate
         mixing = estimate * honest
         # Known symbols are subtracted through the estimate, so its error leaves some of them.
         values = mix(gains - estimate * ~honest, pair(self.symbols) if paired else self.symbols)
@@ -188,7 +169,7 @@ class Transmission:
             mismatch = radiated @ errors * identity if rough else None
             return Observation(values, flat(mixing), compression, flat(covariance), mismatch)
 
-        hidden = not self.bounded and (rough or self.noise.own_ratio or self.noise.pair_ratio)
+        hidden = not self.bounded and (rough or self.noise.follows_data)
         if self.scales is None or not hidden:
             return under(self.noise, self.declared)
         factors = loads(self.channel_uses, len(self.precoder)) @ np.abs(self.precoder) ** 2
@@ -222,11 +203,12 @@ def transmit(
     *,
     noise: ClientNoise | None = None,
     bound: Floats | None = None,
+    sounded: tuple[Link, ChannelState] | None = None,
 ) -> Transmission:
     """Send every row of `symbols` (M, s) at once.
 
     `bound` (M,) is a public limit on each row's mean square without its `noise`. If it is given,
-    no gain or noise level depends on the symbols.
+    no gain or noise level depends on the symbols. `sounded` is from `Radio.sound`, if that has run.
     """
     if symbols.ndim != 2 or not symbols.size:
         raise InputError(f"symbols must have the shape (clients, symbols), not {symbols.shape}.")
@@ -234,7 +216,7 @@ def transmit(
     clients, rows = symbols.shape
     if noise and np.shape(noise.variances) != (clients,):
         raise InputError(f"The noise needs one variance for each of {clients} clients.")
-    link = radio.channel.draw(radio.antennas, clients, rng)
+    link, state = sounded or radio.sound(range(clients), rows, rng)
     width = DIMENSIONS[radio.signalling]
     uses = -(-rows // width)
     if bound is not None and noise and rows % width:
@@ -242,7 +224,7 @@ def transmit(
         spare = rng.normal(0, np.sqrt(noise.variances)).astype(symbols.dtype)
         symbols = np.column_stack([symbols, spare])
     noise = noise or ClientNoise(np.zeros(clients))
-    precoder = _inversion(link.estimate[:uses, 0], radio)
+    precoder = state.precoder
     unit_powers = _energies(symbols, len(precoder), width) / symbols.shape[1]
     if not np.isfinite(unit_powers).all():
         raise InputError("The symbols hold NaN or are too large. Check the clients' updates.")
@@ -258,11 +240,27 @@ def transmit(
         # One factor for all keeps the sum's weights, so the client that needs most sets it.
         boost = radio.power_budget / declared.max()
         precoder, powers, declared = precoder * math.sqrt(boost), powers * boost, declared * boost
-    noise_std = radio.noise_std
-    if radio.snr_db is not None:
-        noise_std = math.sqrt((radio.power_budget or nominal.mean()) / 10 ** (radio.snr_db / 10))
-    bounded = bound is not None
-    return Transmission(symbols, radio, link, precoder, powers, declared, noise, noise_std, bounded)
+    power = float(radio.power_budget or nominal.mean())
+    levels = _noise_std(radio.noise_std, radio.snr_db, power), power, bound is not None
+    return Transmission(symbols, radio, link, precoder, powers, declared, noise, *levels)
+
+
+def _noise_std(given: float, snr_db: float | None, power: float) -> float:
+    return given if snr_db is None else math.sqrt(power / 10 ** (snr_db / 10))
+
+
+def _reshaping(gains: Numbers, condition: float) -> Numbers:
+    """(B, K, K) that spreads the non-zero singular values evenly in dB over this ratio.
+
+    The singular vectors, the rank and the sum of the squares stay as they are.
+    """
+    axes, sizes, _ = np.linalg.svd(gains, full_matrices=False)
+    real = sizes > 1e-12 * sizes.max()
+    steps = np.arange(sizes.shape[1]) / np.maximum(real.sum(axis=1, keepdims=True) - 1, 1)
+    wanted = real * condition ** -np.minimum(steps, 1)
+    wanted *= np.sqrt(np.vecdot(sizes, sizes) / np.vecdot(wanted, wanted).clip(1))[:, None]
+    factors = np.divide(wanted, sizes, out=np.zeros_like(sizes), where=real)
+    return np.asarray((axes * factors[:, None]) @ hermitian(axes))
 
 
 def _likely_powers(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
 from secagg_bench.arrays import Floats, Numbers
 from secagg_bench.checks import check_choice, check_count, check_number
+from secagg_bench.errors import InputError
 from secagg_bench.linear.subcarriers import repeat_to
 
 FADINGS = ("none", "positive", "rayleigh", "rician")
@@ -93,6 +94,55 @@ class Channel:
             gains = gains * np.exp(1j * self.phase_error * client_rng.standard_normal(clients))
         error_power = self.estimate_error**2 - 2 * math.expm1(-(self.phase_error**2) / 2)
         return Link(gains * path, estimate, error_power * path**2, fading[:, 0], path)
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A receiver other than the server."""
+
+    antennas: int = 1
+    channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
+    correlation: float = 0.0  # of her fading with the server's
+    noise_std: float | None = None  # None is the server's
+    _: KW_ONLY
+    snr_db: float | None = None  # at unit gain; replaces noise_std
+    distance: float = 1.0  # from the clients, over the server's
+    condition: float | None = None  # imposed on her gains, at the same rank and power
+
+    def __post_init__(self) -> None:
+        check_count("antennas", self.antennas)
+        check_number("correlation", self.correlation, at_least=0, at_most=1)
+        check_number("distance", self.distance, at_least=1e-6, at_most=1e6)
+        if self.noise_std is not None:
+            check_number("noise_std", self.noise_std, at_least=0)
+        if self.snr_db is not None:
+            check_number("snr_db", self.snr_db, at_least=-300, at_most=300)
+        if self.condition is not None:
+            check_number("condition", self.condition, at_least=1, at_most=1e6)
+
+    def attenuation(self, servers: Channel) -> float:
+        """What her distance does to her gains, under her own exponent or else the server's."""
+        exponent = self.channel.path_loss_exponent or servers.path_loss_exponent
+        if self.distance != 1 and not exponent:
+            raise InputError(
+                f"attack.distance={self.distance:g} means nothing without path loss. Set "
+                "scheme.channel.path_loss_exponent, or her own attack.channel.path_loss_exponent."
+            )
+        return float(self.distance ** (-exponent / 2))
+
+    def draw(self, near: Link, servers: Channel, rng: np.random.Generator) -> Link:
+        """Her link, given the server's and its law."""
+        clients, factor = len(near.path), self.attenuation(servers)
+        link = self.channel.draw(
+            self.antennas, clients, rng, near=near, correlation=self.correlation
+        )
+        return replace(
+            link,
+            gains=link.gains * factor,
+            estimate=link.estimate * factor,
+            error_power=link.error_power * factor**2,
+            path=link.path * factor,
+        )
 
 
 def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:

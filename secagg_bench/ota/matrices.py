@@ -4,11 +4,11 @@ import functools
 
 from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError
-from secagg_bench.linear.compression import Compression
+from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.dense import gaussian_matrix, optimised_matrix
 from secagg_bench.ota.harmonic import HarmonicFrame
 
-KINDS = ("gaussian", "harmonic", "dense")
+KINDS = ("gaussian", "harmonic", "dense", "identity")
 POWERS = ("equal", "paper")
 # At d/s = 2 this gives the singular value 141.42 that the paper reports for W*.
 PAPER_COLUMN_NORM = 100.0
@@ -17,7 +17,7 @@ PAPER_COLUMN_NORM = 100.0
 def build_matrix(
     kind: str, rows: int, columns: int, *, power: str = "equal", seed: int = 0
 ) -> Compression:
-    """The Gaussian A, or W* as a harmonic frame or from the dense optimiser.
+    """The Gaussian A, W* as a harmonic frame or from the dense optimiser, or no matrix.
 
     `power` scales W* only: "equal" gives it the power of A, and "paper" columns of norm 100.
     """
@@ -37,6 +37,8 @@ def build_matrix(
 
 @functools.lru_cache(maxsize=6)
 def _build(kind: str, rows: int, columns: int, entry_power: float, seed: int) -> Compression:
+    if kind == "identity":
+        return Identity(columns)
     if kind == "gaussian":
         return gaussian_matrix(rows, columns, seed)
     build = HarmonicFrame if kind == "harmonic" else optimised_matrix

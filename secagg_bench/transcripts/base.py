@@ -11,7 +11,7 @@ from secagg_bench.arrays import Floats
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
-from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.transcripts.cost import Cost
 
@@ -20,13 +20,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Outsider:
+class Outsider(Listener):
     """Hears the air through her own channel, and reads every byte of digital links."""
 
-    antennas: int = 1
-    channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
-    correlation: float = 0.0
-    noise_std: float | None = None
     oracle: bool = False  # whether she is told noise levels that depend on the clients' data
 
     colluders: ClassVar[frozenset[int]] = frozenset()
@@ -54,6 +50,11 @@ class Heard(ABC):
     # Whether it comes from an exchange in which the server's messages can lie.
     interactive: ClassVar[bool] = False
 
+    @property
+    def analogue(self) -> bool:
+        """Whether it holds an antenna's samples."""
+        return False
+
     @abstractmethod
     def raw(self) -> Floats:
         """Her samples or bytes, as one vector of numbers."""
@@ -61,6 +62,10 @@ class Heard(ABC):
     @abstractmethod
     def linear(self, view: "View") -> Observation | str:
         """Equations with a column for each of `view.clients`, or the reason why there are none."""
+
+    def unprocessed(self, view: "View") -> Observation | str:
+        """The same in what clients radiated, if `linear` comes after a receiver's step."""
+        return self.linear(view)
 
     def warnings(self) -> Sequence[str]:
         """What she was told of the clients' data beside her samples or bytes, in sentences."""

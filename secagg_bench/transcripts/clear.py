@@ -14,6 +14,20 @@ from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.sums import NO_SUM, Sums
 
 
+def check_covariance(name: str, covariance: Floats, count: int) -> None:
+    if np.iscomplexobj(covariance):
+        raise InputError(f"{name} must be real, as the clients' symbols are.")
+    shared = np.asarray(covariance, float)
+    if shared.shape != (count, count) or not np.isfinite(shared).all():
+        raise InputError(
+            f"{name} needs a finite row and column for each of {count} contributors, "
+            f"not the shape {shared.shape}."
+        )
+    rounding = 1e-6 * np.abs(shared).max(initial=0)
+    if np.abs(shared - shared.T).max() > rounding or np.linalg.eigvalsh(shared)[0] < -rounding:
+        raise InputError(f"{name} must be symmetric, with no negative eigenvalue.")
+
+
 @dataclass(frozen=True)
 class ClearUploads(Transcript, Heard):
     """Each contributor sent its vector over a digital link that anyone can read."""
@@ -27,17 +41,8 @@ class ClearUploads(Transcript, Heard):
     noise_covariance: Floats | None = None
 
     def __post_init__(self) -> None:
-        if self.noise_covariance is None:
-            return
-        shared, count = np.asarray(self.noise_covariance, float), len(self.contributors)
-        if shared.shape != (count, count) or not np.isfinite(shared).all():
-            raise InputError(
-                f"noise_covariance needs a finite row and column for each of {count} contributors, "
-                f"not the shape {shared.shape}."
-            )
-        rounding = 1e-6 * np.abs(shared).max(initial=0)
-        if np.abs(shared - shared.T).max() > rounding or np.linalg.eigvalsh(shared)[0] < -rounding:
-            raise InputError("noise_covariance must be symmetric, with no negative eigenvalue.")
+        if self.noise_covariance is not None:
+            check_covariance("noise_covariance", self.noise_covariance, len(self.contributors))
 
     def cost(self, snr_db: float) -> Cost:
         clients, entries = self.uploads.shape

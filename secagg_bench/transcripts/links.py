@@ -53,6 +53,10 @@ class Overheard(Heard):
     uplink: Heard
     downlink: Broadcast | None
 
+    @property
+    def analogue(self) -> bool:
+        return self.uplink.analogue
+
     def raw(self) -> Floats:
         return np.concatenate([one.raw() for one in (self.uplink, self.downlink) if one])
 

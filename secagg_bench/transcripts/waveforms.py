@@ -1,7 +1,7 @@
 """Analogue symbols that added up in the air."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +12,15 @@ from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.air import Transmission
-from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.channels import Channel, Listener
 from secagg_bench.ota.forward import ForwardModel
 from secagg_bench.protocol import RoundRecord
 from secagg_bench.transcripts.base import Access, Heard, Insider, MeanNoise, Transcript, View
 from secagg_bench.transcripts.cost import Cost
+
+TOLD_LEVEL = (
+    "Receivers are told the one level that snr_db or power_budget sets from the clients' power."
+)
 
 
 @dataclass(frozen=True)
@@ -24,18 +28,26 @@ class Reception(Heard):
     """Samples from an antenna, with the receiver's estimate of its channel."""
 
     senders: tuple[int, ...]
-    observation: Observation  # one column per sender
+    samples: Observation  # one column per sender
+    observation: Observation  # the same after the scheme's receiver step
     told: tuple[str, ...] = ()
+
+    @property
+    def analogue(self) -> bool:
+        return True
 
     def warnings(self) -> Sequence[str]:
         return self.told
 
     def raw(self) -> Floats:
-        values = np.ascontiguousarray(self.observation.values)
+        values = np.ascontiguousarray(self.samples.values)
         return values.view(values.real.dtype).ravel()
 
     def linear(self, view: View) -> Observation:
         return self.observation.embed(self.senders, len(view.clients))
+
+    def unprocessed(self, view: View) -> Observation:
+        return self.samples.embed(self.senders, len(view.clients))
 
 
 @dataclass(frozen=True)
@@ -47,9 +59,10 @@ class Waveforms(Transcript):
     server_seed: int  # of the server's noise and channel estimate
     perturbation: float = 0.0  # σ of the senders' private matrices
     key_exchange: RoundRecord | None = None
-    # The (senders, s) cancelling noise that a holder of these colluders' keys can regenerate.
+    # The (senders, s) noise that can be worked out from the secrets of these columns.
     known_noise: Callable[[tuple[int, ...]], Floats] | None = None
     told: tuple[str, ...] = ()  # what every receiver is told of the data, in sentences
+    receiver: Callable[[Observation], Observation] | None = None  # the scheme's own step
     contributors: tuple[int, ...] = field(init=False)
 
     analogue: ClassVar[bool] = True
@@ -83,12 +96,14 @@ class Waveforms(Transcript):
         )
 
     def view(self, access: Access, rng: np.random.Generator) -> Heard:
+        told = self.told
         if isinstance(access, Insider):
-            return Reception(
-                self.senders, self.at_server(access.colluders, access.oracle), self.told
-            )
-        hers = access.channel, access.antennas, access.correlation, access.noise_std
-        return Reception(self.senders, self.at_eavesdropper(rng, *hers, access.oracle), self.told)
+            samples = self._servers(access.colluders, access.oracle)
+        else:
+            samples = self._hers(access, rng, access.oracle)
+            if access.snr_db is not None and not self.transmission.bounded:
+                told = (*told, TOLD_LEVEL)
+        return Reception(self.senders, self._scaled(samples), self._received(samples), told)
 
     def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
         """A decoded mean tells no more than the samples that it came from."""
@@ -117,11 +132,7 @@ class Waveforms(Transcript):
         self, colluders: frozenset[int] = frozenset(), oracle: bool = False
     ) -> Observation:
         """What the server received, less what its colluders sent. One column per sender."""
-        known = tuple(column for column, client in enumerate(self.senders) if client in colluders)
-        rng = np.random.default_rng(self.server_seed)
-        return self._scaled(
-            self._air(oracle).at_server(self.compression, rng, known, strip=self._strip(known))
-        )
+        return self._received(self._servers(colluders, oracle))
 
     def at_eavesdropper(
         self,
@@ -133,17 +144,21 @@ class Waveforms(Transcript):
         oracle: bool = False,
     ) -> Observation:
         """What an outsider received through her own channel. One column per sender."""
-        return self._scaled(
-            self._air(oracle).at_eavesdropper(
-                self.compression,
-                rng,
-                channel=channel,
-                antennas=antennas,
-                correlation=correlation,
-                noise_std=noise_std,
-                strip=self._strip(()),
-            )
-        )
+        her = Listener(antennas, channel, correlation, noise_std)
+        return self._received(self._hers(her, rng, oracle))
+
+    def _servers(self, colluders: frozenset[int], oracle: bool) -> Observation:
+        known = tuple(column for column, client in enumerate(self.senders) if client in colluders)
+        rng = np.random.default_rng(self.server_seed)
+        return self._air(oracle).at_server(self.compression, rng, known, self._strip(known))
+
+    def _hers(self, her: Listener, rng: np.random.Generator, oracle: bool) -> Observation:
+        options = {one.name: getattr(her, one.name) for one in fields(Listener)}
+        air = self._air(oracle)
+        return air.at_eavesdropper(self.compression, rng, strip=self._strip(()), **options)
+
+    def _received(self, samples: Observation) -> Observation:
+        return self._scaled(samples if self.receiver is None else self.receiver(samples))
 
     def _air(self, oracle: bool) -> Transmission:
         return replace(self.transmission, scales=None if oracle else self.scales)

@@ -165,7 +165,8 @@ def _hands(clients: int, honest: int, dimension: int, rng: np.random.Generator) 
 
 def _features(view: View) -> tuple[Floats, Floats]:
     """Her raw view, and each client's symbols by least squares through her own channel."""
-    raw, seen = np.asarray(view.raw(), float), view.linear()
+    raw = np.asarray(view.raw(), float)
+    seen = view.linear() if view.heard is None else view.heard.unprocessed(view)
     if isinstance(seen, str):
         return raw, np.zeros(0)
     symbols = mix(np.linalg.pinv(seen.gains), seen.values)

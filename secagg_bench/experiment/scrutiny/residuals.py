@@ -26,8 +26,8 @@ ENOUGH_ROWS, ENOUGH_ENTRIES = 16, 1_000_000
 AGAIN = 2  # the rounds that are played again under further secrets
 
 MEND = (
-    " Give sb.ClearUploads its noise_variance or noise_covariance, or return the variances from "
-    "modulate."
+    " Give sb.ClearUploads its noise_variance or noise_covariance. In the air, return the "
+    "variances from modulate, or a covariance from precode."
 )
 ENCODING = " Updates that an encoding saturates or rounds away also do this."
 
