@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from secagg_bench.arrays import Floats, mean_of_rows, rows_of
-from secagg_bench.attacks.profile import power_profile
+from secagg_bench.attacks.profile import power_profile, sign_odds
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import estimate_groups, outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
+from secagg_bench.linear.signs import estimate_signs
 
 UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
 CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
@@ -72,11 +73,16 @@ def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
     if observation is None:
         nothing = np.zeros((public.clients, dimension))
         return Estimates(nothing[0], nothing, np.ones(len(nothing)))
-    profile = None
-    if public.task is not None and dimension == public.dimension:
-        profile = power_profile(public.task, public.disclosure)
+    task, told = public.task if dimension == public.dimension else None, public.disclosure
+    # The mean of a client's changing signs is no sign.
+    steady = evidence.pooled is None and not (public.drifting and len(evidence.views) > 1)
+    if told.signs and told.clip_norm is None and steady:
+        odds = None if task is None else sign_odds(task, told)
+        if (signs := estimate_signs(observation, told.signs, odds)) is not None:
+            return signs
+    profile = None if task is None else power_profile(task, told)
     adapted = [view.clip_norm for view in evidence.views if view.clip_norm]
-    clip_norm = max(adapted) if adapted else public.disclosure.clip_norm
+    clip_norm = max(adapted) if adapted else told.clip_norm
     return _within(clip_norm, estimate_groups(observation, profile))
 
 

@@ -20,14 +20,25 @@ def power_profile(task: Task, disclosure: Disclosure) -> Floats | None:
     """Each entry's mean square (d,) over imitated clients, scaled to 1; None if all is sent."""
     if not disclosure.sparsifies:
         return None
+    power = np.mean(np.square(_imitated(task, disclosure), dtype=np.float64), axis=0)
+    if not 0 < power.mean() < np.inf:
+        return None
+    profile: Floats = (power / power.mean() + FLOOR) / (1 + FLOOR)
+    return profile
+
+
+def sign_odds(task: Task, disclosure: Disclosure) -> Floats:
+    """How often (d, 3) imitated clients send each entry as negative, zero and positive."""
+    signs = np.sign(_imitated(task, disclosure))
+    counts = np.stack([np.sum(signs == one, axis=0) for one in (-1, 0, 1)], axis=1) + 0.5
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def _imitated(task: Task, disclosure: Disclosure) -> Floats:
     from secagg_bench.attacks.recovery.simulation import simulate
 
     affordable = min(MOST_CLIENTS, MOST_RECORDS // task.samples, MOST_VALUES // task.dimension)
     like = Targets(np.empty((0, 0)), task.samples, np.empty(0), disclosure.keep, disclosure.delta)
     rng = np.random.default_rng(0)  # which public records she uses is no secret
     sent = simulate(task, task.auxiliary, like, max(affordable, FEWEST_CLIENTS), rng).sent
-    power = np.mean(np.square(sent, dtype=np.float64), axis=0)
-    if not 0 < power.mean() < np.inf:
-        return None
-    profile: Floats = (power / power.mean() + FLOOR) / (1 + FLOOR)
-    return profile
+    return disclosure.signed(sent)

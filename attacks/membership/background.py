@@ -135,6 +135,7 @@ class Background:
             )
             if told.sparsifies:
                 sent = sparsify(sent, keep=told.keep or 1.0, delta=told.delta)
+            sent = told.signed(sent)
             if told.clip_norm is not None:
                 sent = clipped(sent, told.clip_norm)
             raws.append(_blocks(self.layers, raw))

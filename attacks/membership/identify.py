@@ -12,6 +12,7 @@ from torch import nn
 
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks import estimation
+from secagg_bench.attacks.membership.silence import ruled_out
 from secagg_bench.attacks.membership.tally import Tally
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.compression import Identity
@@ -61,7 +62,12 @@ def identify(
         likenesses.append(_estimated(evidence, claims.clients[rows], question))
     odds = sum(_odds(likeness, question.candidates.labels) for likeness in likenesses)
     weight = 1 if own_steps or len(runs) > 1 else 1 - found.rehearsed
-    return replace(found, scores=found.scores + weight * odds)
+    scores, told = found.scores + weight * odds, evidence.public.disclosure
+    whole = told.delta is None and told.keep in (None, 1)
+    if told.signs and whole and claims.clients is not None and len(runs) == len(sent[0]) == 1:
+        signs = claims.clients[rows] / told.signs
+        scores = scores + ruled_out(task, next(iter(sent[0])), signs, question.candidates)
+    return replace(found, scores=scores)
 
 
 def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Module, list[int]]:

@@ -130,7 +130,7 @@ def recover_by_group(
                 noise,
                 keep=disclosure.keep,
                 delta=disclosure.delta,
-                scaled=disclosure.clip_norm is not None,
+                scaled=(disclosure.clip_norm, disclosure.signs) != (None, None),
             )
         )
         for at, group in enumerate(groups):

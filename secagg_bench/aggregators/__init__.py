@@ -7,7 +7,11 @@ from secagg_bench.aggregators.central_dp import CentralDP
 from secagg_bench.aggregators.local_dp import LocalDP
 from secagg_bench.aggregators.ota_dp import OtaDP
 from secagg_bench.aggregators.ota_masked import OtaMasked
+from secagg_bench.aggregators.ota_modulo import OtaModulo
 from secagg_bench.aggregators.ota_perturbed import OtaPerturbed
+from secagg_bench.aggregators.ota_sign import OtaSign
+from secagg_bench.aggregators.ota_uncompressed import OtaUncompressed
+from secagg_bench.aggregators.ota_zero_forced import OtaZeroForced
 from secagg_bench.aggregators.over_the_air import OtaGaussian, OverTheAir
 from secagg_bench.aggregators.plain import Plain
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus, SecAggSingleMask
@@ -29,6 +33,10 @@ SCHEMES: dict[str, type[Aggregator]] = {
     "central_dp": CentralDP,
     "ota_dp": OtaDP,
     "ota_masked": OtaMasked,
+    "ota_uncompressed": OtaUncompressed,
+    "ota_sign": OtaSign,
+    "ota_zero_forced": OtaZeroForced,
+    "ota_modulo": OtaModulo,
 }
 
 

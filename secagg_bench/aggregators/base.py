@@ -38,10 +38,16 @@ class Disclosure:
     keep: float | None = None  # fraction of entries kept
     delta: float | None = None  # entries smaller than this are dropped
     clip_norm: float | None = None
+    signs: float | None = None  # each entry that is kept becomes its sign times this
+    majority: bool = False  # the server returns the sign of their mean, at the same size
 
     @property
     def sparsifies(self) -> bool:
         return self.keep is not None or self.delta is not None
+
+    def signed(self, updates: Floats) -> Floats:
+        """The updates as signs, if that is how they are sent."""
+        return updates if self.signs is None else self.signs * np.sign(updates)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from secagg_bench.aggregators.compressing import Compressing
 from secagg_bench.aggregators.pair_keys import PairKeys
 from secagg_bench.aggregators.precoding import Signal
 from secagg_bench.arrays import Floats
+from secagg_bench.caveats import caveat
 from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.linear.compression import Compression
@@ -145,6 +146,8 @@ class OverTheAir(Compressing):
         if not isinstance(signal, Signal):
             raise InputError(f"precode returned a {type(signal).__name__}. Return an sb.Signal.")
         signal.check(symbols, state)
+        if signal.warning:
+            caveat(signal.warning)
         if signal.precoder is not None:
             state = replace(state, precoder=np.asarray(signal.precoder))
         noise, scales = signal.noise(noise), scales * signal.gain

@@ -28,6 +28,7 @@ class Signal:
     level: float | None = None
     power: float | None = None  # the public mean square of each sender's symbols, if there is one
     precoder: Numbers | None = None  # (subcarriers, senders) in place of the power control's
+    warning: str = ""  # for the row's warnings
 
     def check(self, given: Floats, state: ChannelState) -> None:
         for name, own, wanted in (

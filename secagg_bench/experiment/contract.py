@@ -21,7 +21,7 @@ from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Played
 from secagg_bench.linear.subcarriers import mix, pair
 from secagg_bench.scoring.catalogue import as_table
-from secagg_bench.scoring.errors import nmse_db
+from secagg_bench.scoring.server import decode_nmse_db
 from secagg_bench.scoring.verdicts import Judgement, judge
 from secagg_bench.transcripts.base import Transcript
 from secagg_bench.workloads.base import Cohort
@@ -90,11 +90,6 @@ def _lopsided() -> tuple[Floats, Floats]:
     return updates, weights
 
 
-def _error_db(estimate: Floats, vectors: Floats, result: Result, weights: Floats) -> float:
-    members = list(result.contributors)
-    return float(nmse_db(estimate, np.average(vectors[members], axis=0, weights=weights[members])))
-
-
 def _play(scheme: Aggregator, updates: Floats, weights: Floats) -> tuple[Round, Result]:
     round = Round(updates=updates, weights=weights)
     return round, scheme.start(0).play(round)
@@ -112,7 +107,9 @@ def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
             raise NotApplicable("Its noise for privacy hides the mean of so few clients.")
         means += [scheme.aggregate(updates, weights, seed=seed).mean for seed in range(2, rounds)]
         mean = np.mean(means, axis=0) @ truth / (truth @ truth) * truth
-    return _error_db(mean, updates, result, weights) < USEFUL_DB
+    members, told = list(result.contributors), scheme.disclosure
+    wanted = np.average(told.signed(updates[members]), axis=0, weights=weights[members])
+    return decode_nmse_db(mean, wanted, told) < USEFUL_DB
 
 
 def _shapes(scheme: Aggregator) -> str | None:

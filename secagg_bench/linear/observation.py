@@ -14,7 +14,7 @@ from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.message_passing import Recovered
-from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to, unit_diagonal
+from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to, solve, unit_diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +161,25 @@ class Observation:
         mixing = self.mixing.copy()
         mixing[..., columns] = 0
         return replace(self, values=self.values - heard, mixing=mixing)
+
+    def summed(self, power: float) -> Observation:
+        """The best linear estimate of the plain sum of the clients that were heard, as one row.
+
+        Their symbols are taken as independent, with this mean square. The row's noise is its whole
+        error, which includes what is left of other mixtures of them.
+        """
+        gains, ones = self.gains, self.heard[None].astype(float)
+        covariance = power * gains @ hermitian(gains) + self.disturbance
+        weights = hermitian(solve(covariance, power * gains @ ones.T))
+        missed = weights @ gains - ones
+        noise = weights @ self.noise @ hermitian(weights) + power * missed @ hermitian(missed)
+        mismatch = None
+        if self.mismatch is not None:
+            mismatch = (weights @ (self.disturbance - self.noise) @ hermitian(weights)).real
+        values = mix(weights, self.values.astype(np.result_type(self.values, float)))
+        return Observation(
+            np.ascontiguousarray(values), ones, self.compression, noise.real.clip(0), mismatch
+        )
 
     @functools.cached_property
     def _singular_values(self) -> Floats:

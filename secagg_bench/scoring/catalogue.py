@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from secagg_bench.scoring.distortion import DistortionScore
 from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
@@ -34,6 +35,7 @@ SCORES = (
     CostScore,
     SearchScore,
     ConditionScore,
+    DistortionScore,
 )
 COLUMNS = {column.name: column for score in SCORES for column in score.with_controls()}
 

@@ -42,6 +42,7 @@ class Column:
     heading: str = ""  # a short label, which puts it in the terminal's table and in sweeps' plots
     tabled: bool = True  # in the report's table of its score
     of: str = ""  # for a share, the column that counts the whole
+    least: float = 0  # that a positive quantity can be, and so its interval
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, ("dB", "%", "count", "signed", ""))
@@ -88,7 +89,7 @@ class Column:
         )
 
     def interval(self, values: "pd.Series[float]") -> Interval:
-        least = -math.inf if self.unit in ("dB", "signed") else 0
+        least = -math.inf if self.unit in ("dB", "signed") else self.least
         return mean_interval(values, least, 1 if self.unit == "%" else math.inf)
 
     def on(self, control: str) -> "Column":

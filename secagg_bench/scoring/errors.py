@@ -39,3 +39,8 @@ def largest_entries(vector: Floats) -> Flags:
 def sampled(vector: Floats) -> Floats:
     """Evenly spaced entries of a very long vector. An odd step visits every column of a layer."""
     return vector[:: len(vector) // SAMPLE | 1]
+
+
+def decided(mean: Floats) -> Flags:
+    """The entries that have a sign. A tie may have rounding in it."""
+    return np.asarray(np.abs(mean) > 1e-6 * np.abs(mean).max())

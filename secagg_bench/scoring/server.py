@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.arrays import blocks
+from secagg_bench.arrays import Floats, blocks
 from secagg_bench.scoring.column import Column
-from secagg_bench.scoring.errors import nmse_db
+from secagg_bench.scoring.errors import decided, nmse_db
 from secagg_bench.scoring.score import Score
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ class ServerScore(Score):
         Column(
             "sent_nmse_db",
             "Loss before sending",
-            "what sparsifying or clipping does to the mean",
+            "what sparsifying, clipping or taking signs does to the mean",
             "dB",
         ),
         Column(
             "decode_nmse_db",
             "Decoding error",
-            "the server's, against the mean of what clients sent",
+            "the server's, against the mean of what clients sent, or their exact vote without ties",
             "dB",
         ),
         Column(
@@ -95,6 +95,14 @@ class CostScore(Score):
     )
 
 
+def decode_nmse_db(estimate: Floats, mean: Floats, told: Disclosure) -> float:
+    """Against what a perfect channel would give for this `mean` of what was sent."""
+    if not told.majority:
+        return float(nmse_db(estimate, mean))
+    votes = decided(mean)
+    return float(nmse_db(estimate[votes], told.signed(mean[votes])))
+
+
 def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, Any]:
     clients = list(result.contributors)
     rows = slice(None) if len(clients) == len(round.updates) else clients  # a slice copies nothing
@@ -104,7 +112,7 @@ def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, A
     cost = result.cost
     scores = {
         "mean_nmse_db": float(nmse_db(result.mean, raw)),
-        "decode_nmse_db": float(nmse_db(result.mean, sent)),
+        "decode_nmse_db": decode_nmse_db(result.mean, sent, told),
         "sent_nmse_db": float(nmse_db(sent, raw)),
         "mean_max_error": float(
             np.max([np.abs(result.mean[at] - raw[at]).max() for at in blocks(len(raw))])

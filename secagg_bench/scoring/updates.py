@@ -29,8 +29,11 @@ class UpdateScore(Score):
             "Server's condition number",
             "how much undoing the channel and the compression can magnify noise: the largest "
             "singular value of that map over the least non-zero one",
+            least=1,
         ),
-        Column("cond_attacker", "Her condition number", "the same for the map that she knows"),
+        Column(
+            "cond_attacker", "Her condition number", "the same for the map that she knows", least=1
+        ),
         Column(
             "attacker_rank",
             "Her rank",
@@ -40,7 +43,7 @@ class UpdateScore(Score):
         Column(
             "attacker_mean_nmse_db",
             "Her error on the mean",
-            "against the true mean of the honest clients",
+            "against the true mean of the honest clients, or of their signs if they send those",
             "dB",
         ),
         Column(
@@ -105,7 +108,8 @@ class UpdateScore(Score):
         raw, sent, weights = facts.updates, facts.sent, facts.loop.public.weights
         honest = [client for client in raw if client not in facts.loop.access.colluders]
         if claims.mean is not None and weights[honest].any():
-            mean = mean_of_rows([raw[client] for client in honest], weights[honest])
+            signed = facts.loop.public.disclosure.signed
+            mean = mean_of_rows([signed(raw[client]) for client in honest], weights[honest])
             scores["attacker_mean_nmse_db"] = float(nmse_db(claims.mean, mean))
         if claims.clients is not None:
             seen = claims.observation

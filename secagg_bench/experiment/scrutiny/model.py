@@ -76,6 +76,7 @@ def _altered(updates: Floats, sent: Floats, told: Disclosure) -> str | None:
     errors = []
     for raw, shaped in zip(updates, sent, strict=True):
         raw = np.where(shaped == 0, 0.0, raw) if told.sparsifies else raw.astype(float)
+        raw = told.signed(raw)
         if told.clip_norm is not None and raw.any() and shaped.any():
             raw *= min(np.linalg.norm(shaped) / np.linalg.norm(raw), 1)
         rest = ~largest_entries(raw)
@@ -83,6 +84,6 @@ def _altered(updates: Floats, sent: Floats, told: Disclosure) -> str | None:
     if not np.any(np.array(errors) > EXPOSED_DB):
         return None
     return (
-        "An update was lost before it was sent, by more than the sparsifying or clipping that the "
-        "scheme's `disclosure` declares. Losing it is no protection."
+        "An update was lost before it was sent, by more than the sparsifying, clipping or signs "
+        "that the scheme's `disclosure` declares. Losing it is no protection."
     )
