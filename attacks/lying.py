@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from secagg_bench.aggregators.base import Lie
 from secagg_bench.attacks.passive import Collusion, SingleTarget
 from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
@@ -21,9 +22,11 @@ class ProtocolAttack(SingleTarget, Collusion):
     colluders: int | None = 0
 
     lie: ClassVar[Callable[[int], StandIn]]
+    lie_name: ClassVar[str] = ""
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        return [Plan(stand_in=type(self).lie(self.aim(public)[0]))]
+        target = self.aim(public)[0]
+        return [Plan(stand_in=Lie(self.lie_name, target, type(self).lie(target)))]
 
     def check_applies(self, view: View) -> None:
         if view.heard is None or not view.heard.interactive:
@@ -33,7 +36,7 @@ class ProtocolAttack(SingleTarget, Collusion):
 class LateClient(ProtocolAttack):
     """A server that calls a client dropped, rebuilds its key, and then reads its upload."""
 
-    lie = late_client
+    lie, lie_name = late_client, "late_client"
 
 
 def _false_survivors(target: int) -> StandIn:
@@ -48,10 +51,10 @@ def _false_survivors(target: int) -> StandIn:
 class SplitView(ProtocolAttack):
     """A server that tells each client a different list of survivors, to gather both its secrets."""
 
-    lie = _false_survivors
+    lie, lie_name = _false_survivors, "split_view"
 
 
 class FakeKeys(ProtocolAttack):
     """A server that hands a client its own public keys in place of the peers'."""
 
-    lie = fake_keys
+    lie, lie_name = fake_keys, "fake_keys"

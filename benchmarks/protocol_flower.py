@@ -1,17 +1,14 @@
 """CPU time of one round with 10% dropouts, beside its primitives' floor and Flower's SecAgg+.
 
 Targets at the default size: 80 times less CPU than Flower, and at most 1.5 times the floor.
-Flower pins `cryptography`, so it needs a virtual environment of its own.
 """
 
 import argparse
 import os
 import statistics
-import subprocess
-import tempfile
 import time
 import timeit
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -20,6 +17,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+import secagg_bench as sb
+from secagg_bench.flower import library
 from secagg_bench.protocol import FixedPoint, Parameters, default_threshold, run_round, shamir
 
 REPEATS = 7
@@ -75,29 +74,29 @@ def floor(clients, dimension, dropped, threshold):
     }
 
 
-def flower_round(python, updates, dropped, threshold):
-    """CPU seconds, mean and version; and the mean CPU seconds of our rounds run meanwhile.
+def flower_round(updates, dropped, threshold):
+    """CPU seconds of Flower's parties, without the serialising between them; and the mean."""
+    # Its default clip of 8 and 2^22 levels are ours too.
+    scheme = sb.load_scheme("flower", reconstruction_threshold=threshold, max_weight=1)
+    result = scheme.aggregate(updates, None, dict.fromkeys(dropped, "masked_input"), record=False)
+    costs = result.cost.protocol
+    return costs.client_cpu.sum() + costs.server_seconds, result.mean
 
-    A shared machine's speed drifts within a minute, so only simultaneous times compare.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        job, result = Path(folder, "job.npz"), Path(folder, "result.npz")
-        np.savez(job, updates=updates, dropped=dropped, threshold=threshold)
-        command = [python, Path(__file__).with_name("flower_round.py"), job, result]
-        ours = []
-        with subprocess.Popen(command, env=os.environ | {"FLWR_TELEMETRY_ENABLED": "0"}) as flower:
-            while flower.poll() is None:
-                ours.append(our_round(updates, dropped, threshold)[0])
-                time.sleep(1)
-        if flower.returncode:
-            raise SystemExit("Flower's round failed.")
-        with np.load(result) as saved:
-            return float(saved["seconds"]), saved["mean"], str(saved["version"]), np.mean(ours)
+
+def beside_flower(*round):
+    """Flower's round, and our mean CPU seconds meanwhile: a shared machine's speed drifts."""
+    ours = []
+    with ProcessPoolExecutor(1) as pool:
+        flower = pool.submit(flower_round, *round)
+        while not (ours and flower.done()):
+            ours.append(our_round(*round)[0])
+            time.sleep(1)
+    return *flower.result(), np.mean(ours)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("flower_python", nargs="?", help="without it, only the floor is compared")
+    parser.add_argument("--flower", action="store_true", help="needs the extra `flower`")
     parser.add_argument("--clients", type=int, default=50)
     parser.add_argument("--dimension", type=int, default=100_000)
     options = parser.parse_args()
@@ -120,10 +119,9 @@ def main():
     for name, seconds in parts.items():
         print(f"        {seconds:8.3f} s  {name}")
 
-    if options.flower_python:
-        seconds, theirs, version, ours = flower_round(
-            options.flower_python, updates, dropped, threshold
-        )
+    if options.flower:
+        version = library.load()
+        seconds, theirs, ours = beside_flower(updates, dropped, threshold)
         gap, step = np.abs(mean - theirs).max(), FixedPoint(clients, dimension).step
         print(f"ours    {ours:8.3f} s  (mean while Flower ran)")
         print(f"Flower  {seconds:8.3f} s  Flower {version} / ours = {seconds / ours:.0f}")

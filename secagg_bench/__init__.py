@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "aggregators": ["load_scheme"],
-    "aggregators.base": ["Aggregator", "Disclosure", "Outcome", "Result", "Round"],
+    "aggregators.base": ["Aggregator", "Disclosure", "Lie", "Outcome", "Result", "Round"],
     "aggregators.over_the_air": ["KeyedOverTheAir", "OverTheAir"],
     "aggregators.precoding": ["Signal"],
     "attacks": ["load_attack"],
@@ -30,6 +30,7 @@ _HOMES = {
     "protocol": ["graph_parameters"],
     "scoring.column": ["Column"],
     "scoring.score": ["Facts", "Score"],
+    "soundness": ["check_parameters"],
     "transcripts.base": ["Heard", "Insider", "Outsider", "Transcript", "View"],
     "transcripts.clear": ["ClearUploads"],
     "transcripts.cost": ["Cost"],
@@ -38,7 +39,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from secagg_bench.aggregators import load_scheme
-    from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Result, Round
+    from secagg_bench.aggregators.base import Aggregator, Disclosure, Lie, Outcome, Result, Round
     from secagg_bench.aggregators.over_the_air import KeyedOverTheAir, OverTheAir
     from secagg_bench.aggregators.precoding import Signal
     from secagg_bench.attacks import load_attack
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from secagg_bench.protocol import graph_parameters
     from secagg_bench.scoring.column import Column
     from secagg_bench.scoring.score import Facts, Score
+    from secagg_bench.soundness import check_parameters
     from secagg_bench.transcripts.base import Heard, Insider, Outsider, Transcript, View
     from secagg_bench.transcripts.clear import ClearUploads
     from secagg_bench.transcripts.cost import Cost
@@ -82,6 +84,7 @@ __all__ = [
     "InputError",
     "Insider",
     "KeyedOverTheAir",
+    "Lie",
     "NotApplicable",
     "Observation",
     "Outcome",
@@ -100,6 +103,7 @@ __all__ = [
     "Transcript",
     "View",
     "check_feasibility",
+    "check_parameters",
     "evaluate",
     "feasibility_bound",
     "graph_parameters",

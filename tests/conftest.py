@@ -8,6 +8,7 @@ settings.load_profile("seeded")
 
 # The suite runs one worker per core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"  # some tests import Flower themselves
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,9 +1,13 @@
 import numpy as np
 
 import secagg_bench as sb
+from secagg_bench.aggregators import SCHEMES
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.workloads.file import ArrayWorkload
+
+# Schemes that run another package's code are slow and optional, and have tests of their own.
+OWN_SCHEMES = [name for name, scheme in SCHEMES.items() if not scheme.packages]
 
 
 def sparse_updates(clients=8, dimension=200, seed=0):

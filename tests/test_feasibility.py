@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.feasibility import forward_model
 from secagg_bench.ota.feasibility import bound_probability, perturbed_operator
 from secagg_bench.ota.matrices import build_matrix
+from tests.helpers import OWN_SCHEMES
 
 check = functools.partial(sb.check_feasibility, clients=5, dimension=24)
 PERTURBED = sb.load_scheme("ota_perturbed", sigma=0.3)
@@ -23,7 +23,7 @@ def literal():
     return np.array([np.linalg.cond(operator.dense()) for operator in operators])
 
 
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", OWN_SCHEMES)
 @pytest.mark.parametrize(
     "form",
     [{"form": "sure"}, {"form": "mean"}, {"form": "probability", "probability": 0.8}],

@@ -17,6 +17,7 @@ from secagg_bench.aggregators.plain import Plain
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus, SecAggSingleMask
 from secagg_bench.aggregators.secagg_compressed import SecAggCompressed
 from secagg_bench.aggregators.secagg_dp import SecAggDP
+from secagg_bench.flower.scheme import Flower
 from secagg_bench.options import load
 
 SCHEMES: dict[str, type[Aggregator]] = {
@@ -37,6 +38,7 @@ SCHEMES: dict[str, type[Aggregator]] = {
     "ota_sign": OtaSign,
     "ota_zero_forced": OtaZeroForced,
     "ota_modulo": OtaModulo,
+    "flower": Flower,
 }
 
 

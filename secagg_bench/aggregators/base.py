@@ -13,7 +13,7 @@ from secagg_bench.checks import check_choice, check_count
 from secagg_bench.errors import InputError, RoundAborted
 from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.pilots import Deception
-from secagg_bench.protocol import STAGES, StandIn
+from secagg_bench.protocol import STAGES, Server, StandIn
 from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Transcript, as_transcript
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB, Cost
@@ -58,6 +58,18 @@ class TurnLimit:
     spacing: int = 1  # the fewest rounds from one turn to the next
 
 
+@dataclass(frozen=True)
+class Lie:
+    """A lying server. It plays the built-in protocol's, and another protocol acts out its name."""
+
+    name: str  # of the built-in attack
+    target: int
+    server: StandIn
+
+    def __call__(self, *arguments: Any) -> Server:
+        return self.server(*arguments)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Round:
     """One round's inputs. Clients are numbered by their row in `updates`."""
@@ -70,6 +82,8 @@ class Round:
     peaks: Peaks = ()  # how large entries get on public data, if the scheme `needs_peaks`
     identities: Sequence[int] = ()  # who each row is across rounds
     model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
+    false_models: bool = False  # whether the server sent models of its own making
+    base: Floats | None = None  # (d,) the public model, if clients really send it plus their update
     colluders: frozenset[int] = frozenset()
     stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one
     deception: Deception | None = None  # what misleads the clients about their radio channels
@@ -139,6 +153,11 @@ class Aggregator(ABC):
     lean: ClassVar[bool] = False
     # The defaults that change for a workload whose updates may be of any scale.
     any_scale_defaults: ClassVar[Mapping[str, Any]] = {}
+    # The installed packages whose code it runs. Reports name their versions, and a change of
+    # version runs its cells again.
+    packages: ClassVar[tuple[str, ...]] = ()
+    # Whether even a tiny round is slow, so that the same-sum game is as small as it can be.
+    slow: ClassVar[bool] = False
 
     @abstractmethod
     def run_round(self, round: Round) -> Outcome:
@@ -188,6 +207,10 @@ class Aggregator(ABC):
 
     def cheap_twin(self, clients: int, dimension: int) -> "Aggregator":
         """A scheme to tune on in its place, whose means are distributed alike."""
+        return self
+
+    def miniature(self, weights: Floats) -> "Aggregator":
+        """Itself for the same-sum game, where a few clients of weight 1 stand for `weights`."""
         return self
 
     def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":

@@ -14,7 +14,9 @@ USAGE = """\
 secagg-bench [KEY=VALUE ...]                      run a grid and write its report
        secagg-bench list [NAME]                          show schemes, attacks, options and defaults
        secagg-bench report DIR [DIR ...] [out=DIR]       report on stored runs, finished or not
-       secagg-bench check-scheme NAME [scheme.KEY=VALUE] run the contract suite on a scheme"""
+       secagg-bench check-scheme NAME [scheme.KEY=VALUE] run the contract suite on a scheme
+       secagg-bench check-parameters KEY=VALUE ...       judge the parameters of Flower's SecAgg+
+       secagg-bench gate DIR [max.COLUMN=X min.COLUMN=X ...] [junit=FILE]   judge a run, for CI"""
 
 EXAMPLES = """\
 keys: scheme, attack, workload, measure, experiment, trials, seed, out, device, threads,
@@ -26,6 +28,7 @@ examples:
   secagg-bench scheme=ota_perturbed,secagg attack=eavesdropper workload.clients=50 out=my-run
   secagg-bench scheme=ota_optimized attack=eavesdropper attack.antennas=1,2,4,8,16 trials=10
   secagg-bench workload=file workload.path=updates.npz
+  secagg-bench check-parameters clients=100 dropout=0.1 num_shares=21 reconstruction_threshold=11
   secagg-bench --config-dir my scheme=mine hydra/launcher=cores"""
 
 
@@ -63,6 +66,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(options: argparse.Namespace, command: str) -> int:
+    # These two need neither Hydra nor a runner, and start sooner without them.
+    if options.words[:1] == ["check-parameters"]:
+        from secagg_bench.cli import parameters
+
+        return parameters.run(options.words[1:])
+    if options.words[:1] == ["gate"]:
+        from secagg_bench.cli import gate
+
+        return gate.run(options.words[1:])
+
     from secagg_bench.checks import suggest
     from secagg_bench.cli import commands
 
@@ -78,6 +91,6 @@ def _dispatch(options: argparse.Namespace, command: str) -> int:
         case ["check-scheme"]:
             raise InputError("check-scheme needs a scheme's name, as in check-scheme secagg.")
         case [word, *_] if "=" not in word:
-            hint = suggest(word, ("list", "report", "check-scheme"))
+            hint = suggest(word, ("list", "report", "check-scheme", "check-parameters", "gate"))
             raise InputError(f"{word!r} is neither KEY=VALUE nor a command. {hint}")
     return commands.run(options.words, options.config_dir, command, options.dry_run)

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException
 
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.errors import InputError
+from secagg_bench.experiment.cell import locate
+from secagg_bench.results.provenance import installed
 
 MAX_CELLS = 5000
 PATHS = ("workload.path", "workload.counts", "workload.base")
@@ -28,12 +30,19 @@ def parse(configs: Configs, arguments: Sequence[str]) -> Sweep:
             raise InputError(f"{argument} is not supported. Use KEY=VALUE or KEY=A,B,C.")
         if override.is_sweep_override():
             values = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
+            if override.key_or_group == "scheme" and isinstance(override.value(), Glob):
+                values = [name for name in values if _is_installed(configs, name)]
         else:
             values = [override.get_value_element_as_str()]
         if not values:
             raise InputError(f"{argument} gives no values.")
         sweep[override.key_or_group] = list(dict.fromkeys(values))
     return sweep
+
+
+def _is_installed(configs: Configs, name: str) -> bool:
+    scheme: Any = locate("scheme", configs.group("scheme", name))
+    return len(installed(scheme.packages)) == len(scheme.packages)
 
 
 @functools.cache

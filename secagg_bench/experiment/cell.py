@@ -18,6 +18,7 @@ from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import configure, summary
 from secagg_bench.results.measured import Measured, Row
+from secagg_bench.results.provenance import installed
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
 from secagg_bench.seeds import derive_seed
@@ -99,6 +100,8 @@ class Cell:
         """What its entry in a manifest says beyond the config."""
         columns = [asdict(column) for column in self.template.score.with_controls()]
         about = {one: summary(type(getattr(self.template, one))) for one in ("scheme", "attack")}
+        for name, version in installed(self.template.scheme.packages).items():
+            about["scheme"] += f" It ran {name} {version}."
         return {"reading": reading, "columns": columns, "about": about}
 
     def run(self, setting: str, threads: int = 1) -> list[Measured]:

@@ -15,7 +15,7 @@ from typing import Any
 import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
-from secagg_bench.results.provenance import digest, versions
+from secagg_bench.results.provenance import digest, installed, versions
 from secagg_bench.workloads.files.readers import digest_files
 from secagg_bench.workloads.options import locate_model
 
@@ -36,7 +36,9 @@ def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
         for part, options in parts
         if (module := inspect.getmodule(part)) and _top(module.__name__) != secagg_bench.__name__
     ]
-    return digest(fingerprint, plug_ins, _toolkit_digest(), versions())
+    scheme: Any = parts[0][0]
+    libraries = versions() | installed(scheme.packages)
+    return digest(fingerprint, plug_ins, _toolkit_digest(), libraries)
 
 
 @functools.cache

@@ -241,6 +241,8 @@ class Loop:
             tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
             peaks=self._peaks(plan, models) if self.scheme.needs_peaks else (),
             model_digests=digests,
+            false_models=bool(plan.models),
+            base=None if plan.canaries else self._base(index),
             colluders=frozenset(row for row, client in enumerate(clients) if client in colluders),
             stand_in=plan.stand_in,
             deception=self._deception(plan, clients, index),
@@ -258,6 +260,10 @@ class Loop:
         factors = np.array([plan.feedback.get(client, 1.0) for client in clients])
         seed = derive_seed(self.seed, "her channel", index)
         return Deception(factors, plan.pilot_power, spoofer, seed)
+
+    def _base(self, index: int) -> Floats | None:
+        base, counters = self.cohort.base(index), self.cohort.integers
+        return base if base is None or counters is None else np.where(counters, 0, base)
 
     def _peaks(self, plan: Plan, models: list[nn.Module] | None) -> Peaks:
         if plan.canaries:

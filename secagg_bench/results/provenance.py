@@ -1,10 +1,12 @@
 """Digests, and what a run was made with."""
 
+import contextlib
 import functools
 import hashlib
 import json
 import os
 import platform
+from collections.abc import Iterable
 from importlib import metadata
 from typing import Any
 
@@ -26,6 +28,15 @@ def digest(*parts: object) -> str:
 def versions() -> dict[str, str]:
     own = {"secagg-bench": secagg_bench.__version__, "python": platform.python_version()}
     return own | {name: metadata.version(name) for name in PACKAGES}
+
+
+def installed(packages: Iterable[str]) -> dict[str, str]:
+    """The versions of those of these packages that are installed."""
+    found = {}
+    for name in packages:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
 
 
 def machine() -> dict[str, Any]:

@@ -71,6 +71,10 @@ class Heard(ABC):
         """What she was told of the clients' data beside her samples or bytes, in sentences."""
         return ()
 
+    def doubt(self) -> str | None:
+        """A known way in that `linear` leaves out, so that a failed attack is inconclusive."""
+        return None
+
     def information(self, model: Observation) -> Floats | None:
         """Each client's hᵀN⁻¹h in `linear`, for the accountant; None if that bounds nothing."""
         return model.information() if model.mismatch is None else None

@@ -154,6 +154,10 @@ class Cohort(ABC):
         """How large each tensor's entries get on `models`, from public knowledge alone."""
         return ()
 
+    def base(self, round_index: int = 0) -> Floats | None:
+        """The (d,) global model that was subtracted, if the clients recorded weights."""
+        return None
+
 
 @dataclass(frozen=True)
 class Size:

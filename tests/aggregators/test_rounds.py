@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
-from tests.helpers import error_db, sparse_updates
+from tests.helpers import OWN_SCHEMES, error_db, sparse_updates
 
 UPDATES = sparse_updates()
 BITS_PER_USE = math.log2(1 + 100) / 2  # at 20 dB
@@ -59,7 +58,7 @@ def test_a_kept_perturbation_outlives_the_round(perturbation, repeats):
     assert np.allclose(first, second) == repeats
 
 
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", OWN_SCHEMES)
 def test_a_counter_keeps_its_value_and_leaves_the_weights_alone(name):
     scheme = sb.load_scheme(name)
     states = [{"w": row, "steps": np.array(500)} for row in UPDATES]

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.over_the_air import TOLD_LEVEL, TOLD_VARIANCES
 from secagg_bench.federation.adversary import ORACLE
 from secagg_bench.ota import air
 from secagg_bench.ota.channels import Channel
-from tests.helpers import encounter, error_db, sparse_updates
+from tests.helpers import OWN_SCHEMES, encounter, error_db, sparse_updates
 
 UPDATES = sparse_updates(6, 2000)
 OTHERS = sparse_updates(6, 2000, seed=1) * np.arange(2, 8)[:, None]
@@ -58,7 +57,7 @@ def same_samples(monkeypatch):
 
 @pytest.mark.usefixtures("same_samples")
 @pytest.mark.parametrize("attack", ["eavesdropper", "collusion"])
-@pytest.mark.parametrize("name", [*SCHEMES, *FOLLOWING])
+@pytest.mark.parametrize("name", [*OWN_SCHEMES, *FOLLOWING])
 def test_equal_samples_give_equal_models_whatever_the_data(name, attack):
     scheme = FOLLOWING.get(name, name)
     assert declared(scheme, attack, UPDATES[:, :200]) == declared(scheme, attack, OTHERS[:, :200])

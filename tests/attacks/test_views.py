@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.base import Result, Round, Run
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.ota.air import Transmission
@@ -18,7 +17,7 @@ from secagg_bench.transcripts.messages import Messages
 from secagg_bench.transcripts.waveforms import Waveforms
 from secagg_bench.workloads.base import Cohort, Truth
 from secagg_bench.workloads.images import ImageWorkload
-from tests.helpers import encounter, sparse_updates
+from tests.helpers import OWN_SCHEMES, encounter, sparse_updates
 
 SEED = 987_654_321
 INSIDE = (Round, Run, Result, Ledger, Cohort, Truth, Messages, Waveforms, Transmission)
@@ -62,7 +61,7 @@ def test_the_search_finds_what_is_hidden():
 
 
 @pytest.mark.parametrize("attack", ["eavesdropper_array", "curious_server", "collusion"])
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", OWN_SCHEMES)
 def test_evidence_holds_only_what_she_saw(scheme, attack):
     updates = sparse_updates()
     played = encounter(scheme, attack, updates, seed=SEED)

@@ -18,6 +18,7 @@ from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import defaults_of
 from secagg_bench.report.studies import LAYOUTS
 from tests.experiment.helpers import FILE, PROBE, TINY, compose_once, updates
+from tests.helpers import OWN_SCHEMES
 
 
 def shipped(*groups):
@@ -87,7 +88,7 @@ def test_an_option_applies_to_the_schemes_that_have_it(lab, configs):
 
 def test_glob_finds_the_schemes_and_nothing_else(lab, configs):
     found = settings(configs, ["scheme=glob(*)", "attack=none"], ("scheme", "name"))
-    assert sorted(name for (name,) in found) == sorted(SCHEMES)
+    assert set(OWN_SCHEMES) <= {name for (name,) in found} <= set(SCHEMES)
 
 
 def test_the_command_line_replaces_a_studys_choices_and_their_options(lab, configs):

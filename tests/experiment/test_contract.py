@@ -9,13 +9,14 @@ import secagg_bench as sb
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.plain import Plain
 from secagg_bench.experiment import contract
+from tests.helpers import OWN_SCHEMES
 from tests.scrutiny.zoo import Masked
 
 # Shared noise is calibrated for equal weights, and these schemes say so.
 SKIPPED = {"secagg_dp": ["Weighs"], "ota_dp": ["Weighs"]}
 
 
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", OWN_SCHEMES)
 def test_built_in_schemes_keep_the_contract(name):
     checks = list(contract.run_contract(sb.load_scheme(name)))
     assert len(checks) == len(contract.CHECKS)

@@ -56,6 +56,9 @@ class Leakage(Measure):
                 model = transcript.forward_model(len(result.mean))
                 row["cond_true"] = model.sample(derive_rng(trial.seed, "perturbations"))
         row.update(rounds=len(evidence.views), aborted_rounds=len(ledger.aborts))
+        doubts = (view.heard.doubt() for view in evidence.views if view.heard is not None)
+        if doubt := next(filter(None, doubts), None):
+            row["model_check"] = doubt
         if evidence.targets:
             row.update(_controls(trial, loop, row))
         return Measured(row, series, attacked.gallery)

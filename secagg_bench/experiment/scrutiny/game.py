@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 GAMES = ("swap", "shift")
-CLIENTS, MOST_CLIENTS = 5, 64
+FEWEST_CLIENTS, CLIENTS, MOST_CLIENTS = 3, 5, 64
 DIMENSIONS, MOST_ENTRIES = (8, 64), 20_000
 ROUNDS, FEWEST_ROUNDS = 600, 120
 WIDE = 2000  # numbers in a view; such views and larger cohorts cost more, and get fewer rounds
@@ -111,7 +111,7 @@ class Game:
             views += [_features(played.view) for played in self._run(access, hands, rolled, run)]
             picks += rolled.tolist()
             runs += [run] * length
-            if len(runs) >= max(total, FEWEST_ROUNDS):
+            if len(runs) >= max(0 if self.scheme.slow else total, FEWEST_ROUNDS):
                 break
         raw, equalised = map(_padded, zip(*views, strict=True))
         rounds = Rounds(raw, equalised, np.array(picks), np.array(runs))
@@ -132,8 +132,9 @@ class Game:
     def _smallest(self) -> tuple[Access, Floats, list[View]]:
         """The least cohort on which the scheme finishes a round, with her share of colluders."""
         real, rng = self.size, derive_rng(self.seed, "cohorts")
+        fewest = FEWEST_CLIENTS if self.scheme.slow else CLIENTS
         for dimension in (*DIMENSIONS, min(real.dimension, MOST_ENTRIES)):
-            for clients in range(min(CLIENTS, real.clients), min(real.clients, MOST_CLIENTS) + 1):
+            for clients in range(min(fewest, real.clients), min(real.clients, MOST_CLIENTS) + 1):
                 share = math.ceil(len(self.access.colluders) * clients / real.clients)
                 honest = max(clients - share, 2)
                 access = self.access

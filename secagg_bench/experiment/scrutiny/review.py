@@ -15,6 +15,7 @@ from secagg_bench.scoring.catalogue import as_table
 from secagg_bench.scoring.errors import sampled
 from secagg_bench.scoring.same_sum import LOST, NOT_NEEDED, PASSED
 from secagg_bench.scoring.verdicts import needs_checks
+from secagg_bench.updates import check_weights
 from secagg_bench.workloads.base import Cohort, Size
 
 Replay = Callable[[Trial, Cohort, int], Iterable[Played]]
@@ -30,8 +31,11 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
     played = table[table["client_nmse_db"].notna()]
     trial = trials[int(played["decode_nmse_db"].fillna(-np.inf).idxmax())]
     cohort = trial.draw_cohort()
+    doubt = next(iter(table["model_check"].dropna()), None)  # that a view raised by itself
     try:
-        fault = model_fault(lambda replica: replay(trial, cohort, replica), trial.scheme.disclosure)
+        fault = doubt or model_fault(
+            lambda replica: replay(trial, cohort, replica), trial.scheme.disclosure
+        )
     except Exception as error:  # noqa: BLE001  a plug-in can raise anything
         fault = f"The model could not be checked: {_words(error)}"
     # The advantage at the real size follows from the model, and falls with it.
@@ -58,7 +62,7 @@ def _game(trial: Trial, cohort: Cohort, rounds: int) -> dict[str, float]:
     floats = slice(None) if cohort.integers is None else ~cohort.integers
     sizes = np.abs([sampled(one[floats]) for one in updates])
     game = Game(
-        trial.scheme,
+        trial.scheme.miniature(check_weights(cohort.weights, cohort.clients)),
         trial.attack.access(cohort.clients),
         replace(trial.federation, group_size=1),
         Size(cohort.clients, cohort.dimension),

@@ -33,6 +33,10 @@ LIMITS = {"rounds": 100_000, "clients": 1_000_000, "entries per update": 2**31 -
 class RecordedCohort(Cohort):
     recorded: Floats  # (rounds, clients, d); a single round stands for every round
     base_peaks: Peaks = ()  # of the global model, if the files hold weights
+    bases: Floats | None = None  # (rounds, d) or (1, d): that model
+
+    def base(self, round_index: int = 0) -> Floats | None:
+        return None if self.bases is None else self.bases[round_index % len(self.bases)]
 
     def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
         return self.base_peaks
@@ -150,6 +154,7 @@ class FileWorkload(Workload):
             stacked = stack_updates(list(map(_load, layout.clients.values())), list(layout.clients))
             stacked = replace(stacked, matrix=stacked.matrix[None])
         peaks: Peaks = ()
+        rows = None
         if layout.base is not None:
             base = _load(layout.base)
             by_round = list(base) if getattr(base, "ndim", 1) == 2 else [base]
@@ -157,7 +162,7 @@ class FileWorkload(Workload):
             np.subtract(stacked.matrix, rows[:, None], out=stacked.matrix)
             sizes = [size for _, size in stacked.tensors] or [rows.shape[1]]
             peaks = peaks_of(rows, sizes)
-        return replace(_record(stacked, weights), base_peaks=peaks)
+        return replace(_record(stacked, weights), base_peaks=peaks, bases=rows)
 
     @property
     def has_peaks(self) -> bool:

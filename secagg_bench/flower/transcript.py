@@ -1,0 +1,94 @@
+"""The messages of a round of Flower, and each adversary's view of them."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+import secagg_bench as sb
+from secagg_bench.arrays import Floats
+from secagg_bench.flower.driver import Exchange, Fields
+from secagg_bench.flower.unmask import Reading, folds_seeds
+from secagg_bench.protocol import Packet
+from secagg_bench.transcripts.base import MeanNoise
+
+SEARCHABLE = 2  # masks: meeting in the middle finds two seeds in about the time of one
+WEAK_MASKS = (
+    "It takes masks for secret, but at most two are left on some upload, and Flower's seeds have "
+    "32 bits. A search over seeds, which was not run, would expose that client."
+)
+
+
+@dataclass(frozen=True)
+class Intercept(sb.Heard):
+    """Every message, with the states of her colluders and the keys that she made."""
+
+    packets: Sequence[Packet]
+    base: Floats | None
+    secrets: Mapping[int, Fields]
+    keys: Sequence[bytes]
+
+    interactive: ClassVar[bool] = True
+
+    @functools.cached_property
+    def reading(self) -> Reading:
+        return Reading(self.packets, self.secrets, self.keys)
+
+    @property
+    def means(self) -> dict[tuple[int, ...], Floats]:
+        base = 0 if self.base is None else self.base
+        return {group: mean - base for group, mean in self.reading.means.items()}
+
+    def raw(self) -> Floats:
+        """The masked words. Keys and shares are made before any update is read."""
+        uploads = [layer for one in self.reading.counts for layer in self.reading.upload(one)]
+        return np.concatenate([np.zeros(0), *uploads])
+
+    def linear(self, view: sb.View) -> sb.Observation | str:
+        # A colluder is a group of its own, since she holds all of its keys.
+        means = {group: mean for group, mean in self.means.items() if group[0] not in self.secrets}
+        seen = sb.Sums(np.zeros(0), means).linear(replace(view, own_sent={}))
+        if isinstance(seen, str):
+            return seen
+        factors = np.array([len(group) / self.reading.weight(group) ** 2 for group in means])
+        return replace(seen, noise_covariance=np.diag(self.reading.encoding.variance() * factors))
+
+    def doubt(self) -> str | None:
+        left = (self.reading.masks_left(one) for one, n in self.reading.counts.items() if n)
+        return WEAK_MASKS if folds_seeds() and any(0 < n <= SEARCHABLE for n in left) else None
+
+
+@dataclass(frozen=True)
+class Messages(sb.Transcript):
+    contributors: tuple[int, ...]
+    exchange: Exchange
+    base: Floats | None
+    keys: Sequence[bytes]  # that a lying server made
+    columns: Mapping[str, Any]
+    notes: Sequence[str]
+    noise_variance: float  # of each entry of the mean
+
+    def cost(self, snr_db: float) -> sb.Cost:
+        return sb.Cost.of_protocol(self.exchange.costs, snr_db)
+
+    def view(self, access: sb.Outsider | sb.Insider, rng: np.random.Generator) -> Intercept | None:
+        if not self.exchange.packets:
+            return None
+        if isinstance(access, sb.Insider):
+            secrets = {one: self.exchange.secrets[one] for one in sorted(access.colluders)}
+            return Intercept(self.exchange.packets, self.base, secrets, self.keys)
+        return Intercept(self.exchange.packets, self.base, {}, ())
+
+    def shows_mean(self) -> bool:
+        return True
+
+    def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
+        return MeanNoise(self.noise_variance, None)
+
+    def scores(self, dimension: int) -> dict[str, Any]:
+        return super().scores(dimension) | dict(self.columns)
+
+    def warnings(self) -> list[str]:
+        return list(self.notes)

@@ -1,0 +1,192 @@
+"""Whether a stored run passes, for CI."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from secagg_bench.checks import suggest
+from secagg_bench.errors import InputError
+from secagg_bench.report.frames import value_text
+from secagg_bench.report.render.text import one_line
+from secagg_bench.results.store import Entry
+from secagg_bench.results.table import StoredRun, flatten
+from secagg_bench.scoring.catalogue import LABELS, TEXTS
+from secagg_bench.scoring.verdicts import REASSURING, Verdict, is_old
+from secagg_bench.scoring.warnings import listed_in
+
+OUTCOMES = ("passed", "FAILED", "skipped")
+BOUND = "records_identified_bound"
+NOTHING_JUDGED = "No cell was judged. Run an attack on a scheme other than the control."
+
+
+@dataclass(frozen=True)
+class Limit:
+    side: str  # "max" or "min"
+    column: str
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.side}.{self.column}={self.value:.10g}"
+
+    def is_passed_by(self, mean: float) -> bool:
+        """The mean of equal trials may be off in its last digit."""
+        beyond = mean > self.value if self.side == "max" else mean < self.value
+        return beyond and not math.isclose(mean, self.value, rel_tol=1e-12)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    cell: str
+    outcome: Literal["passed", "FAILED", "skipped"]
+    why: str = ""
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Gate:
+    rulings: Sequence[Ruling]
+    notes: Sequence[str]
+
+    def count(self, outcome: str) -> int:
+        return sum(one.outcome == outcome for one in self.rulings)
+
+    @property
+    def passed(self) -> bool:
+        return self.count("passed") > 0 and not self.count("FAILED")
+
+    @property
+    def is_empty(self) -> bool:
+        return self.count("skipped") == len(self.rulings)
+
+    def lines(self) -> Iterator[str]:
+        for outcome in ("skipped", "FAILED"):
+            for one in self.rulings:
+                if one.outcome == outcome:
+                    yield one_line(f"{outcome} {one.cell}: {one.why}")
+        yield from (one_line(f"Note: {note}") for note in self.notes)
+        counts = ", ".join(f"{self.count(one)} {one.lower()}" for one in OUTCOMES)
+        ending = f" {NOTHING_JUDGED}" if self.is_empty else ""
+        yield f"The gate {'passes' if self.passed else 'fails'}: {counts}.{ending}"
+
+    def junit(self) -> bytes:
+        rulings = [*self.rulings]
+        if self.is_empty:
+            rulings.append(Ruling("the run", "FAILED", NOTHING_JUDGED))
+        root = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(root, "testsuite", name="secagg-bench gate", errors="0")
+        suite.set("tests", str(len(rulings)))
+        suite.set("failures", str(self.count("FAILED") + self.is_empty))
+        suite.set("skipped", str(self.count("skipped")))
+        for one in rulings:
+            case = ElementTree.SubElement(suite, "testcase", classname="gate", name=_xml(one.cell))
+            if one.outcome != "passed":
+                tag = "failure" if one.outcome == "FAILED" else "skipped"
+                ElementTree.SubElement(case, tag, message=_xml(one.why))
+            if one.warnings:
+                ElementTree.SubElement(case, "system-out").text = "\n".join(map(_xml, one.warnings))
+        ElementTree.indent(root)
+        return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+
+
+def gate(results: StoredRun, limits: Sequence[Limit] = ()) -> Gate:
+    frame = results.full
+    _check_columns(results, limits)
+    rulings, notes = [], list(_idle(results, limits))
+    for entry in {entry.key: entry for entry in results.manifest.cells}.values():
+        rows = frame[(frame["cell"] == entry.key) & (frame["part"] == entry.part)]
+        ruling = _rule(_name(results, entry), entry, rows, limits)
+        rulings.append(ruling)
+        if ruling.outcome != "passed":
+            continue
+        if rows["verdict"].iloc[0] and is_old(rows):
+            notes.append(
+                "This run was stored before the model check and the same-sum game, so it is judged "
+                "on the verdicts that it had. Run it again before you rely on it."
+            )
+        if absent := [one.column for one in limits if rows[one.column].isna().all()]:
+            notes.append(f"{ruling.cell} has no {', '.join(dict.fromkeys(absent))} to limit.")
+    return Gate(rulings, list(dict.fromkeys(notes)))
+
+
+def _rule(name: str, entry: Entry, rows: pd.DataFrame, limits: Sequence[Limit]) -> Ruling:
+    if entry.control:
+        return Ruling(name, "skipped", "It is the control.")
+    if rows.empty:
+        return Ruling(name, "FAILED", "It is missing. Repeat the run's command.")
+    if (rows["status"] == "not_applicable").all():
+        return Ruling(name, "skipped", f"It is not applicable. {rows['reason'].iloc[0]}")
+    warnings = listed_in(rows["warnings"])
+    if faults := list(_faults(rows, limits)):
+        return Ruling(name, "FAILED", " ".join(faults), warnings)
+    if not rows["verdict"].iloc[0] and all(rows[one.column].isna().all() for one in limits):
+        return Ruling(name, "skipped", "It has no verdict, and no limit applies to it.", warnings)
+    return Ruling(name, "passed", warnings=warnings)
+
+
+def _faults(rows: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[str]:
+    verdict, why = rows[["verdict", "verdict_reason"]].iloc[0]
+    if verdict == Verdict.MORE:
+        # Whether the bound is met is the business of the limit itself.
+        bounded = any(one.column == BOUND and one.side == "max" for one in limits)
+        if not (bounded and rows[BOUND].notna().any()):
+            yield f'Its verdict is "{verdict}", which passes only within a max.{BOUND}.'
+    elif verdict and verdict not in (*REASSURING, Verdict.FAILED):
+        yield f'Its verdict is "{verdict}". {why}'.strip()
+    for status in ("failed", "aborted"):
+        if len(hit := rows[rows["status"] == status]):
+            yield f"{len(hit)} of {len(rows)} trials {status}: {hit['reason'].iloc[0]}"
+    for limit in limits:
+        if limit.is_passed_by(mean := float(rows[limit.column].mean())):
+            yield f"Its mean {limit.column} is {mean:.4g}, past {limit}."
+
+
+def _check_columns(results: StoredRun, limits: Sequence[Limit]) -> None:
+    """A limit that nothing could pass must not look as if it were met."""
+    table, frame = results.table, results.full
+    scores = [name for name in table if name not in (*LABELS, *TEXTS, *results.swept)]
+    numeric = [str(name) for name in scores if pd.api.types.is_numeric_dtype(table[name])]
+    finished = frame["status"] == "ok"
+    judged = frame[~frame["control"].astype(bool)]
+    for column in (one.column for one in limits):
+        if column not in table:
+            hint = suggest(column, numeric, [name for name in numeric if table[name].notna().any()])
+            raise InputError(f"Unknown column {column!r}. {hint}")
+        if column not in numeric:
+            raise InputError(f"The column {column!r} holds no scores, so it can have no limit.")
+        # Where nothing finished, the column is empty for that reason, which is the fault to name.
+        for rows in (frame, judged):
+            if finished[rows.index].any() and rows[column].isna().all():
+                raise InputError(
+                    f"The column {column!r} is empty in every cell to be judged, so its limit "
+                    "would check nothing. Remove it, or run what fills it."
+                )
+
+
+def _idle(results: StoredRun, limits: Sequence[Limit]) -> Iterator[str]:
+    shares = [column.name for column in results.columns if column.unit == "%"]
+    for limit in limits:
+        if limit.column in shares and limit.side == "max" and limit.value > 1:
+            yield f"{limit} always holds, since the column is a fraction from 0 to 1."
+
+
+def _name(results: StoredRun, entry: Entry) -> str:
+    """With all that tells it from the run's other cells."""
+    cells, settings = results.manifest.cells, flatten(entry.config)
+    words = [f"{key}={value_text(settings[key])}" for key in results.swept if key in settings]
+    for group in ("workload", "measure"):
+        if len({one.config[group]["name"] for one in cells}) > 1:
+            words.append(f"{group}={settings[f'{group}.name']}")
+    if len({one.part for one in cells}) > 1:
+        words.append(f"in {entry.part}")
+    name = f"{settings['scheme.name']} against {settings['attack.name']}"
+    return f"{name} ({', '.join(words)})" if words else name
+
+
+def _xml(text: str) -> str:
+    """Without the characters that XML cannot hold."""
+    return re.sub("[\ud800-\udfff\ufffe\uffff]", "?", one_line(text))

@@ -1,0 +1,116 @@
+"""`check-parameters`, which needs no flwr. test_scheme.py holds it to Flower itself."""
+
+import re
+import sys
+
+import numpy as np
+import pytest
+
+import secagg_bench as sb
+from tests.experiment.helpers import open_lab, run_python
+
+lab = pytest.fixture(open_lab)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        ("clients=100", 0, "70 of 100 shares"),
+        ("clients=1e2 num_shares=1 reconstruction_threshold=0.5", 0, "reads num_shares=1 as 1.0"),
+        ("clients=100 reconstruction_threshold=1", 1, "100 of 100 shares"),
+        ("clients=100 num_shares=0.2", 0, "15 of 21 shares"),
+        ("clients=100 num_shares=21 reconstruction_threshold=11", 0, "20 neighbours"),
+        ("clients=100 num_shares=21.0", 1, "21 times the clients"),
+        ("clients=100 num_shares=20 reconstruction_threshold=11", 1, "Use an odd number"),
+        ("clients=100 num_shares=3 reconstruction_threshold=2", 1, "exposed too often"),
+        ("clients=100 dropout=0.3", 0, "round fails: 0 "),
+        ("clients=100 dropout=0.31", 1, "round fails: 1 "),
+        ("clients=100 corrupt=0.69", 0, "splits: 0 "),
+        ("clients=100 corrupt=0.7", 1, "splits: 1 "),
+        ("clients=10 corrupt=0.6 dropout=0.3", 1, "No parameters are sound"),
+        ("clients=100 num_shares=7 reconstruction_threshold=4", 1, "at most"),
+        (
+            "clients=100 num_shares=7 reconstruction_threshold=4 max_failure=.01 max_exposure=.01",
+            0,
+            "Sound",
+        ),
+        ("clients=1023", 0, "cannot wrap"),
+        ("clients=1024", 1, "can wrap"),
+        ("clients=4 quantization_range=2**31 modulus_range=1<<40", 1, "int32"),
+        ("clients=10 scheme.clipping_range=4,", 0, "Write 4.0"),
+        ("clients=10", 0, "One is corrupt=0.1"),
+        ("clients=10 max_weight=100", 0, "0.00038 (15 bits) if clients have 1."),
+    ],
+)
+def test_the_exit_status_and_its_reason(lab, words, status, said):
+    assert said in lab.run("check-parameters", *words.split(), status=status).out
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("", "Give clients"),
+        ("100", "KEY=VALUE"),
+        ("clients=1", "from 2"),
+        ("clients=2.5", "whole number"),
+        ("clients=10,20", "one number"),
+        ("clients=10 dropout=10", "a fraction"),
+        ("clients=10 dropout=nan", "a fraction"),
+        ("clients=10 dropout=0.6 corrupt=0.6", "more than all"),
+        ("clients=10 numshares=3", "'num_shares'"),
+        ("clients=10 num_shares=2", "3 or more"),
+        ("clients=10 num_shares=inf", "finite"),
+        ("clients=10 reconstruction_threshold=4.0", "decimal point"),
+        ("clients=10 num_shares=5 reconstruction_threshold=5", "smaller threshold"),
+        ("clients=10 modulus_range=5000000", "power of 2"),
+        ("clients=10 quantization_range=0.5", "whole number"),
+        ("clients=10 max_weight=2**999", "max_weight"),
+        ("clients=10 clipping_range=0", "clipping_range"),
+        ("path=u.npy", "workload.path"),
+        ("workload.base=u.npy", "path"),
+        ("workload.path=absent.npy", "absent.npy"),
+    ],
+)
+def test_bad_input_gets_one_line(lab, words, said):
+    assert said in lab.refuse("check-parameters", *words.split())
+
+
+@pytest.mark.parametrize("clients", [2, 3, 20, 500, 5000, 10**6])
+def test_the_line_to_paste_is_sound(lab, clients):
+    words = "check-parameters", f"clients={clients}", "dropout=0.2", "corrupt=0.1"
+    out = lab.run(*words, "num_shares=4.0", status=1).out
+    assert "Sound" in lab.run(*words, *re.search(r"Workflow\((.*)\)", out)[1].split()).out
+
+
+def test_clipping_is_of_the_weights_and_rounding_of_their_changes(lab):
+    base = np.array([20.0, 1, 0, 0])
+    np.save("global.npy", base)
+    np.save("w.npy", base + np.array([[1, 1e-6, 0, 1], [1, 1e-5, 0, 1], [1, 1e-5, 0, 1]]))
+    files = "workload=file", "workload.path=w.npy", "workload.base=global.npy"
+    out = lab.run("check-parameters", *files, "workload.counts=[1000,500,100]").out
+    assert "Of 3 clients" in out
+    # 21 and 10.5 are cut to 8, which takes 15.5 / 1.6 from a mean update of norm √2.
+    assert "Clipped: 2 of 12 entries (16.7%). The error is 690%" in out
+    assert "Rounded away: 2 of 12" in out
+
+
+def test_counts_above_max_weight_can_wrap_the_sum():
+    found = sb.check_parameters(updates=np.eye(4) / 1e6, weights=[300_000] * 4)
+    assert (found.can_wrap, found.sound, found.clipped) == (True, False, 0)
+    assert found.cheapest["max_weight"] == 300_000
+    assert sb.check_parameters(updates=np.eye(4), weights=[300_000] * 4, **found.cheapest).sound
+
+
+def test_counters_and_copies_of_the_mean_are_pointed_out():
+    found = sb.check_parameters(updates=[{"w": np.ones(9), "steps": np.array(100)}] * 3)
+    assert found.clipped == 0
+    assert "BatchNorm" in str(found)
+    assert "the same update" in str(found)
+
+
+def test_it_imports_nothing_slow():
+    script = (
+        "import sys; from secagg_bench.cli import main; main(['check-parameters', 'clients=9']);"
+        "sys.exit(str({'flwr', 'hydra', 'pandas', 'scipy.stats', 'torch'} & set(sys.modules)))"
+    )
+    assert run_python([sys.executable, "-c", script]).stderr.strip() == "set()"
