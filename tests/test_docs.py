@@ -27,6 +27,8 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run_in_order(page, tmp_path, monkeypatch):
+    if page.name == "flower.md":
+        pytest.importorskip("flwr", reason="needs the extra `flower`")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -39,7 +41,7 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
         for command in commands:
             program, *arguments = shlex.split(command, comments=True)
             assert program == "secagg-bench"
-            assert main(arguments) == 0, command
+            assert main(arguments) == command.endswith("# exits with 1"), command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -55,7 +55,9 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
         return 0
     # A study's own report would pool cells that it does not know to differ.
     layout = "comparison" if grid.reshaped else study.layout
-    manifest = Manifest(str(study.title or TITLE), layout, [command], entries, show_records=shown)
+    manifest = Manifest(
+        str(study.title or TITLE), layout, [command], entries, show_records=shown, own_grid=grid.own
+    )
     with store.holding(manifest):
         console.print(opening, soft_wrap=True)
         breakdown = launch(configs, grid, pending, console) if pending else None

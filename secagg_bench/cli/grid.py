@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class Grid:
     out: Path
     threads: int
     reshaped: bool  # the command line changed a sweep, or chose other schemes, attacks or measures
+    own: bool  # the user's, and not a built-in study as it stands
 
 
 def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
@@ -86,7 +88,9 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
         key in ("scheme", "attack", "measure", *swept) or (len(values) > 1 and key != "seed")
         for key, values in given.items()
     )
-    return Grid(jobs, config, Path(str(out)).expanduser(), threads, reshaped)
+    built_in = resources.files("secagg_bench.conf").joinpath(f"experiment/{experiment}.yaml")
+    own = grid_given or reshaped or experiment == "grid" or not built_in.is_file()
+    return Grid(jobs, config, Path(str(out)).expanduser(), threads, reshaped, own)
 
 
 def _steers(key: str) -> bool:

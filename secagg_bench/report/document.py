@@ -184,6 +184,7 @@ Block: TypeAlias = Prose | Table | Plot | HeatMap | Gallery
 class Section:
     title: str
     blocks: Sequence[Block]
+    own_page: bool = False  # in print; its paragraphs are then headings
 
 
 @dataclass(frozen=True)

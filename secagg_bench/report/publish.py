@@ -4,7 +4,7 @@ from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.frames import MissingResults
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
-from secagg_bench.report.sections import key, medium, method
+from secagg_bench.report.sections import key, medium, method, summary
 from secagg_bench.report.studies import LAYOUTS, comparison
 from secagg_bench.results.store import MANIFEST, Store
 from secagg_bench.results.table import StoredRun
@@ -30,6 +30,8 @@ def document(results: StoredRun) -> Document:
         Section("Threat model and assumptions", method.threat_model(results)),
         Section("Reproduce", method.reproduce(results)),
     ]
+    if results.manifest.own_grid:
+        sections.insert(0, summary.section(results))
     shown = [section for section in sections if section.blocks]
     return Document(results.manifest.title, method.summary(results), shown, LINKS)
 

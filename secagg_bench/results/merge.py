@@ -35,7 +35,7 @@ def merge(runs: Mapping[str, StoredRun]) -> StoredRun:
     commands = list(dict.fromkeys(line for one in manifests for line in one.commands))
     merged = replace(manifests[0], commands=commands, cells=entries)
     if len(entries) > min(len(one.cells) for one in manifests):
-        merged = replace(merged, title=TITLE, layout="comparison")
+        merged = replace(merged, title=TITLE, layout="comparison", own_grid=True)
     return StoredRun(merged, {one.key: trials[one.key] for one in entries if one.key in trials})
 
 

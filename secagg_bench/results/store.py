@@ -50,6 +50,7 @@ class Manifest:
     machine: dict[str, Any] = field(default_factory=machine)
     format_version: int = FORMAT_VERSION
     show_records: bool = True  # False keeps private records out of the whole folder
+    own_grid: bool = True  # and not one of the built-in studies as it stands
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Part:
     title: str
     anchor: str
     items: Sequence[Item]
+    own_page: bool
 
 
 def outline(document: Document) -> list[Part]:
@@ -64,8 +65,8 @@ def outline(document: Document) -> list[Part]:
         return Exhibit(block, f"{kind.title()} {len(names[kind])}", f"{kind}s/{slug}")
 
     return [
-        Part(section.title, unique_slug(section.title, anchors), list(map(place, section.blocks)))
-        for section in document.sections
+        Part(one.title, unique_slug(one.title, anchors), [*map(place, one.blocks)], one.own_page)
+        for one in document.sections
     ]
 
 

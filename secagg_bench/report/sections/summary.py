@@ -1,0 +1,182 @@
+"""One printed page for a privacy reviewer. Whatever does not fit is counted, never just dropped."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from secagg_bench.report.document import Block, Bullets, Paragraph, Section, Table, TableCell
+from secagg_bench.report.frames import groups, listed, value_text
+from secagg_bench.report.render.text import one_line
+from secagg_bench.report.sections import exposure
+from secagg_bench.report.sections.medium import suited
+from secagg_bench.results.table import StoredRun, flatten
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.verdicts import MEANINGS, Verdict, verdict
+from secagg_bench.scoring.warnings import listed_in
+
+MOST_ROWS = 6
+WIDTH = 110  # letters in a printed line, with room for a wide font
+TESTED_LINES, UNTESTED_LINES, WARNING_LINES = 7, 6, 11
+THREATS = {
+    "an outsider on the links": ("eavesdropper", "eavesdropper_array"),
+    "a curious server": ("curious_server", "collusion"),
+    "a server with colluding clients": ("collusion",),
+    "a server that lies to clients": ("split_view", "fake_keys", "late_client", "channel_lie"),
+    "a server that sends false models": ("imprint", "trap_weights", "model_inconsistency"),
+    "a server that compares rounds": ("disaggregation",),
+}
+
+
+def section(results: StoredRun) -> Section:
+    frame = results.full
+    judged = frame[~frame["control"].astype(bool)]
+    frame = judged if len(judged) else frame
+    blocks = [
+        Paragraph("What was tested"),
+        _fitted([*_tested(results, frame)], TESTED_LINES, "the rest of this report"),
+        Paragraph("What came out, and to whom"),
+        *_outcomes(results, frame),
+        Paragraph("What was not tested"),
+        _fitted([*_untested(results, frame)], UNTESTED_LINES, "the rest of this report"),
+        Paragraph("Warnings"),
+        _fitted(_warnings(frame) or ["None."], WARNING_LINES, "the notes and in results.csv"),
+    ]
+    return Section("Summary", blocks, own_page=True)
+
+
+def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
+    cells = results.manifest.cells
+    ran = frame[frame["status"].isin(["ok", "aborted"])]
+    if ran.empty:
+        yield "Nothing: no cell has run to its end."
+        return
+    controls = [entry.config["scheme"]["name"] for entry in cells if entry.control]
+    beside = [name for name in controls if name not in set(ran["scheme"])]
+    yield (
+        f"{_cut(listed(ran['scheme']), 100)} against {_cut(listed(ran['attack']), 100)}"
+        + (f", beside the control {_cut(listed(beside), 30)}." if beside else ".")
+    )
+    sizes = [
+        f"{COLUMNS[column].span(ran[column].dropna())} {noun}"
+        for column, noun in (("clients", "clients a round"), ("dimension", "entries an update"))
+        if ran[column].notna().any()
+    ]
+    yield f"Data: {_cut(', '.join([listed(ran['workload']), *sizes]), 100)}."
+    given: dict[str, dict[str, None]] = {}
+    for entry in cells:
+        settings = flatten(entry.config)
+        for key in entry.overridden:
+            if "." in key and key in settings:
+                given.setdefault(key, {})[value_text(settings[key])] = None
+    # The scheme's own options come first, as a reviewer must match them to the deployment's.
+    keys = sorted(given, key=lambda key: not key.startswith("scheme."))
+    if words := " ".join(f"{key}={','.join(given[key])}" for key in keys):
+        yield f"Defaults, but for {words}."
+    for name in ran["scheme"].unique():
+        about = (one.about.get("scheme") for one in cells if one.config["scheme"]["name"] == name)
+        if text := next(about):
+            yield f"{name}: {suited(results, text)}"
+
+
+def _outcomes(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
+    """Each scheme and adversary at its worst setting. Adversaries that got the same share a row."""
+    cells = [rows for _, rows in groups(exposure.attacked(frame), "cell", "part")]
+    cells = [rows for rows in cells if verdict(rows) is not Verdict.NOT_APPLICABLE]
+    if not cells:
+        return [Bullets(["No attack reached a verdict, so this run shows nothing about privacy."])]
+    worst: dict[tuple[str, str], pd.DataFrame] = {}
+    for rows in sorted(cells, key=exposure.severity, reverse=True):
+        worst.setdefault((rows["scheme"].iloc[0], rows["attack"].iloc[0]), rows)
+    alike: dict[tuple[str, TableCell, str], list[str]] = {}
+    for (scheme, attack), rows in worst.items():
+        found = exposure.verdict_cell(rows)
+        key = scheme, TableCell(found.text, tone=found.tone), _came_out(rows)
+        alike.setdefault(key, []).append(attack)
+    shown, hidden = [*alike][:MOST_ROWS], [*alike][MOST_ROWS:]
+    caption = "The worst first."
+    if len(worst) < len(cells):
+        caption = "The worst first, each at its worst setting."
+    for name in dict.fromkeys(found.text for _, found, _ in shown):
+        caption += f" “{name}”: {MEANINGS[Verdict(name)]}"
+    if rest := Counter(key[1].text for key in hidden for _ in alike[key]):
+        counts = listed(f"{count} with “{name}”" for name, count in rest.items())
+        caption += f" Further pairs of scheme and adversary, not shown: {counts}."
+    lines: list[list[TableCell | str]] = [
+        [_cut(key[0], 24), _few(alike[key], 48), key[1], _cut(key[2], 90)] for key in shown
+    ]
+    return [Table("summary", caption, ["Scheme", "To whom", "Verdict", "What came out"], lines)]
+
+
+def _came_out(rows: pd.DataFrame) -> str:
+    found, facts = verdict(rows), exposure.what_came_out(rows)
+    if facts:
+        facts[0] = f"records: {facts[0]}"
+    elif found in (Verdict.UPDATE, Verdict.DATA):
+        facts.append("what a single client sent")
+    elif found is Verdict.MEAN:
+        facts.append("the mean of the updates")
+    if aborted := (rows["status"] == "aborted").sum():
+        facts.insert(0, f"{aborted} of {len(rows)} trials aborted")
+    return "; ".join(facts) or ("nothing" if found is Verdict.NOTHING else "not known")
+
+
+def _untested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
+    ran = frame[frame["status"].isin(["ok", "aborted"])]
+    yield "Stronger attacks, and faults in keys, devices or software. Nothing is proved safe."
+    if ran["client_nmse_db"].notna().any() and not exposure.what_came_out(ran):
+        yield "Whether records can be identified or copied, even from the mean: that needs data."
+    # A threat counts as tested only if every scheme met it.
+    met = [set(rows["attack"]) for _, rows in groups(ran, "scheme")] or [set()]
+    absent = [name for name, attacks in THREATS.items() if not all(m & {*attacks} for m in met)]
+    if "dropout.rate" not in ran or not (ran["dropout.rate"] > 0).any():
+        absent.append("clients that drop out")
+    if ran["accuracy"].isna().all():
+        absent.append("a whole training run")
+    if absent:
+        yield f"{'On some or all schemes' if met[1:] else 'On this scheme'}: {'; '.join(absent)}."
+    idle = {
+        "not applicable": frame.loc[frame["status"] == "not_applicable", "cell"].nunique(),
+        "failed": frame.loc[frame["status"] == "failed", "cell"].nunique(),
+        "not run yet": len({entry.key for entry in results.missing}),
+    }
+    if counts := [f"{count} {name}" for name, count in idle.items() if count]:
+        yield f"Cells without a result: {listed(counts)}."
+
+
+def _warnings(frame: pd.DataFrame) -> list[str]:
+    """Why cells failed, aborted or are inconclusive, and then what else may mislead."""
+    doubts = frame[frame["verdict"] == Verdict.INCONCLUSIVE]
+    broken = frame[frame["status"].isin(["failed", "aborted"])]
+    said: dict[str, list[str]] = {}
+    for rows, column in (broken, "reason"), (doubts, "verdict_reason"), (frame, "warnings"):
+        for scheme, own in groups(rows, "scheme"):
+            for sentence in listed_in(own[column]):
+                said.setdefault(sentence, []).append(scheme)
+    return [f"{_few(schemes, 40)}: {sentence}" for sentence, schemes in said.items()]
+
+
+def _fitted(sentences: Sequence[str], lines: int, where: str) -> Bullets:
+    """As many as fit in so many lines, and the number of the others."""
+    kept = [_cut(sentence, 3 * WIDTH) for sentence in sentences]
+    heights = [math.ceil(len(sentence.encode()) / WIDTH) for sentence in kept]
+    if sum(heights) <= lines:
+        return Bullets(kept)
+    count = sum(sum(heights[: end + 1]) < lines for end in range(len(kept)))
+    return Bullets([*kept[:count], f"And {len(kept) - count} more, in {where}."])
+
+
+def _few(names: Sequence[str], room: int) -> str:
+    """As many names as fit, and the number of the others."""
+    names = [_cut(name, room - 12) for name in dict.fromkeys(names)]
+    count = len(names)
+    while len(text := ", ".join(names[:count]).encode()) > room - 12 * (count < len(names)):
+        count -= 1
+    return text.decode() + (f" and {len(names) - count} more" if names[count:] else "")
+
+
+def _cut(text: str, room: int) -> str:
+    """Counted in bytes, since the letters that need several also tend to be wide."""
+    data = one_line(text).encode(errors="replace")
+    return data.decode() if len(data) <= room else data[: room - 3].decode(errors="ignore") + "…"
