@@ -169,7 +169,8 @@ def _chances(ring: Ring, max_failure: float, max_exposure: float) -> Iterator[st
         bound = bounds[place]
         chance = f"{bound:.0f}" if exact or not bound else f"at most {_rounded_up(bound):.2g}"
         if simulated and bound > LIKELY:
-            chance = f"about {simulated[place]:.2g} by simulation, and {chance}"
+            proved = f", and {chance}" if bound < 1 else ""
+            chance = f"about {simulated[place]:.2g} by simulation{proved}"
         yield f"Chance that {events[place]}: {chance} (limit {limit:g})."
 
 

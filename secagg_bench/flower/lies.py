@@ -5,6 +5,7 @@ from flwr.common.secure_aggregation.secaggplus_constants import Key, Stage
 from flwr.supercore.primitives.asymmetric import private_key_to_bytes, public_key_to_bytes
 
 import secagg_bench as sb
+from secagg_bench.checks import check_count
 from secagg_bench.flower.driver import FIRST_NODE, Fields, Tap, draw_key
 
 
@@ -44,7 +45,8 @@ class _FakeKeys(_Liar):
 LIARS = {"split_view": _BothLists, "late_client": _LateClient, "fake_keys": _FakeKeys}
 
 
-def act_out(lie: object, rng: np.random.Generator) -> Tap:
+def act_out(lie: object, clients: int, rng: np.random.Generator) -> Tap:
     if not (isinstance(lie, sb.Lie) and lie.name in LIARS):
         raise sb.NotApplicable("This lie has no form for Flower's messages.")
+    check_count("target", lie.target, at_least=0, at_most=clients - 1)
     return LIARS[lie.name](lie.target, rng)

@@ -79,7 +79,7 @@ class Ring:
 def outcomes(graph: Graph, corrupt: Flags, dropped: Flags) -> tuple[Flags, Flags]:
     """Whether each of (rings, clients), in ring order, fails; and whether it exposes or splits."""
     honest, reach = ~(corrupt | dropped), graph.group // 2
-    failed = (_window(~dropped, -reach, graph.group) < graph.threshold).any(axis=1)
+    failed = _window(~dropped, -reach, graph.group).min(axis=1) < graph.threshold
     rebuilt = honest & (_window(corrupt, -reach, graph.group) >= graph.threshold)
     cuts = honest & (_window(honest, 1, reach) == 0)
     return failed, rebuilt.any(axis=1) | (cuts.sum(axis=1) > 1) | (honest.sum(axis=1) < 2)

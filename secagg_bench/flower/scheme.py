@@ -70,7 +70,9 @@ class Flower(Settings, sb.Aggregator):
             sent = update if round.base is None else update + round.base.astype(update.dtype)
             return np.split(sent, cuts)
 
-        tap = lies.act_out(round.stand_in, round.rng("lie")) if round.stand_in else driver.Tap()
+        tap = driver.Tap()
+        if round.stand_in:
+            tap = lies.act_out(round.stand_in, len(round.updates), round.rng("lie"))
         exchange = driver.play(
             self,
             layers,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, blocks
+from secagg_bench.arrays import Flags, Floats, blocks
 from secagg_bench.checks import check_count, check_number
 from secagg_bench.errors import InputError
 
@@ -84,7 +84,7 @@ class Encoding:
         return bool(np.float32(self.quantization_range) >= 2**31)
 
     def levels(self, counts: Floats) -> Floats:
-        return np.rint(np.asarray(counts, float) / self.max_weight * self.quantization_range)
+        return np.asarray(np.rint(counts / self.max_weight * self.quantization_range))
 
     def variance(self) -> float:
         """Of a client's error on an entry: its stochastic rounding, and float32 arithmetic."""
@@ -107,18 +107,18 @@ class Encoding:
                 wanted = ratio * (change + start)
                 kept = wanted.clip(-limit, limit)
                 words = (kept + limit) / self.step
-                clipped += np.count_nonzero(kept != wanted)
-                blurred += np.count_nonzero((change != 0) & (np.abs(ratio * change) < self.step))
-                wrapped += np.count_nonzero(words >= 2**31)
+                clipped += _how_many(kept != wanted)
+                blurred += _how_many((change != 0) & (np.abs(ratio * change) < self.step))
+                wrapped += _how_many(words >= 2**31)
                 rounding += float((words % 1) @ (1 - words % 1)) * self.step**2
                 total += words
                 lost += wanted - kept
                 mean += change * count / counts.sum()
-            wrapped += np.count_nonzero(total >= self.modulus_range)
+            wrapped += _how_many(total >= self.modulus_range)
             clipping += float(lost @ lost)
             signal += float(mean @ mean)
         errors = (clipping * scale**2, rounding * scale**2) if ratios.any() else (0.0, np.inf)
-        return Losses(int(clipped), int(wrapped), int(blurred), *errors, signal)
+        return Losses(clipped, wrapped, blurred, *errors, signal)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,3 +165,7 @@ def are_copies(updates: Floats) -> bool:
 
 def _counts(value: float) -> bool:
     return isinstance(value, int) and value != 1
+
+
+def _how_many(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))

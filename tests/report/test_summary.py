@@ -25,7 +25,7 @@ def test_it_says_what_came_out_worst_first_and_what_is_unknown():
     results = run_of("control", "mean", "aborted", "update", "inapplicable", "missing", "doubtful")
     _, tested, _, table, _, untested, _, warnings = summary.section(results).blocks
     assert tested.items[0] == (
-        "mean, aborted, update and doubtful against curious_server, beside the control control."
+        "mean, aborted, update, doubtful against curious_server, beside the control control."
     )
     assert [(row[0], row[2].text, row[3]) for row in table.rows] == [
         ("update", "a client's update", "what a single client sent"),
@@ -59,7 +59,7 @@ def test_it_opens_the_reports_of_users_grids_alone(lab):
 def test_the_largest_summary_prints_as_one_page(tmp_path):
     """On paper as narrow as A4 and as short as US Letter."""
     cells, trials = [], {}
-    long = "Membership of women and men was measured. " * 5
+    long = "Sample Warning: many words, some of them wide. " * 5
     for number, kind in enumerate(["data", "update", "more", "doubtful", "mean", "failed"] * 2):
         for attack in range(2 if number else 9):
             key = f"{number} {attack}"

@@ -9,16 +9,17 @@ import pandas as pd
 from secagg_bench.report.document import Block, Bullets, Paragraph, Section, Table, TableCell
 from secagg_bench.report.frames import groups, listed, value_text
 from secagg_bench.report.render.text import one_line
-from secagg_bench.report.sections import exposure
+from secagg_bench.report.sections import exposure, service
 from secagg_bench.report.sections.medium import suited
 from secagg_bench.results.table import StoredRun, flatten
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict, verdict
 from secagg_bench.scoring.warnings import listed_in
 
-MOST_ROWS = 6
-WIDTH = 110  # letters in a printed line, with room for a wide font
-TESTED_LINES, UNTESTED_LINES, WARNING_LINES = 7, 6, 11
+# The page in printed lines, with room for a wide font, a long title and the headings.
+WIDTH, LINES = 110, 39
+MOST_ROWS, ROW_LINES = 6, 2.4
+FEWEST_LINES = 7  # for what was tested, however many warnings there are
 THREATS = {
     "an outsider on the links": ("eavesdropper", "eavesdropper_array"),
     "a curious server": ("curious_server", "collusion"),
@@ -33,15 +34,21 @@ def section(results: StoredRun) -> Section:
     frame = results.full
     judged = frame[~frame["control"].astype(bool)]
     frame = judged if len(judged) else frame
-    blocks = [
+    outcomes, untested = _outcomes(results, frame), [*_untested(results, frame)]
+    room = LINES - _height(untested) - 1
+    if isinstance(outcomes, Table):
+        room -= _height([outcomes.caption]) + round(ROW_LINES * len(outcomes.rows)) - 1
+    warnings = _fitted(_warnings(frame), room - FEWEST_LINES, "the notes and in results.csv")
+    room -= _height(warnings.items)
+    blocks: list[Block] = [
         Paragraph("What was tested"),
-        _fitted([*_tested(results, frame)], TESTED_LINES, "the rest of this report"),
+        _fitted([*_tested(results, frame)], room, "the rest of this report"),
         Paragraph("What came out, and to whom"),
-        *_outcomes(results, frame),
+        outcomes,
         Paragraph("What was not tested"),
-        _fitted([*_untested(results, frame)], UNTESTED_LINES, "the rest of this report"),
+        Bullets(untested),
         Paragraph("Warnings"),
-        _fitted(_warnings(frame) or ["None."], WARNING_LINES, "the notes and in results.csv"),
+        warnings,
     ]
     return Section("Summary", blocks, own_page=True)
 
@@ -55,13 +62,14 @@ def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     controls = [entry.config["scheme"]["name"] for entry in cells if entry.control]
     beside = [name for name in controls if name not in set(ran["scheme"])]
     yield (
-        f"{_cut(listed(ran['scheme']), 100)} against {_cut(listed(ran['attack']), 100)}"
-        + (f", beside the control {_cut(listed(beside), 30)}." if beside else ".")
+        f"{_few([*ran['scheme']], 110)} against {_few([*ran['attack']], 150)}"
+        + (f", beside the control {_few(beside, 30)}." if beside else ".")
     )
+    usual = quiet if len(quiet := service.undisturbed(ran)) else ran
     sizes = [
-        f"{COLUMNS[column].span(ran[column].dropna())} {noun}"
+        f"{COLUMNS[column].span(usual[column].dropna())} {noun}"
         for column, noun in (("clients", "clients a round"), ("dimension", "entries an update"))
-        if ran[column].notna().any()
+        if usual[column].notna().any()
     ]
     yield f"Data: {_cut(', '.join([listed(ran['workload']), *sizes]), 100)}."
     given: dict[str, dict[str, None]] = {}
@@ -73,19 +81,20 @@ def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     # The scheme's own options come first, as a reviewer must match them to the deployment's.
     keys = sorted(given, key=lambda key: not key.startswith("scheme."))
     if words := " ".join(f"{key}={','.join(given[key])}" for key in keys):
-        yield f"Defaults, but for {words}."
-    for name in ran["scheme"].unique():
-        about = (one.about.get("scheme") for one in cells if one.config["scheme"]["name"] == name)
-        if text := next(about):
-            yield f"{name}: {suited(results, text)}"
+        yield f"Options given: {words}"
+    for group in ("scheme", "attack"):
+        about = {one.config[group]["name"]: one.about.get(group) for one in cells}
+        for name in ran[group].unique():
+            if text := about[name]:
+                yield f"{name}: {suited(results, text)}"
 
 
-def _outcomes(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
+def _outcomes(results: StoredRun, frame: pd.DataFrame) -> Table | Bullets:
     """Each scheme and adversary at its worst setting. Adversaries that got the same share a row."""
     cells = [rows for _, rows in groups(exposure.attacked(frame), "cell", "part")]
     cells = [rows for rows in cells if verdict(rows) is not Verdict.NOT_APPLICABLE]
     if not cells:
-        return [Bullets(["No attack reached a verdict, so this run shows nothing about privacy."])]
+        return Bullets(["No attack reached a verdict, so this run shows nothing about privacy."])
     worst: dict[tuple[str, str], pd.DataFrame] = {}
     for rows in sorted(cells, key=exposure.severity, reverse=True):
         worst.setdefault((rows["scheme"].iloc[0], rows["attack"].iloc[0]), rows)
@@ -95,9 +104,10 @@ def _outcomes(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
         key = scheme, TableCell(found.text, tone=found.tone), _came_out(rows)
         alike.setdefault(key, []).append(attack)
     shown, hidden = [*alike][:MOST_ROWS], [*alike][MOST_ROWS:]
-    caption = "The worst first."
-    if len(worst) < len(cells):
-        caption = "The worst first, each at its worst setting."
+    caption = f"The worst first{', each at its worst setting' if len(worst) < len(cells) else ''}."
+    caption += " She is the adversary."
+    if any(exposure.what_came_out(rows) for rows in worst.values()):
+        caption += " A record is identified if she picks it out of a line-up of 100."
     for name in dict.fromkeys(found.text for _, found, _ in shown):
         caption += f" “{name}”: {MEANINGS[Verdict(name)]}"
     if rest := Counter(key[1].text for key in hidden for _ in alike[key]):
@@ -106,7 +116,7 @@ def _outcomes(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     lines: list[list[TableCell | str]] = [
         [_cut(key[0], 24), _few(alike[key], 48), key[1], _cut(key[2], 90)] for key in shown
     ]
-    return [Table("summary", caption, ["Scheme", "To whom", "Verdict", "What came out"], lines)]
+    return Table("summary", caption, ["Scheme", "To whom", "Verdict", "What came out"], lines)
 
 
 def _came_out(rows: pd.DataFrame) -> str:
@@ -149,21 +159,31 @@ def _warnings(frame: pd.DataFrame) -> list[str]:
     """Why cells failed, aborted or are inconclusive, and then what else may mislead."""
     doubts = frame[frame["verdict"] == Verdict.INCONCLUSIVE]
     broken = frame[frame["status"].isin(["failed", "aborted"])]
-    said: dict[str, list[str]] = {}
+    said: dict[str, dict[tuple[str, str], None]] = {}
     for rows, column in (broken, "reason"), (doubts, "verdict_reason"), (frame, "warnings"):
-        for scheme, own in groups(rows, "scheme"):
+        for pair, own in groups(rows, "scheme", "attack"):
             for sentence in listed_in(own[column]):
-                said.setdefault(sentence, []).append(scheme)
-    return [f"{_few(schemes, 40)}: {sentence}" for sentence, schemes in said.items()]
+                said.setdefault(sentence, {})[pair] = None
+    ran = frame[frame["status"] != "not_applicable"]
+
+    def concerning(schemes: Sequence[str], attacks: Sequence[str]) -> str:
+        some = set(ran.loc[ran["scheme"].isin(schemes), "attack"]) - set(attacks)
+        return _few(schemes, 40) + (f" against {_few(attacks, 48)}" if some else "")
+
+    lines = [f"{concerning(*zip(*said[one], strict=True))}: {one}" for one in said]
+    return lines or ["None."]
+
+
+def _height(sentences: Sequence[str]) -> int:
+    return sum(math.ceil(len(sentence.encode()) / WIDTH) for sentence in sentences)
 
 
 def _fitted(sentences: Sequence[str], lines: int, where: str) -> Bullets:
     """As many as fit in so many lines, and the number of the others."""
     kept = [_cut(sentence, 3 * WIDTH) for sentence in sentences]
-    heights = [math.ceil(len(sentence.encode()) / WIDTH) for sentence in kept]
-    if sum(heights) <= lines:
+    if _height(kept) <= lines:
         return Bullets(kept)
-    count = sum(sum(heights[: end + 1]) < lines for end in range(len(kept)))
+    count = next(end for end in range(len(kept)) if _height(kept[: end + 1]) >= lines)
     return Bullets([*kept[:count], f"And {len(kept) - count} more, in {where}."])
 
 
