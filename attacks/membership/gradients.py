@@ -170,8 +170,11 @@ def _is_transposed(module: nn.Module) -> bool:
 def _chosen(layers: Sequence[Layer]) -> list[Layer]:
     """A layer tells more the more entries it has for each position.
 
-    Among those that have plenty, the first are least changed by what she cannot know of a batch.
+    Among those that have plenty, the first are least changed by what she cannot know of a batch,
+    and one of a new shape adds more than another of the same.
     """
+    first = {layer.entries.shape: layer for layer in reversed(layers)}
+    layers = sorted(layers, key=lambda one: first[one.entries.shape] is not one)
     largest = max((layer.entries.size for layer in layers), default=0)
     worthy = [layer for layer in layers if layer.entries.size > SLIGHT * largest]
     best = sorted(worthy, key=lambda one: -min(one.entries.size / one.positions, PLENTY))[

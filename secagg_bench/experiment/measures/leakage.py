@@ -133,6 +133,8 @@ def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
     }
 
     def scores(scheme: Aggregator, attack: Attack) -> Row:
+        if (scheme, attack, federation) == (trial.scheme, trial.attack, trial.federation):
+            return row  # the cell is its own control
         # A plug-in's repr may omit options.
         key = repr((scheme, type(attack), vars(attack), type(trial.score), vars(trial.score)))
         if key not in trial.controls:

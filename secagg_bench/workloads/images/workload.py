@@ -13,6 +13,7 @@ from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.files.readers import check_path
 from secagg_bench.workloads.images.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
 from secagg_bench.workloads.images.folder import list_photos
+from secagg_bench.workloads.images.sample import ABOUT
 from secagg_bench.workloads.learning import LearningWorkload
 from secagg_bench.workloads.options import MODELS, check_flag
 from secagg_bench.workloads.partition import Dataset
@@ -52,7 +53,8 @@ class ImageWorkload(LearningWorkload):
 
     @property
     def any_scale(self) -> bool:
-        return bool(self.hub_name or self.lora_rank) or self.dataset in ("folder", "cifar10")
+        photos = self.dataset in ("folder", "cifar10", "sample_photos")
+        return photos or bool(self.hub_name or self.lora_rank)
 
     def load(self) -> Dataset:
         return load_dataset(self.dataset, self.path, self.side, self.client_folders)
@@ -62,7 +64,7 @@ class ImageWorkload(LearningWorkload):
 
     def reading(self) -> list[str]:
         if self.dataset != "folder":
-            return []
+            return [ABOUT] if self.dataset == "sample_photos" else []
         data, listing = (
             self.load(),
             list_photos(Path(str(self.path)).expanduser(), self.client_folders),

@@ -14,13 +14,12 @@ import pandas as pd
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.checks import check_memory
 from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.delimited import Sheet, decoded, place_of, tidy
+from secagg_bench.workloads.files.delimited import Sheet, place_of, tidy
 from secagg_bench.workloads.files.tensors import abridged
 from secagg_bench.workloads.partition import Dataset, set_aside
 from secagg_bench.workloads.tables.numbers import FORMS, GAPS, UNKNOWN, number
 from secagg_bench.workloads.tables.schema import GAP, Categories, Numbers, Schema
 
-MOST_BYTES = 50_000_000
 MOST_CATEGORIES = 100
 FEWEST_IN_CLASS = 5
 
@@ -79,8 +78,8 @@ class Cells:
         return Categories(self.name, tuple(one or GAP for one in self.distinct))
 
 
-def read_rows(path: Path, choices: Choices) -> Rows:
-    sheet = Sheet.of(path, decoded(path, MOST_BYTES), [choices.label])
+def read_rows(path: Path, text: str, choices: Choices) -> Rows:
+    sheet = Sheet.of(path, text, [choices.label])
     place = functools.partial(place_of, header=sheet.header, source=str(path))
     label = place(choices.label, option="label")
     client = None if choices.client is None else place(choices.client, option="client")

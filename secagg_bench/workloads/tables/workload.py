@@ -9,12 +9,14 @@ from typing import Any, ClassVar
 from secagg_bench.checks import check_choice
 from secagg_bench.errors import InputError
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.files.delimited import decoded
 from secagg_bench.workloads.files.readers import check_path, stamp
 from secagg_bench.workloads.learning import LearningWorkload
 from secagg_bench.workloads.partition import Dataset
 from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
 from secagg_bench.workloads.tables.schema import Schema
 
+MOST_BYTES = 50_000_000
 MARKS = {"point": ".", "comma": ","}
 
 
@@ -40,7 +42,7 @@ class TableWorkload(LearningWorkload):
     model: str | Mapping[str, Any] = "mlp"
 
     def __post_init__(self) -> None:
-        check_path(self.path)
+        self._check_path()
         if self.decimal is not None:
             check_choice("decimal", self.decimal, MARKS)
         if self.client == self.label:
@@ -59,11 +61,16 @@ class TableWorkload(LearningWorkload):
     def reading(self) -> list[str]:
         return [*self._rows().said, self.load().describe(self.noun)]
 
+    def _check_path(self) -> None:
+        check_path(self.path)
+
     def _rows(self) -> Rows:
         client = None if self.client is None else str(self.client)
         lists = _names(self.ignore), _names(self.categorical)
-        choices = Choices(str(self.label), client, *lists, MARKS.get(str(self.decimal)))
-        return _read(path := self.files()[0], choices, stamp(path))
+        return self._read(Choices(str(self.label), client, *lists, MARKS.get(str(self.decimal))))
+
+    def _read(self, choices: Choices) -> Rows:
+        return _read_file(path := self.files()[0], choices, stamp(path))
 
 
 def _names(given: object) -> tuple[str, ...]:
@@ -73,5 +80,5 @@ def _names(given: object) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=2)
-def _read(path: Path, choices: Choices, stamp: object) -> Rows:
-    return read_rows(path, choices)
+def _read_file(path: Path, choices: Choices, stamp: object) -> Rows:
+    return read_rows(path, decoded(path, MOST_BYTES), choices)

@@ -1,0 +1,55 @@
+"""A table that needs no file."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from secagg_bench.errors import InputError
+from secagg_bench.seeds import derive_rng
+from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
+from secagg_bench.workloads.tables.workload import TableWorkload
+
+ROWS = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleTable(TableWorkload):
+    """Synthetic loans, with numbers, categories and gaps."""
+
+    def reading(self) -> list[str]:
+        return ["The sample table is synthetic: loans drawn at random.", *super().reading()]
+
+    def files(self) -> Sequence[Path]:
+        return []
+
+    def _check_path(self) -> None:
+        if self.path is not None:
+            raise InputError("The sample table takes no path. For your own, use workload=table.")
+
+    def _read(self, choices: Choices) -> Rows:
+        return _loans(choices)
+
+
+@functools.lru_cache(maxsize=2)
+def _loans(choices: Choices) -> Rows:
+    rng = derive_rng(0, "loans")
+    age = rng.integers(19, 76, ROWS)
+    income = np.rint(rng.lognormal(9.8 + age / 80, 0.4))
+    amount = 100 * np.ceil(income * rng.uniform(0.05, 0.8, ROWS) / 100)
+    frame = pd.DataFrame(
+        {
+            "age": age,
+            "income": np.where(rng.random(ROWS) < 0.1, np.nan, income),
+            "amount": amount,
+            "months": rng.choice([12, 24, 36, 48, 60], ROWS),
+            "purpose": rng.choice(["car", "debt", "health", "house", "study", "travel"], ROWS),
+            "housing": rng.choice(["rented", "mortgaged", "owned"], ROWS, p=[0.5, 0.3, 0.2]),
+            "region": rng.choice(["centre", "east", "north", "south", "west"], ROWS),
+            "label": np.where(amount / income > rng.normal(0.55, 0.2, ROWS), "late", "repaid"),
+        }
+    )
+    return read_rows(Path("sample_table"), frame.to_csv(index=False), choices)
