@@ -15,7 +15,7 @@ Tensors: TypeAlias = tuple[tuple[str, int], ...]
 Peaks: TypeAlias = tuple[tuple[int, float], ...]  # each tensor's size and a magnitude, in order
 
 LARGE = 2**21  # entries of an update, from which a round's updates are shared and not copied
-BLOCK = 2**20  # entries that are worked on at once
+BLOCK = 2**16  # entries that are worked on at once, within the processor's cache
 
 
 def is_large(entries: int) -> bool:

@@ -15,8 +15,8 @@ def nmse_db(estimate: Floats, truth: Floats) -> Floats:
     error = energy = np.zeros(())
     for part in blocks(truth.shape[-1]):
         true = truth[..., part].astype(np.float64)
-        error = error + np.sum((estimate[..., part] - true) ** 2, axis=-1)
-        energy = energy + np.sum(true**2, axis=-1)
+        missed = estimate[..., part] - true
+        error, energy = error + np.vecdot(missed, missed), energy + np.vecdot(true, true)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(energy > 0, np.maximum(10 * np.log10(error / energy), FLOOR_DB), np.nan)
 

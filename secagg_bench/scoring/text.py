@@ -42,6 +42,12 @@ class TextScore(Score):
             "those found by a bag of equal size, of the commonest public tokens",
             "%",
         ),
+        Column(
+            "tokens_in_place",
+            "Tokens in place",
+            "of a text's positions, those that the guess matched to it has right",
+            "%",
+        ),
         Column("texts_guessed", "Texts guessed", "whole texts that she put forward", "count"),
     )
 
@@ -64,6 +70,7 @@ def text_scores(
         scores["records_exact"] = float(np.mean(shared.max(axis=1, initial=0) == 1))
         scores["texts_guessed"] = len(guesses)
         rows, columns = linear_sum_assignment(shared + (shared == 1), maximize=True)
+        scores["tokens_in_place"] = float(shared[rows, columns].sum() / len(truth))
         matched = {int(r): guesses[c] for r, c in zip(rows, columns, strict=True) if shared[r, c]}
         for row, text in enumerate(truth[:GALLERY_TEXTS] if len(guesses) else ()):
             pairs.append((decode(text), marked_words(decode(text), decode(matched.get(row, ())))))

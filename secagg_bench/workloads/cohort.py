@@ -41,7 +41,7 @@ class TrainingCohort(Cohort):
 
     @functools.cached_property
     def _held(self) -> weakref.WeakValueDictionary[object, Floats]:
-        """Large updates that are still in use, which a cell's controls then share."""
+        """A large model's updates that are still in use, which a cell's controls then share."""
         return weakref.WeakValueDictionary()
 
     def updates(
@@ -70,6 +70,6 @@ class TrainingCohort(Cohort):
         if not blocks:
             return np.empty((0, self.dimension), np.float32)
         updates = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-        if is_large(self.dimension):
+        if is_large(sum(parameter.numel() for parameter in task.model.parameters())):
             self._held[key] = updates
         return updates

@@ -128,6 +128,7 @@ def test_scores_by_hand():
     assert scores == {
         "records_exact": 1 / 2,
         "texts_guessed": 2,
+        "tokens_in_place": pytest.approx((1 + 2 / 3) / 2),
         "words_found": 3 / 4,
         "words_right": 3 / 5,
         "words_found_baseline": 1 / 4,

@@ -1,7 +1,8 @@
 """Sentences from a causal model, token by token (after DAGER, Petrov et al., NeurIPS 2024)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from secagg_bench.progress import counted
 
 BEAM, SHORTLIST = 1.5, 5  # prefixes kept, and prefixes tried on every layer, per sentence
 HOPELESS = math.log(1000)  # a prefix this much further out than those that may be true is dropped
-NEEDED = math.log(2)  # the least F ratio of a token that stays
+NEEDED = math.log(1.3)  # the least F ratio of a token that stays
 
 
 def find_sentences(
@@ -40,18 +41,34 @@ def find_sentences(
             best = torch.cat(near).topk(SHORTLIST * (count + 2), largest=False).indices
             tried = [tried[at] for at in sorted(best.tolist())]
         found = probe.last_inputs(layers, tried)
-        scores = _mean_log([spans[one].distance(x) for one, x in zip(layers, found, strict=True)])
-        order = scores.argsort()[: math.ceil(BEAM * count)].tolist()
         # Where the noise is slight, the search ends with the last sentence.
-        worst = _worst_believed(distances)
-        order = [at for at in order if scores[at] < max(worst, math.log(EXACT)) + HOPELESS]
-        beam = [tried[at] for at in order]
-        for at in order:
-            distances[tried[at]], inputs[tried[at]] = float(scores[at]), [x[at] for x in found]
+        worst, beam = max(_worst_believed(distances), math.log(EXACT)) + HOPELESS, []
+        for at, score in _nearest(list(spans.values()), found, math.ceil(BEAM * count)):
+            if score < worst:
+                beam.append(tried[at])
+                distances[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
         if not beam:
             break
     ends = _pruned(distances, inputs, list(spans.values()), count)
     return [end[len(opening) :] for end in ends if len(end) > len(opening)]
+
+
+def _nearest(
+    spans: Sequence[Span], found: Sequence[Tensor], count: int
+) -> Iterator[tuple[int, float]]:
+    """The inputs nearest to the spans, each judged by what it adds to those before it.
+
+    Otherwise the near twins of a loud sentence would crowd out a faint one.
+    """
+    left, taken = [x.clone() for x in found], torch.zeros(len(found[0]), dtype=torch.bool)
+    for _ in range(min(count, len(taken))):
+        scores = _mean_log([span.distance(x) for span, x in zip(spans, left, strict=True)])
+        at = int(scores.masked_fill(taken, math.inf).argmin())
+        yield at, float(scores[at])
+        taken[at] = True
+        for x in left:
+            direction = torch.nn.functional.normalize(x[at], dim=0)
+            x -= torch.outer(x @ direction, direction)
 
 
 def _worst_believed(distances: Mapping[Prefix, float]) -> float:
@@ -84,12 +101,26 @@ def _pruned(
         need = dict(zip(nodes, _mean_log(ratios).tolist(), strict=True))
         # Near twins hide each other's worth, so only some go before it is measured again.
         for _ in range(max(1, sum(value < NEEDED for value in need.values()) // 2)):
-            ends = _ends(tree)
-            weakest = min(ends, key=need.__getitem__)
-            if len(tree) > 1 and (need[weakest] < NEEDED or len(ends) > count):
+            weakest = min(_ends(tree), key=need.__getitem__)
+            if len(tree) > 1 and need[weakest] < NEEDED:
                 del tree[weakest]
-        if len(tree) == len(nodes):
-            return sorted(_ends(tree), key=need.__getitem__, reverse=True)
+        if len(tree) < len(nodes):
+            continue
+        branches = sorted(_branches(tree), key=lambda branch: sum(map(need.__getitem__, branch)))
+        if len(branches) <= count:
+            return [branch[0] for branch in reversed(branches)]
+        for node in branches[0]:
+            del tree[node]
+
+
+def _branches(tree: Mapping[Prefix, float]) -> list[list[Prefix]]:
+    """Each end, and the prefixes before it that no other end shares."""
+    children = Counter(node[:-1] for node in tree)
+    branches = [[end] for end in _ends(tree)]
+    for branch in branches:
+        while (parent := branch[-1][:-1]) and children[parent] == 1:
+            branch.append(parent)
+    return branches
 
 
 def _ends(tree: Mapping[Prefix, float]) -> list[Prefix]:
