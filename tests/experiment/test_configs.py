@@ -63,7 +63,12 @@ def test_python_and_the_command_line_share_their_names(configs, group, registry)
 
 @pytest.mark.parametrize(("group", "name"), shipped("experiment"))
 def test_every_experiment_plans(configs, group, name):
-    grid = plan(configs, [f"{group}={name}"])
+    try:
+        grid = plan(configs, [f"{group}={name}"])
+    except InputError as error:
+        if not re.search("Cannot fetch the model|Install the extra", str(error)):
+            raise
+        pytest.skip(str(error))
     assert {job.entry.part for job in grid.jobs} == set(grid.config.study.parts)
     assert grid.config.study.layout in LAYOUTS
     assert grid.out == Path("runs", name)

@@ -7,10 +7,11 @@ from itertools import islice
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure, Result, Round
-from secagg_bench.arrays import Floats
+from secagg_bench.arrays import Floats, mean_of_rows
 from secagg_bench.experiment.scrutiny.residuals import AGAIN, Residuals
 from secagg_bench.federation.loop import Played
 from secagg_bench.linear.estimation import decode_mean
+from secagg_bench.linear.groups import outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.scoring.errors import largest_entries, nmse_db
 from secagg_bench.scoring.updates import EXPOSED_DB
@@ -56,9 +57,13 @@ def trailing(round: Round, result: Result) -> str | None:
     members = list(result.contributors)
     truth, seen = round.mean_of(result.sent[members], members), at_server(round, result)
     shares = round.weights * np.isin(np.arange(len(round.weights)), members)
-    hers = (
-        np.zeros(len(truth)) if isinstance(seen, str) else decode_mean(seen, shares / shares.sum())
-    )
+    hers: Floats
+    if isinstance(seen, str):
+        hers = np.zeros(len(truth))
+    elif outright(seen):
+        hers = mean_of_rows(seen.values.real, (seen.gains[0] != 0) @ shares)
+    else:
+        hers = decode_mean(seen, shares / shares.sum())
     attacker, server = (float(nmse_db(mean, truth)) for mean in (hers, result.mean))
     if math.isnan(server) or attacker <= max(server + TRAILING_DB, ENOUGH_DB):
         return None

@@ -41,7 +41,9 @@ def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
 
     text = f"{span('population') or span('workload.clients') or span('clients') or 'the'} clients"
     if samples := span("workload.samples"):
-        text += f" of {samples} images"
+        text += f" of {samples} " + (
+            f"text(s) of up to {length} tokens" if (length := span("workload.length")) else "images"
+        )
     return f"{text}, d = {span('dimension')}" if size and span("dimension") else text
 
 
