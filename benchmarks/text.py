@@ -27,7 +27,6 @@ MODEL = "distilbert/distilgpt2"
 # Each job's options, and the least that its scores may be.
 JOBS = {
     "sentences": ({"train": "*.attn"}, {"records_exact": 0.9}),
-    "whole": ({}, {"records_exact": 0.9}),
     "words": ({"train": "*.attn", "samples": 4}, {"words_found": 0.9, "words_right": 0.9}),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }

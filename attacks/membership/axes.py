@@ -13,6 +13,7 @@ from secagg_bench.attacks.membership.gradients import Factors
 
 MOST_AXES = 4700  # beyond these, a covariance is diagonal plus low rank
 LOW_RANK = 400
+WIDE, LEANING = 1024, 0.3  # units, and the weight that their covariance adds to its diagonal
 OWN_CLASS = 0.6  # the weight of a class's own records in its covariance
 
 
@@ -39,6 +40,22 @@ class Basis:
         leading = randomized_svd(fitted, rank, n_iter=1, random_state=0)[2].T
         fresh = parts[0][min(len(fitted), len(parts[0]) - 1) :]
         return cls(leading, _floored(np.mean(cls(leading, leading[0])(fresh) ** 2, axis=0)))
+
+    @classmethod
+    def of_errors(cls, errors: Floats) -> Self:
+        """A wide layer has too few for its covariance, which then leans on its diagonal.
+
+        Their sizes have heavy tails, so the largest count for less.
+        """
+        rows, size = errors.shape
+        if not (WIDE < size <= MOST_AXES and rows < 4 * size and errors.any()):
+            return cls.of_samples(errors)
+        energies = np.vecdot(errors, errors)
+        tempered = errors / (energies[:, None] ** 0.25 + 1e-30)
+        moments = tempered.T @ tempered
+        moments += LEANING * np.diag(np.diag(moments))
+        powers, axes = torch.linalg.eigh(torch.from_numpy(moments / moments.trace()))
+        return cls(axes.numpy(), (powers.numpy().clip(0) + 1e-3 / size) * energies.mean())
 
     def __call__(self, vectors: Floats) -> Floats:
         flat = vectors.reshape(-1, vectors.shape[-1])

@@ -13,7 +13,7 @@ from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.aggregators.private import clipped
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases
-from secagg_bench.attacks.membership.gradients import Factors, Gradients, Layer
+from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.parameters import model_digest
@@ -79,7 +79,12 @@ class Background:
             real = real if real.shape[1] > 1 and real.any() else np.ones_like(real)
             errors, inputs = factors.errors[real], factors.inputs[real]
             self._means.append(errors.T @ inputs / np.float32(len(public)))
-            units, scale = Basis.of_samples(errors), _scale(errors, inputs) / len(public)
+            units, scale = Basis.of_errors(errors), _scale(errors, inputs) / len(public)
+            if len(inputs) > len(public) and inputs.shape[1] <= NARROW and errors.any():
+                # An adapter's few directions count by the errors that come with them.
+                energies = np.vecdot(errors, errors)
+                inputs = inputs * np.sqrt(energies / energies.mean())[:, None]
+                scale = len(inputs) / len(public)
             bases = self._input_bases(inputs, public)
             groups = np.array_split(np.arange(task.classes), len(bases))
             for basis, labels in zip(bases, groups, strict=True):

@@ -18,6 +18,7 @@ from secagg_bench.workloads.parameters import clone, sent_parameters
 
 MOST_LAYERS = 3
 MOST_VALUES = 2**17  # kept of one record, over all layers
+NARROW = 16  # features
 MOST_UNITS = 8192  # more are a vocabulary
 MOST_POSITIONS = 64  # beyond these, a gradient is kept whole
 SLIGHT = 0.01  # of the largest layer's entries: a layer that is not worth its time
@@ -129,7 +130,7 @@ class Gradients:
             for name in names:
                 module = self._model.get_submodule(name)
                 hooks.enter_context(module.register_forward_hook(functools.partial(keep, name)))
-            loss = len(records) * self._task.loss(self._model, *as_tensors(records, self._model))
+            loss = self._task.summed_loss(self._model, *as_tensors(records, self._model))
         once = {
             name: seen[0]
             for name, seen in calls.items()
@@ -177,11 +178,12 @@ def _chosen(layers: Sequence[Layer]) -> list[Layer]:
     layers = sorted(layers, key=lambda one: first[one.entries.shape] is not one)
     largest = max((layer.entries.size for layer in layers), default=0)
     worthy = [layer for layer in layers if layer.entries.size > SLIGHT * largest]
-    best = sorted(worthy, key=lambda one: -min(one.entries.size / one.positions, PLENTY))[
-        :MOST_LAYERS
-    ]
+    # An adapter is so narrow that it holds little, and costs little.
+    more = 2 if all(one.entries.shape[1] <= NARROW for one in worthy) else 1
+    best = sorted(worthy, key=lambda one: -min(one.entries.size / one.positions, PLENTY))
+    best = best[: more * MOST_LAYERS]
     totals = itertools.accumulate(layer.values for layer in best)
-    return best[: max(1, sum(total <= MOST_VALUES for total in totals))]
+    return best[: max(1, sum(total <= more * MOST_VALUES for total in totals))]
 
 
 def _folded(factors: Factors) -> Factors:

@@ -36,6 +36,7 @@ TAKEN = (*LABELS, *TEXTS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials"
 COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3
 # Where nothing copies them, it holds them in float32, and the room of this many more.
 WORKING_UPDATES = 24
+MODEL_BYTES = 2.5e9  # for a large model's activations, and the membership test's gradients
 
 # Controls by setting, so that a process computes them once for all schemes.
 _CONTROLS: dict[str, dict[Any, Row]] = {}
@@ -94,6 +95,8 @@ class Cell:
             whole = trial.workload.lean and size.weights is None and not trial.dropout.rate
             updates = min(updates, (1 if whole else 4) * size.clients + WORKING_UPDATES)
         own = trial.scheme.memory(size.clients, size.dimension) + attack.memory(size)
+        if trial.workload.uses_torch and is_large(size.dimension):
+            own += MODEL_BYTES
         return 4.0 * updates * size.dimension + own
 
     def described(self, reading: Sequence[str]) -> dict[str, Any]:

@@ -86,6 +86,10 @@ class Task:
 
         return cross_entropy(model, inputs, labels)
 
+    def summed_loss(self, model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+        """The sum over a batch of the loss that each record has by itself."""
+        return len(labels) * self.loss(model, inputs, labels)
+
     def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
         """The (clients, d) updates of clients that hold `data`. Seeds: for dropout and batches."""
         from secagg_bench.workloads.local import client_updates

@@ -42,6 +42,12 @@ class TextTask(Task):
         """The mean over the batch's predicted tokens, or over its records for a classifier."""
         return nn.functional.cross_entropy(*self.predict(model, inputs, labels), ignore_index=PAD)
 
+    def summed_loss(self, model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
+        logits, wanted = self.predict(model, inputs, labels)
+        each = nn.functional.cross_entropy(logits, wanted, ignore_index=PAD, reduction="none")
+        asked = (wanted != PAD).view(len(inputs), -1).sum(1)
+        return (each.view(len(inputs), -1).sum(1) / asked).sum()
+
     def evaluate(self, model: nn.Module, records: Records) -> float:
         """The share of the tokens, or labels, that it predicts."""
         judged = clone(model).to(self.device).eval()
