@@ -24,10 +24,11 @@ from secagg_bench.workloads.text import TextWorkload
 from secagg_bench.workloads.text.sources import python_sentences, sentences_of
 
 MODEL = "distilbert/distilgpt2"
+BLOCKS = "*.h.[01]"  # all that the attack reads of the whole model, at a sixth of the masking
 # Each job's options, and the least that its scores may be.
 JOBS = {
-    "sentences": ({"train": "*.attn"}, {"records_exact": 0.9}),
-    "words": ({"train": "*.attn", "samples": 4}, {"words_found": 0.9, "words_right": 0.9}),
+    "sentences": ({"train": BLOCKS}, {"records_exact": 0.9}),
+    "words": ({"train": BLOCKS, "samples": 4}, {"words_found": 0.9, "words_right": 0.9}),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }
 SHOWN = ("records_exact", "texts_guessed", "words_found", "words_right", "words_found_baseline")

@@ -43,10 +43,9 @@ def find_sentences(
         found = probe.last_inputs(layers, tried)
         # Where the noise is slight, the search ends with the last sentence.
         worst, beam = max(_worst_believed(distances), math.log(EXACT)) + HOPELESS, []
-        for at, score in _nearest(list(spans.values()), found, math.ceil(BEAM * count)):
-            if score < worst:
-                beam.append(tried[at])
-                distances[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
+        for at, score in _nearest(list(spans.values()), found, math.ceil(BEAM * count), worst):
+            beam.append(tried[at])
+            distances[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
         if not beam:
             break
     ends = _pruned(distances, inputs, list(spans.values()), count)
@@ -54,15 +53,20 @@ def find_sentences(
 
 
 def _nearest(
-    spans: Sequence[Span], found: Sequence[Tensor], count: int
+    spans: Sequence[Span], found: Sequence[Tensor], count: int, worst: float
 ) -> Iterator[tuple[int, float]]:
-    """The inputs nearest to the spans, each judged by what it adds to those before it.
+    """The inputs nearer than `worst` to the spans, each ranked by what it adds to those before.
 
-    Otherwise the near twins of a loud sentence would crowd out a faint one.
+    Otherwise the near twins of a loud sentence would crowd out a faint one. A true twin adds
+    little and that little is noisy, so `worst` applies to the whole input.
     """
-    left, taken = [x.clone() for x in found], torch.zeros(len(found[0]), dtype=torch.bool)
-    for _ in range(min(count, len(taken))):
-        scores = _mean_log([span.distance(x) for span, x in zip(spans, left, strict=True)])
+
+    def distances(inputs: Sequence[Tensor]) -> Tensor:
+        return _mean_log([span.distance(x) for span, x in zip(spans, inputs, strict=True)])
+
+    left, taken = [x.clone() for x in found], distances(found) >= worst
+    for _ in range(min(count, int((~taken).sum()))):
+        scores = distances(left)
         at = int(scores.masked_fill(taken, math.inf).argmin())
         yield at, float(scores[at])
         taken[at] = True
