@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
 
 from secagg_bench.arrays import Floats, Integers
 
@@ -37,7 +36,10 @@ def weigh(rehearsed: Floats, holders: Integers, labels: Integers) -> tuple[Float
     """
     records = np.arange(len(holders))
     rivals = (labels[:, None] == labels) & (holders[:, None] != holders)
-    gaps = (rehearsed[holders] - rehearsed[holders, records][:, None]) * rivals[..., None]
+    places = np.argsort(~rivals, axis=1, kind="stable")[:, : rivals.sum(axis=1).max(initial=0)]
+    rivals = np.take_along_axis(rivals, places, 1)
+    own = rehearsed[holders, records][:, None]
+    gaps = (rehearsed[holders[:, None], places] - own) * rivals[..., None]
     counts = np.maximum(rivals.sum(axis=1), 1)[:, None, None]
     scatter = (gaps - gaps.sum(axis=1, keepdims=True) / counts)[rivals]
     if not scatter.any():
@@ -45,7 +47,7 @@ def weigh(rehearsed: Floats, holders: Integers, labels: Integers) -> tuple[Float
     scale = scatter.std(axis=0)
     scale[scale == 0] = np.inf
     gaps /= scale
-    absent = np.where(rivals | (records[:, None] == records), 0, -np.inf)
+    absent = np.where(rivals, 0, -np.inf)
     (alone, plain_loss), (fitted, loss) = _fit(gaps[..., :1], absent), _fit(gaps, absent)
     if loss > plain_loss - CLEAR_GAIN:
         fitted = np.eye(len(scale))[0] * max(alone[0], LEAST_WEIGHT)
@@ -54,13 +56,14 @@ def weigh(rehearsed: Floats, holders: Integers, labels: Integers) -> tuple[Float
 
 
 def _fit(gaps: Floats, absent: Floats) -> tuple[Floats, float]:
-    """A conditional logit. `gaps` (line-ups, records, features) are from the true record's."""
+    """A conditional logit. `gaps` (line-ups, rivals, features) are from the true record's."""
     penalties = np.where(np.arange(gaps.shape[2]) < 2, FAVOURED, OTHER)
 
     def loss(trial: Floats) -> tuple[float, Floats]:
         odds = gaps @ trial + absent
-        slope = np.tensordot(softmax(odds, axis=1), gaps, 2) + penalties * trial
-        return logsumexp(odds, axis=1).sum() + penalties @ trial**2 / 2, slope
+        totals = np.logaddexp.reduce(odds, axis=1, initial=0, keepdims=True)  # its own odds are 0
+        slope = np.tensordot(np.exp(odds - totals), gaps, 2) + penalties * trial
+        return totals.sum() + penalties @ trial**2 / 2, slope
 
     found = minimize(loss, np.zeros(len(penalties)), jac=True, method="L-BFGS-B")
     return found.x, found.fun

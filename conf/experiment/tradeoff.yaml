@@ -1,16 +1,17 @@
 # @package _global_
-# Each scheme trains for 10 rounds while each attack watches. Schemes without noise take a twentieth
-# of the clients in a round, and private ones as many as their noise calls for, at an epsilon of 4
-# over a client's turns. Links are encrypted wherever they can be, except on the control.
+# Each scheme trains for 10 rounds while each attack watches. A round takes a tenth of the clients,
+# or more where noise calls for it. Private schemes have an epsilon of 4 over a client's turns.
+# Links are encrypted wherever they can be, except on the control.
 hydra:
   sweeper:
-    params:  # for every part
+    params:  # for every part; an option applies to the schemes and attacks that have it
       workload.clients: 500
       workload.fewer_clients: true
       federation.encrypted_uplink: true
       federation.encrypted_downlink: true
       measure: training
       measure.rounds: 10
+      measure.participants: 0.1
       measure.optimiser: sgd
       measure.momentum: 0.5
       measure.learning_rate: 0.4  # where tuning starts
@@ -20,102 +21,107 @@ hydra:
 study:
   title: Which scheme should I use?
   layout: tradeoff
+  workers: 2
   parts:
-    reference: [scheme=plain, attack=none]
     plain:
       - scheme=plain
-      - federation.encrypted_uplink=false
+      - &clear federation.encrypted_uplink=false
       - federation.encrypted_downlink=false
-      - &small measure.participants=0.05
-      - &attacks attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint
-      - &few attack.participants=5
-      - &twice attack.rounds=2
-    plain_encrypted: [scheme=plain, scheme.name=plain_encrypted, *small, *attacks, *few, *twice]
+      # A server that reads every upload has no need to do more.
+      - &listeners attack=eavesdropper,eavesdropper_array,curious_client,curious_server
+    plain_encrypted: [scheme=plain, &sealed scheme.name=plain_encrypted, *listeners]
     secagg:
       - scheme=secagg
       - &shortcut scheme.shortcut=true
-      - *small
       - &lies attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,late_client,split_view,fake_keys,disaggregation,imprint
-      - *few
-      - *twice
+      - &few attack.participants=5
+      - &twice attack.rounds=2
     secagg_signed:
-      [scheme=secagg, scheme.name=secagg_signed, scheme.active=true, *shortcut, *small, *lies, *few, *twice]
+      [scheme=secagg, scheme.name=secagg_signed, scheme.active=true, *shortcut, *lies, *few, *twice]
     in the air:
-      - scheme=ota_optimized,ota_masked
+      - scheme=ota_optimized
       - &snr scheme.snr_db=20
-      - &analogue federation.encrypted_uplink=false
-      - *small
-      - *attacks
+      - *clear
+      - &on_air attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint
       - *few
       - *twice
+    masks in the air: [scheme=ota_masked, *snr, *clear, *on_air, *few, *twice, &once trials=1]
     local_dp:
       - scheme=local_dp
+      - &turns scheme.rounds=null
       - &clipping measure.error_feedback=false
-      - &tenth measure.participants=0.1
-      - *attacks
+      - attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint
       - *few
       - *twice
     central_dp:
       - &central scheme=central_dp
       - &correlated scheme.noise=correlated
-      - &three scheme.rounds=3
       - &third measure.participants=0.3
+      - *turns
       - *clipping
-      - *attacks
-      - *few
-      - *twice
+      - *listeners
     secagg_dp, every byte:
       - &masked scheme=secagg_dp
       - &sparse scheme.sparse=true
-      - &ten scheme.rounds=10
+      - &everyone measure.participants=null
+      - *turns
       - *clipping
       - &curious attack=curious_server
     secagg_dp:
       - *masked
       - *sparse
       - *shortcut
-      - *ten
+      - *everyone
+      - *turns
       - *clipping
       - attack=eavesdropper,eavesdropper_array,curious_client,late_client,split_view,fake_keys,disaggregation,imprint
       - *few
       - *twice
-    secagg_dp, colluders: [*masked, *sparse, *ten, *clipping, attack=collusion, &once trials=1]
+    secagg_dp, colluders:
+      [*masked, *sparse, *everyone, *turns, *clipping, attack=collusion, *once]
     ota_dp:
       - scheme=ota_dp
       - &dense scheme.keep=1  # under this much noise, sparse decoding loses more than it saves
       - &whole scheme.compression=1
       - &linear scheme.decoder=linear
       - *snr
-      - *analogue
-      - *ten
+      - *clear
+      - *everyone
+      - *turns
       - *clipping
-      - *attacks
+      - *on_air
       - *few
       - *twice
 
-    epsilon, a tenth:
-      - *masked
-      - *sparse
-      - *shortcut
-      - *tenth
-      - *clipping
-      - *curious
-      - &epsilons scheme.epsilon=1,4,8,32
-    epsilon, three tenths: [*masked, *sparse, *shortcut, *three, *third, *clipping, *curious, *epsilons]
-    epsilon, everyone: [*masked, *sparse, *shortcut, *ten, *clipping, *curious, *epsilons]
-    epsilon, correlated: [*central, *correlated, *tenth, *clipping, attack=curious_client, *epsilons]
+    # Other settings of the same schemes, which compete for the advice too.
+    planning, no noise: [scheme=plain, *sealed, *everyone, "attack=eavesdropper,eavesdropper_array"]
+    planning, a tenth:
+      [*masked, *sparse, *shortcut, *turns, *clipping, *curious, &epsilons "scheme.epsilon=1,4,8,32"]
+    planning, three tenths: [*masked, *sparse, *shortcut, *third, *turns, *clipping, *curious, *epsilons]
+    planning, everyone: [*masked, *sparse, *shortcut, *everyone, *turns, *clipping, *curious, *epsilons]
+    planning, correlated: [*central, *correlated, *turns, *clipping, attack=curious_client, *epsilons]
 
     audit, shared noise:
       - *masked
       - *sparse
       - *shortcut
-      - *ten
+      - *everyone
+      - *turns
       - *clipping
       - &audit attack=audit
-      - attack.rounds=10
+      - &throughout attack.rounds=10
       - *once
     audit, in the air:
-      [scheme=ota_dp, *dense, *whole, *linear, *snr, *analogue, *ten, *clipping, *audit, attack.rounds=10, *once]
-    audit, local: [scheme=local_dp, *tenth, *clipping, *audit, *once]
+      [scheme=ota_dp, *dense, *whole, *linear, *snr, *clear, *everyone, *turns, *clipping, *audit, *throughout, *once]
+    audit, local: [scheme=local_dp, *turns, *clipping, *audit, *once]
     audit, central:
-      [*central, *correlated, *three, *third, *clipping, *audit, attack.view=client, attack.rounds=3, *once]
+      [*central, *correlated, *third, *turns, *clipping, *audit, attack.view=client, attack.rounds=3, *once]
+
+    antennas:
+      - scheme=ota_optimized,ota_perturbed,ota_masked
+      - *snr
+      - *clear
+      - attack=eavesdropper
+      - measure=breaking_point
+      - workload.clients=20
+      - *once

@@ -201,6 +201,10 @@ class Aggregator(ABC):
     def turn_limit(self) -> TurnLimit | None:
         return None
 
+    def for_turns(self, needed: int) -> "Aggregator":
+        """Itself, for a run that takes `needed` turns of some client."""
+        return self
+
     def for_schedule(self, rounds: int, spacing: int) -> "Aggregator":
         """Itself, for a run of `rounds` rounds in which a client's turns are `spacing` apart."""
         return self

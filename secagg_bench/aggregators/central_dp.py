@@ -43,7 +43,7 @@ class CentralDP(AdaptiveClipping):
         return "the server"
 
     def turn_limit(self) -> TurnLimit:
-        return TurnLimit(self.rounds, (self.spacing or 1) if self._correlated else 1)
+        return TurnLimit(self.turns, (self.spacing or 1) if self._correlated else 1)
 
     def for_schedule(self, rounds: int, spacing: int) -> Self:
         if not self._correlated:
@@ -58,8 +58,8 @@ class CentralDP(AdaptiveClipping):
     def composition(self) -> float:
         """The columns of C only fall, so the earliest and closest turns are the worst."""
         if not self._correlated:
-            return self.rounds
-        turns = range(0, self._horizon, self.spacing or 1)[: self.rounds]
+            return self.turns
+        turns = range(0, self._horizon, self.spacing or 1)[: self.turns]
         return squared_sensitivity(tuple(turns), self._horizon)
 
     def run_clipped(self, round: Round) -> Outcome:
@@ -102,4 +102,4 @@ class CentralDP(AdaptiveClipping):
 
     @property
     def _horizon(self) -> int:
-        return self.horizon or self.rounds * (self.spacing or 1)
+        return self.horizon or self.turns * (self.spacing or 1)

@@ -8,7 +8,7 @@ clients earns no amplification.
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -25,13 +25,14 @@ DEFAULT_EPSILON = 4.0
 class Private(Aggregator):
     """Noise calibrated to (`epsilon`, `dp_delta`) over `rounds` turns of each client.
 
-    A `noise_multiplier` replaces `epsilon`: it is a round's noise over the sensitivity.
+    A `noise_multiplier` replaces `epsilon`: it is a round's noise over the sensitivity. With
+    `rounds` None, a client has as few turns as fill a training run, and one in any other.
     """
 
     epsilon: float | None = DEFAULT_EPSILON
     noise_multiplier: float | None = None
     dp_delta: float = 1e-5
-    rounds: int = 1
+    rounds: int | None = 1
     clip_norm: float = 1.0
 
     def __post_init__(self) -> None:
@@ -43,8 +44,15 @@ class Private(Aggregator):
             raise InputError("epsilon and noise_multiplier each fix the other. Give one of them.")
         check_number("dp_delta", self.dp_delta, above=0, below=1)
         # Within these, the noise's variance and its square stay far inside float64's range.
-        check_count("rounds", self.rounds, at_most=10**12)
+        check_count("rounds", self.turns, at_most=10**12)
         check_number("clip_norm", self.clip_norm, at_least=1e-20, at_most=1e20)
+
+    @property
+    def turns(self) -> int:
+        return 1 if self.rounds is None else self.rounds
+
+    def for_turns(self, needed: int) -> Self:
+        return replace(self, rounds=needed) if self.rounds is None else self
 
     @property
     def disclosure(self) -> Disclosure:
@@ -55,7 +63,7 @@ class Private(Aggregator):
         return "nobody"
 
     def turn_limit(self) -> TurnLimit:
-        return TurnLimit(self.rounds)
+        return TurnLimit(self.turns)
 
     def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
         variance = self.noise_variance(clients, dimension)
@@ -66,13 +74,13 @@ class Private(Aggregator):
             "epsilon": epsilon,
             "noise_multiplier": math.sqrt(variance) / self.sensitivity(clients, dimension),
             "dp_delta": self.dp_delta,
-            "privacy_unit": f"a client, in up to {self.rounds:,} of the rounds",
+            "privacy_unit": f"a client, in up to {self.turns:,} of the rounds",
             "trusts": self.trusts(),
         }
 
     def composition(self) -> float:
         """The squared sensitivity of all of a client's turns, in units of one turn's."""
-        return self.rounds
+        return self.turns
 
     def sensitivity(self, clients: int, dimension: int) -> float:
         """Δ: the largest Euclidean norm of what one client puts under the noise."""

@@ -125,7 +125,7 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
         grid = self._grid(clients, dimension)
         norm = self.clip_norm / grid.step
         if self.noise_multiplier is None:
-            total = skellam_variance(norm, dimension, self.epsilon, self.rounds, self.dp_delta)
+            total = skellam_variance(norm, dimension, self.epsilon, self.turns, self.dp_delta)
         else:
             total = (self.noise_multiplier * norm) ** 2
         share = total / self.honest(clients)

@@ -119,8 +119,15 @@ def _parts(config: DictConfig) -> dict[str, list[str]]:
         isinstance(parts, DictConfig) and all(isinstance(one, ListConfig) for one in parts.values())
     ):
         raise InputError("study.parts must give each part's name a list of KEY=VALUE lines.")
-    own = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
-    return {str(name): [*own, *part] for name, part in parts.items()}
+    shared = config.hydra.sweeper.params or {}
+
+    def with_shared(part: Sequence[str]) -> list[str]:
+        """The options that go with a shared choice lapse in a part that makes its own."""
+        swapped = {str(line).partition("=")[0] for line in part}.intersection(shared, GROUPS)
+        kept = [key for key in shared if key.partition(".")[0] not in swapped]
+        return [*(f"{key}={shared[key]}" for key in kept), *part]
+
+    return {str(name): with_shared(part) for name, part in parts.items()}
 
 
 class _Planner:

@@ -17,7 +17,7 @@ from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAbor
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.federation.optimiser import ServerOptimiser
-from secagg_bench.federation.schedule import Turns
+from secagg_bench.federation.schedule import Turns, too_few
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.ota.pilots import Deception
 from secagg_bench.seeds import derive_rng, derive_seed
@@ -158,7 +158,8 @@ class Loop:
         if result is not None:
             result = replace(result, cost=cost)
             self.ledger.first = self.ledger.first or (round, result)
-            if self.optimiser is not None and not (plan.models or plan.discarded):
+            spoilt = self.training and plan.stand_in and too_few(result.contributors, len(clients))
+            if self.optimiser is not None and not (plan.models or plan.discarded or spoilt):
                 self.model = self.optimiser.step(result.mean)
                 self._require(self.optimiser.finite, index)
         own, own_sent = (

@@ -1,7 +1,7 @@
 """Who takes part in which round, and the limit that clients put on their own turns."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,13 +29,17 @@ class Schedule:
 
     def __post_init__(self) -> None:
         self._draw(0)
-        needed = -(-self.rounds * self.count // self.clients)
-        if self.most is not None and needed > self.most:
+        if self.most is not None and (needed := self.turns) > self.most:
             raise InputError(
                 f"Its epsilon holds for scheme.rounds={self.most} turns of each client, and "
                 f"{self.rounds} rounds of {self.count} of {self.clients} clients need {needed}. "
                 f"Set scheme.rounds={needed}, or lower measure.rounds or measure.participants."
             )
+
+    @property
+    def turns(self) -> int:
+        """The lowest limit under which the run can be filled."""
+        return -(-self.rounds * self.count // self.clients)
 
     @property
     def spacing(self) -> int:
@@ -66,6 +70,11 @@ class Schedule:
     def _draw(self, index: int) -> tuple[int, ...]:
         rng = derive_rng(self.seed, "participants", index)
         return sample_clients(self.clients, self.count, self.group_size, rng)
+
+
+def too_few(clients: Sized, scheduled: int) -> bool:
+    """Whether the mean of these would do the model more harm than good."""
+    return 4 * len(clients) < scheduled
 
 
 class Turns:

@@ -23,6 +23,8 @@ def sparsify(updates: Floats, *, keep: float = 0.1, delta: float | None = None) 
         return np.where(np.abs(updates) >= delta, updates, 0)
     d = updates.shape[-1]
     count = kept_count(d, keep)
+    if count == d:
+        return updates.copy()
     sparse = np.zeros_like(updates)
     for update, row in zip(np.atleast_2d(updates), np.atleast_2d(sparse), strict=True):
         sizes = np.abs(update)

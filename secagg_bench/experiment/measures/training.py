@@ -15,7 +15,7 @@ from secagg_bench.experiment.tuning import Setting, imitation, tune
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
-from secagg_bench.federation.schedule import Schedule
+from secagg_bench.federation.schedule import Schedule, too_few
 from secagg_bench.federation.settings import check_participants
 from secagg_bench.options import whole
 from secagg_bench.protocol.graph import share_of
@@ -61,6 +61,7 @@ class Training(Measure):
 
     def check(self, trial: Trial) -> None:
         size = trial.workload.size()
+        trial = self._fitted(trial, size.clients)
         schedule = self._schedule(trial, size.clients)
         scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
         check_participants(scheme, "measure.participants", schedule.count, size.dimension)
@@ -72,6 +73,7 @@ class Training(Measure):
             raise NotApplicable(
                 "Training needs a model and data, and the workload has updates only."
             )
+        trial = self._fitted(trial, cohort.clients)
         if not self.tuning:
             return self._train(trial, cohort)
         setting, tried = self._tuned(trial, cohort)
@@ -141,13 +143,18 @@ class Training(Measure):
         options = self.learning_rate, self.optimiser == "adam", self.tuning
         return _TUNED.setdefault(key, tune(train, scheme, public, *options))
 
+    def _fitted(self, trial: Trial, clients: int) -> Trial:
+        return replace(trial, scheme=trial.scheme.for_turns(self._unlimited(trial, clients).turns))
+
     def _schedule(self, trial: Trial, clients: int) -> Schedule:
+        limit = trial.scheme.turn_limit()
+        return replace(self._unlimited(trial, clients), most=None if limit is None else limit.most)
+
+    def _unlimited(self, trial: Trial, clients: int) -> Schedule:
         size, count = trial.federation.group_size, self.participants or clients
         if count < 1:
             count = min(max(share_of(clients, count) // size * size, size, 2), clients)
-        limit = trial.scheme.turn_limit()
-        most = None if limit is None else limit.most
-        return Schedule(clients, int(count), self.rounds, most, size, trial.seed)
+        return Schedule(clients, int(count), self.rounds, None, size, trial.seed)
 
     def _loop(self, trial: Trial, cohort: Cohort, schedule: Schedule) -> Loop:
         assert cohort.task is not None
@@ -165,10 +172,8 @@ def _plans(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> Iterator[Pla
     for index in range(schedule.rounds):
         plan = hers[index] if index < len(hers) else Plan()
         if plan.participants:
-            # The mean of so few would do the model more harm than good.
-            yield replace(
-                plan, discarded=plan.discarded or 4 * len(plan.participants) < schedule.count
-            )
+            few = too_few(plan.participants, schedule.count)
+            yield replace(plan, discarded=plan.discarded or few)
         else:
             lone = loop.targets[0] if plan.interferes and len(loop.targets) == 1 else None
             yield replace(plan, participants=schedule.cohort(index, including=lone))
