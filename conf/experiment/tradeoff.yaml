@@ -42,7 +42,7 @@ study:
       - scheme=ota_optimized
       - &snr scheme.snr_db=20
       - *clear
-      - &on_air attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint
+      - &on_air attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint,channel_lie,pilot_spoofing
       - *few
       - *twice
     masks in the air: [scheme=ota_masked, *snr, *clear, *on_air, *few, *twice, &once trials=1]
@@ -89,9 +89,11 @@ study:
       - *everyone
       - *turns
       - *clipping
-      - *on_air
+      - attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint,channel_lie
       - *few
       - *twice
+    ota_dp, false pilots:
+      [scheme=ota_dp, *dense, *whole, *linear, *snr, *clear, *everyone, *turns, *clipping, attack=pilot_spoofing, *once]
 
     # Other settings of the same schemes, which compete for the advice too.
     planning, no noise: [scheme=plain, *sealed, *everyone, "attack=eavesdropper,eavesdropper_array"]
