@@ -81,6 +81,23 @@ def test_a_schedule_spends_the_budget_on_a_clients_turns(digits, options):
         train(digits, scheme, "none", participants=5)
 
 
+@pytest.mark.parametrize(("participants", "turns"), [(2, 1), (5, 3), (None, 6)])
+def test_a_scheme_without_a_limit_gets_as_few_turns_as_fill_the_run(digits, participants, turns):
+    fitted, given = (
+        train(digits, sb.load_scheme("local_dp", rounds=one), "none", participants=participants).row
+        for one in (None, turns)
+    )
+    assert fitted | {"seconds": 0} == given | {"seconds": 0}
+
+
+def test_the_server_does_not_train_on_the_one_upload_that_her_lie_opened(digits):
+    lied, forged = (
+        column(train(digits, "secagg", one, rounds=1, learning_rate=50), "accuracy")
+        for one in ("split_view", sb.load_attack("imprint", bins=2))
+    )
+    assert lied == forged
+
+
 @dataclass(frozen=True, kw_only=True)
 class Insistent(sb.Attack):
     def plan(self, public, rng):

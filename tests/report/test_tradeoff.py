@@ -16,7 +16,7 @@ SHARED = {"epsilon": 4, "trusts": "the clients"}
 def run(scheme, attack, accuracy, leak, limit, part="options", cost=10, **more):
     row = {"status": "ok", "reason": "", "accuracy": accuracy, "channel_uses": cost, "rounds": 2}
     row |= {"records_identified": leak, "records_identified_bound": limit, "records_scored": 400}
-    return part, scheme, attack, {"clients": 50, "population": 500, **row, **more}
+    return part, scheme, attack, {"clients": 50, "population": 500, "analogue": 0, **row, **more}
 
 
 RUNS = [
@@ -84,10 +84,48 @@ def test_a_scheme_is_advised_against_lies_only_if_it_met_them(lie, expected):
     assert advice([*(one for one in RUNS if one[2] != "fake_keys"), *lie])[LIES] == expected
 
 
+def test_a_scheme_that_fails_against_a_listener_is_not_shown_as_untested():
+    table = blocks(RUNS)[0]["overview"]
+    notes = {row[0].text: row[table.header.index(LIES)].note for row in table.rows}
+    assert notes["sealed"] == notes["quiet"] == "no limit"
+
+
+def test_a_false_pilot_counts_against_a_scheme_in_the_air():
+    air = [run("air", one, 0.88, 0.01, 0.1, cost=1) for one in ("eavesdropper", "curious_server")]
+    assert advice([*RUNS, *air])[OUTSIDER] == "air"
+    spoofed = run("air", "pilot_spoofing", 0.88, 0.01, 0.12, cost=1)
+    assert advice([*RUNS, *air, spoofed])[OUTSIDER] == "sealed"
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "limit", "size"), [(0.82, 0.1, 20), (0.8, 0.1, 50), (0.82, 0.3, 50)]
+)
+def test_no_point_of_the_planning_plot_beats_the_advice(accuracy, limit, size):
+    cheaper = run("shared", "curious_server", accuracy, 0.02, limit, "planning", 4, clients=20,
+                  dp_delta=1e-5, **SHARED)  # fmt: skip
+    named = blocks([*RUNS, cheaper])[0]
+    advised = {row[0]: row[1].note for row in named["advice"].rows}
+    column = named["overview"].header.index(CURIOUS)
+    starred = [row[0].note for row in named["overview"].rows if "★" in row[column].text]
+    assert starred == [advised[CURIOUS]] == [f"{size} a round, ε = 4"]
+
+
+def test_the_findings_follow_the_results():
+    before = " ".join(blocks(RUNS)[1])
+    assert "within its proven limit in all 5 cells" in before
+    assert f"shared trusts the clients. Its limit is too high against: {LIES}." in before
+    assert "Without a radio" not in before
+    air = run("air", "curious_server", 0.84, 0.02, 0.1, cost=1, analogue=1)
+    broken = run("local", "collusion", 0.4, 0.5, 0.08)
+    after = " ".join(blocks([*RUNS, air, broken])[1])
+    assert "EXCEEDS its limit beyond chance for collusion on local." in after
+    assert "the same rule picks shared against the curious server: 83.0%" in after
+
+
 def test_the_planning_plots_have_a_line_for_each_size_of_round():
     sweep = [
         run("shared", "curious_server", size / 1000 + epsilon / 100, 0.02, epsilon / 40,
-            part=f"epsilon {size}", clients=size, epsilon=epsilon, dp_delta=1e-5)
+            part=f"planning {size}", clients=size, epsilon=epsilon, dp_delta=1e-5)
         for size in (50, 500)
         for epsilon in (4, 1)
     ]  # fmt: skip

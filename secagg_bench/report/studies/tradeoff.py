@@ -1,7 +1,7 @@
 """The report of `experiment=tradeoff`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -10,87 +10,67 @@ from secagg_bench.report.document import (
     Block,
     Bullets,
     Paragraph,
-    Plot,
     Section,
-    Series,
     Table,
     TableCell,
     bullets,
 )
 from secagg_bench.report.frames import (
-    curve,
     groups,
     listed,
     mean_cell,
-    mean_of,
     require,
     score_table,
     where,
 )
 from secagg_bench.report.sections import limits, training
 from secagg_bench.report.sections.training import LEAK, LIMIT
+from secagg_bench.report.studies import tradeoff_planning
+from secagg_bench.report.studies.tradeoff_planning import size_text
+from secagg_bench.report.studies.tradeoff_standing import (
+    CURIOUS,
+    CURIOUS_SERVER,
+    Standing,
+    cost,
+    refuted,
+    standings,
+)
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, number
-from secagg_bench.scoring.intervals import pooled_share
 from secagg_bench.scoring.warnings import listed_in
 
-CURIOUS = "curious_server"
-# Each adversary's attacks. A server that interferes can also just watch.
-ADVERSARIES = {
-    "Outsider, one antenna": ("eavesdropper",),
-    "Outsider, array": ("eavesdropper_array",),
-    "Client, or whoever gets the models": ("curious_client",),
-    "Curious server": (CURIOUS,),
-    "Server with half the clients": ("collusion",),
-    "Server that picks participants": (CURIOUS, "disaggregation"),
-    "Server that picks the model": (CURIOUS, "imprint"),
-    "Server that lies": (CURIOUS, "late_client", "split_view", "fake_keys"),
-}
 ACCURACY, USES = COLUMNS["accuracy"], "Channel uses in all"
-
-
-@dataclass(frozen=True)
-class Standing:
-    """Every scheme against one adversary."""
-
-    trials: Mapping[str, pd.DataFrame]  # by scheme, of her attack that identified the most
-    options: Mapping[str, choice.Option]
-    best_accuracy: float  # of any scheme that is left alone
-
-    @property
-    def qualified(self) -> list[choice.Option]:
-        return choice.qualified(list(self.options.values()), self.best_accuracy)
-
-    @property
-    def advice(self) -> choice.Option | None:
-        return choice.recommend(list(self.options.values()), self.best_accuracy)
+BY_ATTACK = {"Scheme": "scheme", "Attack": "attack"}
+BREAKING = (
+    "Exposing a whole update is far harder than identifying records, so holding out here does not "
+    "qualify a scheme. These are single rounds of a small federation."
+)
 
 
 def sections(results: StoredRun) -> list[Section]:
-    frame = where(results.full, status="ok", measure="training")
-    planning, audits = (frame[frame["part"].str.startswith(one)] for one in ("epsilon", "audit"))
+    ran = where(results.full, status="ok")
+    frame = where(ran, measure="training").dropna(subset="accuracy")
+    planning, audits = (frame[frame["part"].str.startswith(one)] for one in ("planning", "audit"))
     attacks = frame.drop(index=[*planning.index, *audits.index]).dropna(subset=LIMIT)
     alone = dict(groups(where(attacks, attack=CURIOUS), "scheme"))
     require(alone, "training runs that an attack watched")
-    reference = where(frame, part="reference")
-    best = max(rows["accuracy"].mean() for rows in (*alone.values(), reference))
-    standings = {
-        name: _standing(attacks, hers, best)
-        for name, hers in ADVERSARIES.items()
-        if attacks["attack"].isin(hers[1:] or hers).any()
+    variants = tradeoff_planning.variants(planning, attacks)
+    undisturbed = alone | {
+        name: next(groups(rows, "attack"))[1] for name, rows in groups(variants, "option")
     }
+    best = max(rows["accuracy"].mean() for rows in undisturbed.values())
+    against = standings(pd.concat([attacks.assign(option=attacks["scheme"]), variants]), best)
+    advised = {one.advice.scheme for one in against.values() if one.advice}
+    shown = {name: rows for name, rows in undisturbed.items() if name in {*alone, *advised}}
+    findings = [*_findings(against), *_encryption(against), *_caveats(attacks)]
+    breaking = limits.breaking_points(results, ran)
     return [
         Section(
-            "The answer",
-            [
-                Paragraph(_setting(attacks)),
-                _advice(standings, alone, best),
-                Bullets([*_findings(standings), *_encryption(standings), *_caveats(attacks)]),
-            ],
+            "The answer", [Paragraph(_setting(attacks)), _advice(against, best), Bullets(findings)]
         ),
-        Section("Every scheme against every adversary", [_overview(standings, alone)]),
-        Section("Planning a privacy budget", _planning(planning, reference)),
+        Section("Every scheme against every adversary", [_overview(against, shown)]),
+        Section("Planning a privacy budget", tradeoff_planning.section(planning)),
         Section(
             "Round by round",
             [
@@ -101,39 +81,15 @@ def sections(results: StoredRun) -> list[Section]:
         Section(
             "Guarantees and audits",
             [
+                *bullets([*_held(frame), *limits.audit_findings(audits)]),
                 *training.guarantees(results, attacks, []),
+                *_own_limits(attacks, against[CURIOUS_SERVER]),
                 *limits.audit(results, audits, []),
-                *bullets(list(limits.audit_findings(audits))),
             ],
         ),
+        Section("Breaking points", [Paragraph(BREAKING), *breaking] if breaking else []),
         Section("Every run", _details(frame, attacks, alone)),
     ]
-
-
-def _standing(attacks: pd.DataFrame, hers: tuple[str, ...], best: float) -> Standing:
-    trials, options = {}, {}
-    for scheme, rows in groups(attacks[attacks["attack"].isin(hers)], "scheme"):
-        runs = dict(groups(rows, "attack"))
-        # That her attacks do not fit a scheme proves nothing, unless it trusts nobody.
-        if not runs.keys() & set(hers[1:] or hers) and not rows["trusts"].eq("nobody").all():
-            continue
-        limit = rows[LIMIT].max()
-        # She interferes in a round or two. If that gains her anything, she could do so in all.
-        gains = CURIOUS in runs and limit > 1.01 * runs[CURIOUS][LIMIT].max()
-        if gains or any(map(_refuted, runs.values())):
-            limit = 1.0
-        trials[scheme] = max(runs.values(), key=lambda run: run[LEAK].fillna(0).mean())
-        accuracy = trials[scheme]["accuracy"].mean()
-        options[scheme] = choice.Option(scheme, accuracy, limit, _cost(trials[scheme]))
-    return Standing(trials, options, best)
-
-
-def _refuted(run: pd.DataFrame) -> bool:
-    return bool(pooled_share(run[LEAK], run["records_scored"]).low > run[LIMIT].max())
-
-
-def _cost(rows: pd.DataFrame) -> float:
-    return float((rows["channel_uses"] * rows["rounds"]).mean())
 
 
 def _limit(option: choice.Option) -> str:
@@ -150,25 +106,19 @@ def _setting(attacks: pd.DataFrame) -> str:
     )
 
 
-def _advice(
-    standings: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame], best: float
-) -> Table:
+def _advice(against: Mapping[str, Standing], best: float) -> Table:
     rows: list[list[TableCell | str]] = []
-    for adversary, standing in standings.items():
+    for adversary, standing in against.items():
         if (advice := standing.advice) is None:
             rows.append([adversary, TableCell("none of these schemes", tone="severe")])
             rows[-1] += [NOTHING] * 4
             continue
         trials = standing.trials[advice.scheme]
-        note = f"{alone[advice.scheme]['clients'].iloc[0]:,.0f} a round"
-        if trials["epsilon"].notna().any():
-            note += f", ε = {mean_of(trials, 'epsilon')}"
-        if trials["federation.encrypted_uplink"].all():
-            note += ", encrypted"
+        first = trials.iloc[0]
         rows.append(
             [
                 adversary,
-                TableCell(advice.scheme, note=note, tone="calm"),
+                TableCell(first["scheme"], note=size_text(first), tone="calm"),
                 mean_cell(ACCURACY, trials),
                 mean_cell(COLUMNS[LEAK], trials),
                 TableCell(_limit(advice), advice.limit),
@@ -177,19 +127,16 @@ def _advice(
         )
     caption = (
         "One scheme for each adversary. Its accuracy, leak and cost come from the same runs: those "
-        f"of her attack that identified the most. The most accurate run of the study reaches "
-        f"{ACCURACY.text(best)}."
+        f"of her strongest attack. Every setting on this page competes. The most accurate of them "
+        f"reaches {ACCURACY.text(best)}."
     )
     header = ["Against", "Use", ACCURACY.label, COLUMNS[LEAK].label, COLUMNS[LIMIT].label, USES]
     return Table("advice", caption, header, rows)
 
 
-def _findings(standings: Mapping[str, Standing]) -> Iterator[str]:
-    trusting: dict[str, str] = {}
-    for adversary, standing in standings.items():
-        if (advice := standing.advice) is not None:
-            trusts = standing.trials[advice.scheme]["trusts"].iloc[0]
-            trusting |= {advice.scheme: trusts} if isinstance(trusts, str) else {}
+def _findings(against: Mapping[str, Standing]) -> Iterator[str]:
+    for adversary, standing in against.items():
+        if standing.advice is not None:
             continue
         protecting = [one for one in standing.options.values() if one.protects]
         if not protecting:
@@ -200,24 +147,37 @@ def _findings(standings: Mapping[str, Standing]) -> Iterator[str]:
             f"{adversary}: of the schemes with a low enough limit, the most accurate is "
             f"{nearest.scheme}, which trains to only {ACCURACY.text(nearest.accuracy)}."
         )
-    for scheme, trusts in trusting.items():
-        yield f"{scheme} trusts {trusts}."
-    curious = standings["Curious server"]
+    curious = against[CURIOUS_SERVER]
     digital = [
         one
-        for one in curious.qualified
-        if one != curious.advice and curious.trials[one.scheme]["federation.encrypted_uplink"].all()
+        for one in curious.options.values()
+        if not curious.trials[one.scheme]["analogue"].eq(1).any()
     ]
-    for one in digital:
+    wired = choice.recommend(digital, curious.best_accuracy)
+    if wired is not None and wired != curious.advice:
         yield (
-            f"On digital links, {one.scheme} also qualifies against the curious server: "
-            f"{ACCURACY.text(one.accuracy)} under a limit of {_limit(one)}, for "
-            f"{number(one.cost)} channel uses."
+            f"Without a radio, the same rule picks {wired.scheme} against the curious server: "
+            f"{ACCURACY.text(wired.accuracy)} under a limit of {_limit(wired)}, for "
+            f"{number(wired.cost)} channel uses."
         )
+    picks = [(one.advice, one) for one in against.values()] + [(wired, curious)]
+    trusting = {
+        pick.scheme: one.trials[pick.scheme]["trusts"].iloc[0] for pick, one in picks if pick
+    }
+    for scheme, trusts in trusting.items():
+        if isinstance(trusts, str):
+            open_to = [
+                name
+                for name, one in against.items()
+                if scheme in one.options and not one.options[scheme].protects
+            ]
+            yield f"{scheme} trusts {trusts}." + (
+                f" Its limit is too high against: {'; '.join(open_to)}." if open_to else ""
+            )
 
 
-def _encryption(standings: Mapping[str, Standing]) -> Iterator[str]:
-    outsider = standings.get("Outsider, array")
+def _encryption(against: Mapping[str, Standing]) -> Iterator[str]:
+    outsider = against.get("Outsider, array")
     if outsider is not None and {"plain", "plain_encrypted"} <= outsider.options.keys():
         clear, sealed = (outsider.options[one] for one in ("plain", "plain_encrypted"))
         yield (
@@ -238,7 +198,7 @@ def _caveats(attacks: pd.DataFrame) -> Iterator[str]:
     if "scheme.antennas" in attacks:
         antennas = attacks["scheme.antennas"].max()
         air = "one antenna" if antennas == 1 else f"{antennas:.0f} antennas"
-        yield f"Over the air the server has {air}, and tells no lies about channels."
+        yield f"Over the air the server has {air}."
     if "scheme.active" in attacks:
         private = attacks.dropna(subset=["epsilon", "scheme.active"])
         if len(unsigned := private[~private["scheme.active"].astype(bool)]):
@@ -248,14 +208,14 @@ def _caveats(attacks: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def _overview(standings: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]) -> Table:
+def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]) -> Table:
     def leak(standing: Standing, scheme: str) -> TableCell:
         if scheme not in standing.options:
             return TableCell("not run", tone="muted")
         option = standing.options[scheme]
         shown = mean_cell(COLUMNS[LEAK], standing.trials[scheme])
         note = "no limit" if _limit(option) == "none" else f"limit {_limit(option)}"
-        if option.protects and option.accuracy != alone[scheme]["accuracy"].mean():
+        if option.protects and abs(option.accuracy - alone[scheme]["accuracy"].mean()) > 0.005:
             note += f", trains to {option.accuracy:.0%}"
         shown = replace(shown, text=shown.text + " ★" * (option == standing.advice), note=note)
         if option in standing.qualified:
@@ -264,59 +224,45 @@ def _overview(standings: Mapping[str, Standing], alone: Mapping[str, pd.DataFram
 
     rows: list[list[TableCell | str]] = [
         [
-            TableCell(scheme, note=f"{own['clients'].iloc[0]:,.0f} a round"),
+            TableCell(own["scheme"].iloc[0], note=size_text(own.iloc[0])),
             mean_cell(ACCURACY, own),
-            TableCell(number(_cost(own)), _cost(own)),
-            *(leak(standing, scheme) for standing in standings.values()),
+            TableCell(number(cost(own)), cost(own)),
+            *(leak(standing, scheme) for standing in against.values()),
         ]
         for scheme, own in alone.items()
     ]
     caption = (
         "The records that each adversary identifies over the whole run, above the proven limit. A "
-        "star marks the advice. A server that interferes is scored on the clients that she meddles "
-        "with, and loses rounds of training by it. Where interfering once raises her limit, none "
-        "is given, since she could do it in every round."
+        "star marks the advice. One that interferes is scored on the clients that she meddles "
+        "with, and loses rounds of training by it; where she has no better attack, she listens. "
+        "If interfering once raises her limit, none is given, since she could do it in every round."
     )
-    return Table("overview", caption, ["Scheme", "Accuracy", USES, *standings], rows)
+    return Table("overview", caption, ["Scheme", "Accuracy", USES, *against], rows)
 
 
-def _planning(frame: pd.DataFrame, reference: pd.DataFrame) -> list[Block]:
-    if frame.empty:
-        return []
-    names = frame["scheme"] + frame["clients"].map(", {:,.0f} a round".format)
-    if "scheme.noise" in frame:
-        names = names.mask(frame["scheme.noise"] == "correlated", names + ", correlated")
-    cohorts = list(groups(frame, names))
-    accuracy = [curve(name, rows, "epsilon", "accuracy", group=name) for name, rows in cohorts]
-    limit = 100 * frame.groupby("epsilon")[LIMIT].max()
-    epsilons, scored = limit.index.tolist(), frame[LEAK].notna().any()
-    if len(reference):
-        level = [100 * reference["accuracy"].mean()] * len(epsilons)
-        accuracy.append(Series("no privacy, everyone", epsilons, level, style="reference"))
-    leaks = [curve(name, rows, "epsilon", LEAK) for name, rows in cohorts if scored]
-    leaks.append(Series("proven limit", epsilons, limit.tolist(), style="reference"))
-    leaks.append(Series("a guess", epsilons, [1.0] * len(epsilons), style="reference"))
-    who = listed(
-        f"{attack} on {scheme}" for (scheme, attack), _ in groups(frame, "scheme", "attack")
-    )
+def _held(frame: pd.DataFrame) -> Iterator[str]:
+    runs = [rows for _, rows in groups(frame.dropna(subset=LEAK), "cell") if rows[LIMIT].max() < 1]
+    if over := [
+        f"{run['attack'].iloc[0]} on {run['scheme'].iloc[0]}" for run in runs if refuted(run)
+    ]:
+        yield f"The leak EXCEEDS its limit beyond chance for {listed(over)}."
+    elif runs:
+        yield f"The leak is within its proven limit in all {len(runs)} cells that have one."
+
+
+def _own_limits(attacks: pd.DataFrame, curious: Standing) -> list[Table]:
+    rows = attacks[attacks["scheme"].isin([one.scheme for one in curious.qualified])]
     caption = (
-        f"Accuracy against ε by the size of a round, at δ = {frame['dp_delta'].iloc[0]:g}. Each "
-        "client takes as few turns as fill the run."
+        "The schemes that qualify against the curious server, under each attack. The limit and the "
+        "analytic ε are her own, for the run as she played it."
     )
-    leaked = f"The leak in the same runs, for {who}, and the highest of their proven limits."
-    columns = "accuracy", LEAK, LIMIT, "noise_multiplier", "tuned_learning_rate", "tuned_clip_norm"
-    by = {"Scheme": names, "ε": frame["epsilon"]}
-    return [
-        Plot("epsilon-accuracy", caption, "ε", ACCURACY.axis, accuracy, x_log=True),
-        Plot("epsilon-leak", leaked, "ε", COLUMNS[LEAK].axis, leaks, x_log=True, y_log=True),
-        *score_table("epsilon", "The same runs.", frame, {**by}, columns, folded=True),
-    ]
+    columns = "accuracy", LEAK, LIMIT, "epsilon_analytic"
+    return score_table("own-limits", caption, rows, {**BY_ATTACK}, columns)
 
 
 def _details(
     frame: pd.DataFrame, attacks: pd.DataFrame, alone: Mapping[str, pd.DataFrame]
 ) -> list[Block]:
-    by = {"Scheme": "scheme", "Attack": "attack"}
     columns = "accuracy", "records_scored", LEAK, "records_identified_chance", LIMIT
     caption = "Each attack on each scheme, with the analytic ε of her own view."
     runs = pd.concat(alone.values())
@@ -330,7 +276,7 @@ def _details(
     ]
     settings = "clients", "tuned_learning_rate", "tuned_clip_norm"
     return [
-        *score_table("runs", caption, attacks, {**by}, (*columns, "epsilon_analytic"), True),
+        *score_table("runs", caption, attacks, {**BY_ATTACK}, (*columns, "epsilon_analytic"), True),
         *score_table("tuning", tuned, runs, {"Scheme": "scheme"}, settings, True),
         *bullets(notes),
     ]
