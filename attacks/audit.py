@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats
 from secagg_bench.attacks.analyst import Inference, with_warnings
 from secagg_bench.attacks.base import Attack
@@ -74,8 +75,9 @@ class Audit(Attack):
         told = () if view.heard is None else view.heard.warnings()
         guesses = _Guesses(np.zeros(len(plan.canaries)), np.zeros(public.clients), told)
         if (observation := view.among(public.clients)) is not None:
+            clip_norm = view.clip_norm or public.disclosure.clip_norm
             guesses = _Guesses(
-                _log_odds(observation, plan, view.clip_norm or public.disclosure.clip_norm),
+                _log_odds(observation, plan, replace(public.disclosure, clip_norm=clip_norm)),
                 view.information(observation, public.clients),
                 told,
             )
@@ -148,12 +150,12 @@ class _Guesses(Heard):
         return "The audit keeps only its guesses."
 
 
-def _log_odds(observation: Observation, plan: Plan, clip_norm: float | None) -> Floats:
+def _log_odds(observation: Observation, plan: Plan, told: Disclosure) -> Floats:
     """Each canary's log-likelihood ratio, with the other clients taken for Gaussian noise."""
     matrix = observation.compression
-    expected = matrix.apply(np.stack(list(plan.canaries.values()))).astype(np.float64)
-    if clip_norm is not None:
-        limit = clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
+    expected = matrix.apply(told.signed(np.stack(list(plan.canaries.values())))).astype(np.float64)
+    if told.clip_norm is not None:
+        limit = told.clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
         expected *= np.minimum(1, limit / np.linalg.norm(expected, axis=1, keepdims=True))
     # The other canaries are present half of the time.
     power, gains, who = float(np.mean(expected**2)) / 2, observation.gains, list(plan.canaries)

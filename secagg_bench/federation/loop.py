@@ -213,6 +213,8 @@ class Loop:
         if result is not None:
             if recipient or (self.training and not self.federation.encrypted_downlink):
                 downlink = Broadcast.of(transcript, result.mean, round.weights)
+                if self.public.disclosure.majority:
+                    downlink = downlink.as_vote()
             else:
                 self._follows = False
         if uplink is not None and self.training:

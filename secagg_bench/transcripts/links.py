@@ -30,6 +30,15 @@ class Broadcast(Heard):
         shares = own / own.sum()
         return cls(mean, transcript.contributors, shares, transcript.mean_noise(mean, shares))
 
+    def as_vote(self) -> "Broadcast":
+        """If it is the majority of signs: the mean that it suggests, were the signs independent.
+
+        By Bussgang's theorem the sign of a Gaussian holds 2/π of its power, and the rest is noise.
+        """
+        mean = self.mean * float(np.sqrt(np.pi / 2 * self.shares @ self.shares))
+        variance = self.noise.variance * np.pi / 2 + (1 - 2 / np.pi) * float(np.mean(mean**2))
+        return replace(self, mean=mean, noise=replace(self.noise, variance=variance))
+
     def raw(self) -> Floats:
         return self.mean
 

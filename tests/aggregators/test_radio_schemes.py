@@ -78,6 +78,11 @@ def test_signs_are_not_called_private(signalling):
     assert scores(scheme, "curious_server", SHORT / 100)["attacker_mean_nmse_db"] < -15
 
 
+def test_a_vote_that_is_broadcast_and_canaries_that_become_signs_are_read_as_such():
+    assert scores("ota_sign", "curious_client", SHORT)["attacker_mean_nmse_db"] < -2
+    assert scores("ota_sign", sb.load_attack("audit", canaries=30), SHORT)["epsilon_lower"] > 1.5
+
+
 def test_zeros_among_signs_rule_out_strangers_and_no_member():
     cohort = ImageWorkload(clients=2).draw(0, "cpu")
     task, truth, signs = cohort.task, cohort.truth, np.sign(cohort.updates([0]))

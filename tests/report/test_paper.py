@@ -15,7 +15,8 @@ from secagg_bench.results.table import StoredRun
 
 TINY = [
     *("trials=1", "workload.clients=2", "workload.samples=2", "workload.epochs=0"),
-    *("workload=npz", "scheme.sigma=0.1,1.0", "attack.antennas=1,3"),
+    *("workload=npz", "scheme.sigma=0.1,1.0", "attack.antennas=3"),
+    *("attack.condition=1,100", "scheme.snr_db=20"),
 ]
 
 
@@ -36,7 +37,7 @@ def blocks(results):
 
 
 def findings(results):
-    return " ".join(paper.sections(results)[0].blocks[0].items)
+    return " ".join(f"{word.text}: {line}" for word, line in paper.sections(results)[0].blocks[1].entries)
 
 
 def rewritten(results, change):
@@ -52,7 +53,7 @@ def rewritten(results, change):
 def test_a_whole_run_fills_every_section(results):
     assert set(results.full["status"]) == {"ok"}
     titles = [section.title for section in paper.sections(results)]
-    assert [section.title for section in document(results).sections][:6] == titles
+    assert set(titles) <= {section.title for section in document(results).sections}
 
 
 def test_figure_1_plots_the_runs_errors(results):
@@ -92,17 +93,23 @@ def test_agreement_respects_digits_and_inequalities(stated, ours, verdict):
     assert next(claim for claim in CLAIMS if claim.stated == stated).verdict(ours) == verdict
 
 
-@pytest.mark.parametrize(("sign", "words"), [(1, "went with"), (-1, "did not protect")])
-def test_the_verdict_on_the_conjecture_follows_the_data(sign, words, results):
+@pytest.mark.parametrize(("cost", "word"), [(0.1, "reproduces"), (9, "does not reproduce")])
+def test_a_claims_outcome_follows_the_data(cost, word, results):
     changed = rewritten(
-        results, lambda config, row: {"client_sent_nmse_db": sign * row.get("cond_attacker", 0)}
+        results, lambda config, row: {"decode_nmse_db": cost * ("sigma" in config["scheme"])}
     )
-    assert f"a high condition number {words}" in findings(changed)
+    assert f"{word}: The paper finds that perturbation" in findings(changed)
+
+
+def test_numbers_that_follow_from_our_scaling_of_w_are_called_fitted(results):
+    theirs = {"sigma_max": 141.47, "sigma_min": 141.42, "cond_server": 1.0}
+    changed = rewritten(results, lambda config, row: {"dimension": 7850, "symbols": 3925, **theirs})
+    assert "fitted: Of the 3 numbers that section IV gives for W*, 3 agree" in findings(changed)
 
 
 def test_a_broken_bound_is_reported(results):
     broken = rewritten(results, lambda config, row: {"cond_true": 1e9})
-    assert "Bound (15) held in 0 of" in findings(broken)
+    assert "does not reproduce: Bound (15) held in 0 of" in findings(broken)
 
 
 def test_a_partial_run_shows_only_what_it_has(results):

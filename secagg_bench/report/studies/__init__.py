@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from secagg_bench.report.document import Section
-from secagg_bench.report.studies import comparison, leakage, paper, protocol, text, tradeoff
+from secagg_bench.report.studies import comparison, leakage, paper, protocol, radio, text, tradeoff
 from secagg_bench.results.table import StoredRun
 
 LAYOUTS: dict[str, Callable[[StoredRun], list[Section]]] = {
@@ -11,6 +11,7 @@ LAYOUTS: dict[str, Callable[[StoredRun], list[Section]]] = {
     "leakage": leakage.sections,
     "paper": paper.sections,
     "protocol": protocol.sections,
+    "radio": radio.sections,
     "text": text.sections,
     "tradeoff": tradeoff.sections,
 }

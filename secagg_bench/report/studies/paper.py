@@ -4,12 +4,31 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Section, bullets
+from secagg_bench.report.document import Paragraph, Section, bullets
 from secagg_bench.report.frames import listed, value_text, where
-from secagg_bench.report.studies import paper_bounds, paper_conjecture, paper_figure, paper_numbers
+from secagg_bench.report.sections import conjecture
+from secagg_bench.report.studies import (
+    paper_bounds,
+    paper_figure,
+    paper_numbers,
+    paper_perturbation,
+)
+from secagg_bench.report.studies.paper_outcomes import summary
 from secagg_bench.results.table import StoredRun
 
 MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
+PAPER = (
+    "The paper is “Inverse Feasibility in Over-the-Air Federated Learning”, by Piotrowski, "
+    "Ismayilov, Frey and Cavalcante (arXiv 2211.14115). M clients, its nodes, compress d entries "
+    "to s symbols with a shared matrix: a Gaussian A, or W*, which is optimised. Each may add a "
+    "secret matrix G with entries of size σ. L maps all their updates to what the server receives, "
+    "and cond(L) is its largest singular value over its least. F₁₀ is the paper's bound (15) on "
+    "cond(L) at t = 10, which fails with a probability of at most 2·exp(−t²/2)."
+)
+LASTLY = (
+    "The paper closes with a conjecture that it does not test: a system that gives eavesdroppers a "
+    "high condition number gains protection."
+)
 
 
 def sections(results: StoredRun) -> list[Section]:
@@ -19,22 +38,23 @@ def sections(results: StoredRun) -> list[Section]:
     frame = _with_models(frame[frame["scheme.matrix"].notna()])
     draws = frame.dropna(subset="cond_bound")
     rounds = where(frame, attack="none").dropna(subset="decode_nmse_db")
-    attacks = frame.dropna(subset=["cond_attacker", "client_sent_nmse_db"])
+    spread = conjecture.cells(frame)
     findings = [
         *paper_numbers.findings(draws),
         *paper_bounds.findings(draws),
         *paper_figure.findings(rounds),
-        *paper_conjecture.findings(attacks),
     ]
+    tested = Paragraph(" ".join([LASTLY, *conjecture.findings(spread)]))
     assumed = list(_assumptions(draws, rounds))
     return [
-        Section("Findings", bullets(findings)),
+        Section(
+            "What reproduces, and what does not", [Paragraph(PAPER), *summary(findings), tested]
+        ),
         Section("The numbers of section IV", paper_numbers.blocks(draws)),
         Section("The paper's Figure 1", paper_figure.blocks(results, rounds)),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
-        Section(
-            "Does conditioning stop an eavesdropper?", paper_conjecture.blocks(results, attacks)
-        ),
+        Section("Does a high condition number stop her?", conjecture.blocks(spread)),
+        Section("Do the perturbations?", paper_perturbation.blocks(frame)),
         Section("What we assumed, and where we differ", bullets(assumed)),
     ]
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Plot
 from secagg_bench.report.frames import curve, groups, mean_of, named, score_table, where
+from secagg_bench.report.studies.paper_outcomes import NO, YES, Finding
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 
@@ -17,14 +18,15 @@ SWEEPS = (
 )
 
 
-def findings(draws: pd.DataFrame) -> Iterator[str]:
+def findings(draws: pd.DataFrame) -> Iterator[Finding]:
     draws = draws.drop_duplicates(["cell", "trial"])
     if draws.empty:
         return
-    counts = []
+    counts, kept = [], []
     for column, bound in BOUNDS.items():
         finite = draws[draws[bound] < math.inf]
         held = (finite[column] <= finite[bound] * (1 + 1e-9)).sum()
+        kept.append(held == len(finite))
         counts.append(f"{COLUMNS[bound].label} held in {held} of {len(finite)} draws")
     text = f"{counts[0]} where it is finite, and {counts[1].lower()}."
     for (matrix, clients, sigma), rows in groups(
@@ -35,7 +37,7 @@ def findings(draws: pd.DataFrame) -> Iterator[str]:
             f"{mean_of(rows, 'cond_true')} against a bound of {mean_of(rows, 'cond_bound')}, and "
             f"{COLUMNS['cond_true'].text(rows['cond_server'].mean())} without perturbation."
         )
-    yield text
+    yield YES if all(kept) else NO, text
 
 
 def blocks(results: StoredRun, draws: pd.DataFrame) -> list[Block]:

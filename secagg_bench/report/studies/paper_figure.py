@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
+from secagg_bench.arrays import Flags
 from secagg_bench.report.document import Block, Plot, Table
 from secagg_bench.report.frames import (
     curve,
     groups,
     listed,
     mean_cell,
-    mean_of,
     named,
     score_table,
+    span_of,
     where,
 )
+from secagg_bench.report.studies.paper_outcomes import PARTLY, YES, Finding, outcome
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 
@@ -29,28 +32,28 @@ SCALINGS = (
 INSIGNIFICANT_DB = 1.0
 
 
-def findings(rounds: pd.DataFrame) -> Iterator[str]:
+def findings(rounds: pd.DataFrame) -> Iterator[Finding]:
     if rounds.empty:
         return
     plain, perturbed = rounds[rounds["sigma"] == 0], rounds[rounds["sigma"] > 0]
     if costs := list(_perturbation(plain, perturbed)):
-        yield " ".join(["The paper finds the cost of perturbation insignificant.", *costs])
+        words, small = zip(*costs, strict=True)
+        claim = "The paper finds that perturbation costs the server little."
+        yield outcome(np.concatenate(small)), " ".join([claim, *words])
     if gains := list(_matrices(rounds)):
-        yield " ".join(gains)
+        words, better = zip(*gains, strict=True)
+        yield outcome(better), " ".join(["The paper finds that W* decodes better than A.", *words])
     last = plain[(plain["clients"] == plain["clients"].max()) & (plain["matrix"] != "A")]
     lasso, passing = (where(last, scheme__decoder=decoder) for decoder in DECODERS)
     if len(lasso) and len(passing):
-        better = bool(passing[ERROR].max() < lasso[ERROR].min() - 6)
-        cause = ", so the floor is due to the lasso and not to the noise" * better
-        yield (
+        alone = passing[ERROR].max() < lasso[ERROR].min() - 6
+        cause = ", so the floor is due to the lasso and not to the noise" if alone else ""
+        text = (
             "The paper puts W*'s error floor down to the lasso and the noise. At M = "
-            f"{last['clients'].max():,.0f} the lasso reaches {DECIBELS.span(lasso[ERROR])} and "
-            f"message passing {DECIBELS.span(passing[ERROR])} on the same signals"
-            f"{cause}. The mean there "
-            f"has {mean_of(last, 'union_support')} non-zero entries of "
-            f"{last['dimension'].max():,.0f}, and sparsifying alone leaves an error of "
-            f"{mean_of(last, 'sent_nmse_db')}, which these errors leave out."
+            f"{last['clients'].max():,.0f} the lasso reaches {span_of(lasso, ERROR)} and "
+            f"message passing {span_of(passing, ERROR)} on the same signals{cause}."
         )
+        yield PARTLY if alone else YES, text
 
 
 def _excess(rows: pd.DataFrame, base: pd.DataFrame, *same: str) -> "pd.Series[float]":
@@ -60,7 +63,8 @@ def _excess(rows: pd.DataFrame, base: pd.DataFrame, *same: str) -> "pd.Series[fl
     return (first - second).dropna().groupby(keys).mean()
 
 
-def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[str]:
+def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[tuple[str, Flags]]:
+    """For each decoder and σ: the cost in words, and whether it is small at each M."""
     for (decoder, sigma), rows in groups(perturbed, "scheme.decoder", "sigma"):
         costs = _excess(rows, where(plain, scheme__decoder=decoder), "matrix")
         if costs.empty:
@@ -68,22 +72,26 @@ def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[str]
         sizes = costs.groupby("clients").max()
         ends = listed(
             f"{DECIBELS.span(costs[costs.index.get_level_values(0) == at])} at M = {at:,.0f}"
-            for at in (sizes.index[0], sizes.idxmax(), sizes.index[-1])
+            for at in sorted({sizes.idxmax(), sizes.index[-1]})
         )
         small = sizes[sizes[::-1].cummax()[::-1] < INSIGNIFICANT_DB]
         since = f"; under {INSIGNIFICANT_DB:g} dB from M = {small.index.min():,.0f} on"
-        yield f"With {DECODERS[decoder]}, σ = {sigma:g} costs {ends}{since * bool(len(small))}."
+        text = f"With {DECODERS[decoder]}, σ = {sigma:g} costs {ends}{since if len(small) else ''}."
+        yield text, (sizes < INSIGNIFICANT_DB).to_numpy()
 
 
-def _matrices(rounds: pd.DataFrame) -> Iterator[str]:
+def _matrices(rounds: pd.DataFrame) -> Iterator[tuple[str, bool]]:
+    """For each decoder: W*'s gains in words, and whether it gains on average at each scaling."""
     for decoder, rows in groups(rounds, "scheme.decoder"):
-        gains = [
-            f"{DECIBELS.span(gain)} {words}"
+        gains = {
+            words: gain
             for _, matrix, words in SCALINGS
             if len(gain := _excess(where(rows, matrix="A"), where(rows, matrix=matrix), "sigma"))
-        ]
+        }
         if gains:
-            yield f"With {DECODERS[decoder]}, W* gains over A {', and '.join(gains)}."
+            spans = ", and ".join(f"{DECIBELS.span(gain)} {words}" for words, gain in gains.items())
+            better = all(gain.mean() > 0 for gain in gains.values())
+            yield f"With {DECODERS[decoder]}, it gains {spans}.", better
 
 
 def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
@@ -100,7 +108,8 @@ def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
             series = [curve(model, one, "clients", ERROR) for model, one in groups(rows, "model")]
             caption = (
                 f"The server's error on the mean of the sparsified gradients, by "
-                f"{DECODERS[decoder]}, with W* {words}. “+ G” marks the perturbed model (12)."
+                f"{DECODERS[decoder]}, with W* {words}. “+ G” marks the perturbed model (12). "
+                "Bars are 95% intervals over trials."
             )
             title = f"figure-1-{decoder}-{name}"
             shown.append(Plot(title, caption, "Nodes M", DECIBELS.axis, series, x_log=True))

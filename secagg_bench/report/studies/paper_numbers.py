@@ -10,11 +10,16 @@ import pandas as pd
 from secagg_bench.ota.feasibility import feasibility_bound
 from secagg_bench.report.document import Block, Paragraph, Table, TableCell, Tone
 from secagg_bench.report.frames import listed, where
+from secagg_bench.report.studies.paper_outcomes import FITTED, NO, Finding, outcome
 from secagg_bench.scoring.column import NOTHING, number
 
 D, S, T = 7850, 3925, 10
 SIGMA = 0.1  # not stated in the paper
 A, W = "A", "W* (paper)"
+FITTING = (
+    "That agreement is no evidence: the paper does not give W*, so we scaled ours to have its "
+    "singular values, and these numbers follow from those."
+)
 TONES: dict[str, Tone] = {"yes": "calm", "within 1%": "mild", "no": "severe", "not run": "muted"}
 
 
@@ -61,16 +66,24 @@ CLAIMS = (
 )
 
 
-def findings(draws: pd.DataFrame) -> Iterator[str]:
-    verdicts = {claim: claim.verdict(claim.ours(draws)) for claim in CLAIMS}
-    if not (checked := sum(verdict != "not run" for verdict in verdicts.values())):
-        return
-    agreeing = list(verdicts.values()).count("yes")
-    text = f"Of {checked} numbers in section IV, {agreeing} agree with ours to the paper's digits."
-    for verdict, words in (("within 1%", "Within 1%"), ("no", "Further off")):
-        if names := [claim.name for claim in CLAIMS if verdicts[claim] == verdict]:
-            text += f" {words}: {listed(names)}."
-    yield text
+def findings(draws: pd.DataFrame) -> Iterator[Finding]:
+    for matrix in (A, W):
+        own = (claim for claim in CLAIMS if claim.matrix == matrix)
+        verdicts = {claim.name: claim.verdict(claim.ours(draws)) for claim in own}
+        if not (checked := [verdict for verdict in verdicts.values() if verdict != "not run"]):
+            continue
+        text = (
+            f"Of the {len(checked)} numbers that section IV gives for {matrix.split()[0]}, "
+            f"{checked.count('yes')} agree with ours to the paper's digits."
+        )
+        for verdict, words in (("within 1%", "Within 1%"), ("no", "Further off")):
+            if names := [name for name, found in verdicts.items() if found == verdict]:
+                text += f" {words}: {listed(names)}."
+        if matrix == W:
+            yield NO if "no" in checked else FITTED, f"{text} {FITTING}"
+        else:
+            cause = "" if set(checked) == {"yes"} else " Our A is another random draw than theirs."
+            yield outcome(verdict != "no" for verdict in checked), text + cause
 
 
 def blocks(draws: pd.DataFrame) -> list[Block]:
@@ -85,7 +98,7 @@ def blocks(draws: pd.DataFrame) -> list[Block]:
                 claim.name,
                 f"{claim.relation} {claim.stated}",
                 NOTHING if math.isnan(ours) else TableCell(f"{ours:#.5g}", ours),
-                TableCell(verdict, tone=TONES[verdict]),
+                TableCell(verdict, note="fitted" if claim.matrix == W else "", tone=TONES[verdict]),
             ]
         )
     caption = (

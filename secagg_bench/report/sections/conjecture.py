@@ -1,0 +1,101 @@
+"""The paper's closing conjecture, on cells that differ in her condition number alone."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from secagg_bench.report.document import Block, Paragraph, Plot
+from secagg_bench.report.frames import (
+    curve,
+    groups,
+    listed,
+    mean_of,
+    score_table,
+    span_of,
+    value_text,
+    where,
+)
+from secagg_bench.report.sections.service import workload_text
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import number
+from secagg_bench.scoring.verdicts import leads
+
+CONJECTURE = (
+    "Piotrowski, Ismayilov, Frey and Cavalcante (arXiv 2211.14115) expect more protection from a "
+    "system that gives eavesdroppers a high condition number: the ratio of the largest to the "
+    "least singular value of the map from the updates to what she receives."
+)
+IMPOSED, SNR = "attack.condition", "scheme.snr_db"
+ERROR, RECORDS = "client_sent_nmse_db", "records_identified"
+DECIBELS = COLUMNS[ERROR]
+SCORES = (ERROR, "client_sent_nmse_worst_db", RECORDS, "records_attributed")
+
+
+def cells(frame: pd.DataFrame) -> pd.DataFrame:
+    rows = where(frame, part="spread", status="ok").dropna(subset=ERROR)
+    return rows if IMPOSED in rows and rows[IMPOSED].nunique() > 1 else rows.iloc[:0]
+
+
+def findings(rows: pd.DataFrame) -> Iterator[str]:
+    if rows.empty:
+        return
+    least, most = rows[IMPOSED].min(), rows[IMPOSED].max()
+    costs, sure = [], []
+    for snr, own in groups(rows, SNR):
+        errors = (
+            own.groupby(["trial", IMPOSED])[ERROR].mean().unstack().reindex(columns=[least, most])
+        )
+        change = DECIBELS.interval(errors[most] - errors[least])
+        sure.append(change.low > 0)
+        interval = (
+            f" (95%: {DECIBELS.span([change.low, change.high])})" if pd.notna(change.low) else ""
+        )
+        costs.append(f"{DECIBELS.text(change.value)}{interval} at an SNR of {value_text(snr)} dB")
+    verdict = "holds" if all(sure) else "holds at some SNRs" if any(sure) else "is not supported"
+    yield (
+        f"For her error on a client, the conjecture {verdict}. At equal rank and received power, "
+        f"raising her condition number from {number(least)} to {number(most)} adds {listed(costs)}."
+    )
+    worst = rows[rows[IMPOSED] == most]
+    if worst[RECORDS].notna().any():
+        tied = leads(worst, "records", "attributed", "attributed_chance")
+        yield (
+            f"{'It does not protect the records. ' if tied else ''}At a condition number of "
+            f"{number(most)} she identifies {span_of(worst, RECORDS)} of them, against "
+            f"{span_of(rows[rows[IMPOSED] == least], RECORDS)} at {number(least)}, and ties "
+            f"{span_of(worst, 'records_attributed')} to their clients, where a guess ties at most "
+            f"{mean_of(worst, 'records_attributed_chance')}."
+        )
+
+
+def blocks(rows: pd.DataFrame) -> list[Block]:
+    if rows.empty:
+        return []
+    setting = (
+        f"She hears {workload_text(rows, size=False)} with "
+        f"{listed(rows['attack.antennas'].map(number))} antennas. Her channel's singular values "
+        "are replaced by ones that fall evenly in decibels and have the same sum of squares, so her "
+        f"rank ({span_of(rows, 'attacker_rank')}) and her received power stay as they are. The "
+        f"server decodes the mean to {span_of(rows, 'decode_nmse_db')}. Whether a real system can "
+        "impose such a channel on her is not tested."
+    )
+    shown: list[Block] = [Paragraph(f"{CONJECTURE} {setting}")]
+    for name in (ERROR, RECORDS):
+        if rows[name].notna().any():
+            series = [
+                curve(f"SNR {value_text(snr)} dB", own, IMPOSED, name)
+                for snr, own in groups(rows, SNR)
+            ]
+            if name == RECORDS:
+                control = f"{RECORDS}_honest"
+                series.append(curve(COLUMNS[control].label, rows, IMPOSED, control, "reference"))
+            axes = COLUMNS["cond_attacker"].axis, COLUMNS[name].axis
+            caption = f"{COLUMNS[name].label} at a fixed rank and power, with 95% intervals."
+            shown.append(Plot(f"{name}-by-condition", caption, *axes, series, x_log=True))
+    return shown + score_table(
+        "conjecture",
+        "Her scores at each imposed condition number, and the server's decoding error.",
+        rows,
+        {"SNR (dB)": SNR, "Condition number": IMPOSED},
+        [*SCORES, "decode_nmse_db"],
+    )

@@ -1,0 +1,36 @@
+"""What the paper's perturbations do to an eavesdropper, which it does not examine."""
+
+import pandas as pd
+
+from secagg_bench.report.document import Block, Paragraph, Plot
+from secagg_bench.report.frames import curve, groups, listed, mean_of, score_table, span_of, where
+from secagg_bench.scoring.column import number
+
+ERROR, SERVER = "client_sent_nmse_db", "decode_nmse_db"
+
+
+def blocks(frame: pd.DataFrame) -> list[Block]:
+    rows = where(frame, part="sigma").dropna(subset=ERROR)
+    if rows["sigma"].nunique() < 2:
+        return []
+    (least, low), *_, (most, high) = groups(rows.sort_values("sigma"), "sigma")
+
+    def change(column: str) -> str:
+        return f"from {mean_of(low, column)} to {mean_of(high, column)}"
+
+    text = (
+        f"She has {listed(rows['attack.antennas'].map(number))} antennas. Raising σ from {least:g} "
+        f"to {most:g} takes her error on a client {change(ERROR)}, and the server's on the mean "
+        f"{change(SERVER)}. Her condition number is {span_of(rows, 'cond_attacker')}."
+    )
+    series = [
+        curve("Hers, on a client", rows, "sigma", ERROR),
+        curve("The server's, on the mean", rows, "sigma", SERVER),
+    ]
+    caption = "Errors against what was sent, with 95% intervals."
+    axis, columns = "Perturbation σ", [ERROR, "records_identified", "images_identified", SERVER]
+    return [
+        Paragraph(text),
+        Plot("her-error-by-sigma", caption, axis, "Error (dB)", series, x_log=True),
+        *score_table("her-scores-by-sigma", "Her scores.", rows, {axis: "sigma"}, columns),
+    ]
