@@ -1,6 +1,6 @@
 """An over-the-air scheme. Its config is scheme/jammed.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +11,7 @@ import secagg_bench as sb
 class Jammed(sb.OverTheAir):
     """Each client adds artificial noise, in proportion to the power of its own symbols."""
 
-    jamming: float = 0.1
+    jamming: float = field(default=0.1, metadata={"label": "Jamming power over the signal's"})
 
     def __post_init__(self):
         super().__post_init__()

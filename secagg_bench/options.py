@@ -53,6 +53,16 @@ def option_paths(factory: Callable[..., object]) -> list[str]:
     return paths
 
 
+def labels_of(kind: type) -> dict[str, str]:
+    """The names for axes that a dataclass's fields give as their metadata's "label"."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return {
+        one.metadata.get("option", one.name): str(one.metadata["label"])
+        for one in fields
+        if "label" in one.metadata
+    }
+
+
 def defaults_of(factory: Callable[..., object]) -> dict[str, Any]:
     """Each option's default, with a group of options as a dict. `???` marks a required one."""
     return {

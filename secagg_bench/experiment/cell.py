@@ -16,7 +16,7 @@ from secagg_bench.checks import check_count, check_memory
 from secagg_bench.errors import InputError, describe
 from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
-from secagg_bench.options import configure, summary
+from secagg_bench.options import configure, labels_of, summary
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.results.provenance import installed
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
@@ -105,7 +105,12 @@ class Cell:
         about = {one: summary(type(getattr(self.template, one))) for one in ("scheme", "attack")}
         for name, version in installed(self.template.scheme.packages).items():
             about["scheme"] += f" It ran {name} {version}."
-        return {"reading": reading, "columns": columns, "about": about}
+        labels = {
+            f"{group}.{option}": label
+            for group in ("scheme", "attack", "workload")
+            for option, label in labels_of(type(getattr(self.template, group))).items()
+        }
+        return {"reading": reading, "columns": columns, "about": about, "labels": labels}
 
     def run(self, setting: str, threads: int = 1) -> list[Measured]:
         """All trials. Cells with equal `setting` differ in scheme and attack at most."""

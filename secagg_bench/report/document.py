@@ -39,9 +39,11 @@ class Code:
 
 @dataclass(frozen=True)
 class TableCell:
-    """A table entry. `value` is its sort key and `note` a smaller second line.
+    """A table entry, with a smaller second line: its `note`, or else its `interval`.
 
-    `tone` colours the background, so `text` must carry the same meaning without it.
+    It sorts by `value`, or else by the number that opens `text`. Where that number is the value,
+    it is written again in its column's format. `tone` colours the background, so `text` must carry
+    the same meaning without it.
     """
 
     text: str
@@ -49,6 +51,7 @@ class TableCell:
     note: str = ""
     tone: Tone | None = None
     marks: Sequence[tuple[int, int]] = ()  # the starts and ends in `text` of what is wrong
+    interval: tuple[float, float] | None = None  # around `value`
 
     @property
     def runs(self) -> list[tuple[str, bool]]:
@@ -60,13 +63,14 @@ class TableCell:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows named by their first cell. A `folded` table starts closed on screen."""
+    """Rows named by their first `keys` cells. A `folded` table starts closed on screen."""
 
     name: str
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[TableCell | str]]
     folded: bool = False
+    keys: int = 1
 
     def __post_init__(self) -> None:
         if len(self.header) == 0 or any(len(row) != len(self.header) for row in self.rows):
@@ -77,9 +81,10 @@ class Table:
 class Series:
     """Points with optional intervals from `low` to `high`. Strings in `x` are categories.
 
-    A "reference" is a thin dashed line, for a bound or a control. Series of one `group` share a
-    colour. Points flagged in `emphasis` are ringed. Points that an axis cannot show (NaN,
-    infinite, or not positive on a log scale) are left out of the picture and kept in its CSV.
+    A "reference" is a thin dashed line, for a bound or a control. The name that opens `group`, or
+    else `label`, sets the colour and marker, so "secagg, bits=8" looks like "secagg". Points
+    flagged in `emphasis` are ringed. Points that an axis cannot show (NaN, infinite, or not
+    positive on a log scale) are left out of the picture and kept in its CSV.
     """
 
     label: str
@@ -193,3 +198,4 @@ class Document:
     summary: str
     sections: Sequence[Section]
     links: Sequence[str] = ()  # to files that lie beside the report
+    subjects: Sequence[str] = ()  # of series, whose looks are the same in every report

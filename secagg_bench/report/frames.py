@@ -1,6 +1,7 @@
 """Cutting the table of results into cells, and summarising them as tables and curves."""
 
 import math
+import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from secagg_bench.errors import BenchError
 from secagg_bench.report.document import Plot, Series, Table, TableCell
+from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, Column
@@ -108,14 +110,20 @@ def mean_of(rows: pd.DataFrame, column: str) -> str:
 
 
 def mean_cell(column: Column, trials: pd.DataFrame) -> TableCell:
-    """The mean over trials, above its interval where that shows."""
+    """The mean over trials, above its interval. A share of few records is above their count."""
     found = column.interval(trials[column.name])
     if math.isnan(found.value):
         return TableCell(NOTHING)
-    low, high = column.bare(found.low), column.bare(found.high)
-    text = column.mean_text(trials)
-    spread = f"{low} to {high}" + ("%" if " of " in text else "")
-    return TableCell(text, found.value, "" if low == high else spread)
+    interval = None if math.isnan(found.low) else (found.low, found.high)
+    text = column.fine_text(found.value)
+    return TableCell(text, found.value, column.few(trials), interval=interval)
+
+
+def value_cell(value: object) -> TableCell | str:
+    """A setting. A number keeps its value, so that it can take its column's format."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return TableCell(value_text(value), float(value))
+    return value_text(value)
 
 
 def span_of(rows: pd.DataFrame, column: str) -> str:
@@ -140,12 +148,12 @@ def score_table(
     """A row per group, of means and intervals. Empty columns go, and so does an empty table."""
     shown = [column for column in map(declared, columns) if frame[column.name].notna().any()]
     rows: list[list[TableCell | str]] = [
-        [*map(value_text, key if isinstance(key, tuple) else [key])]
+        [*map(value_cell, key if isinstance(key, tuple) else [key])]
         + [mean_cell(column, trials) for column in shown]
         for key, trials in groups(frame, *by.values())
     ]
     header = [*by, *(column.label for column in shown)]
-    return [Table(name, caption, header, rows, folded)] if shown else []
+    return [Table(name, caption, header, rows, folded, len(by))] if shown else []
 
 
 def curve(
@@ -179,7 +187,9 @@ def line_plot(
     frame = frame.dropna(subset=y.name)
     series = [curve(value_text(label), rows, x, y) for label, rows in groups(frame, by)]
     logs = wide(frame[x]), not y.unit and wide(frame[y.name])
-    return [Plot(name, caption, x_label or x, y.axis, series, *logs)] if series else []
+    return (
+        [Plot(name, caption, x_label or setting_name(x), y.axis, series, *logs)] if series else []
+    )
 
 
 def is_numeric(values: "pd.Series[Any]") -> bool:

@@ -1,5 +1,6 @@
 """Writes results.csv and the report into a run's folder."""
 
+from secagg_bench.aggregators import SCHEMES
 from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.frames import MissingResults
 from secagg_bench.report.render import render
@@ -33,7 +34,7 @@ def document(results: StoredRun) -> Document:
     if results.manifest.own_grid:
         sections.insert(0, summary.section(results))
     shown = [section for section in sections if section.blocks]
-    return Document(results.manifest.title, method.summary(results), shown, LINKS)
+    return Document(results.manifest.title, method.summary(results), shown, LINKS, list(SCHEMES))
 
 
 def _body(results: StoredRun) -> list[Section]:

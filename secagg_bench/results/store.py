@@ -38,6 +38,7 @@ class Entry:
     reading: Sequence[str] = ()  # what was read from the user's files as what
     columns: Sequence[dict[str, Any]] = ()  # that a plug-in score declares
     about: Mapping[str, str] = field(default_factory=dict)  # its scheme and attack, in words
+    labels: Mapping[str, str] = field(default_factory=dict)  # that their options declare, by key
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from secagg_bench.checks import check_choice
@@ -67,17 +68,23 @@ class Column:
         suffix = {"dB": " dB", "%": "%"}.get(self.unit, "") if math.isfinite(value) else ""
         return self.bare(value) + suffix
 
+    def fine_text(self, value: float) -> str:
+        """`text`, except that a small share is not rounded to nothing."""
+        if self.unit == "%" and 0 < value < 0.005:
+            return f"{number(100 * value, 1)}%"
+        return self.text(value)
+
+    def few(self, trials: pd.DataFrame) -> str:
+        """A share of few records as a count, which no rounding hides. Otherwise empty."""
+        if self.of not in trials:
+            return ""
+        shares, counts = (trials[name].to_numpy(float) for name in (self.name, self.of))
+        known = ~np.isnan(shares * counts)
+        hits = shares[known] @ counts[known]
+        return f"{hits:.0f} of {counts[known].sum():,.0f}" if known.any() and hits < FEW else ""
+
     def mean_text(self, trials: pd.DataFrame) -> str:
-        """The mean over trials. A share of few records is a count, which no rounding hides."""
-        if self.of in trials:
-            scored = trials[[self.name, self.of]].dropna()
-            hits = scored.prod(axis=1).sum()
-            if len(scored) and hits < FEW:
-                return f"{hits:.0f} of {scored[self.of].sum():,.0f}"
-        mean = trials[self.name].mean()
-        if self.unit == "%" and 0 < mean < 0.005:
-            return f"{number(100 * mean, 1)}%"
-        return self.text(mean)
+        return self.few(trials) or self.fine_text(trials[self.name].mean())
 
     def span(self, values: "pd.Series[float] | list[float]") -> str:
         """One value, or the range of several."""

@@ -14,9 +14,10 @@ from scipy import stats
 
 from secagg_bench.report.document import HeatMap, Plot
 from secagg_bench.report.sections.sweeps import sweeps
+from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
-from tests.experiment.helpers import FILE, TINY
+from tests.experiment.helpers import FILE, PROBE, TINY
 
 NAME = "<b>&_%=1+1"
 HER = "figures/grid-client_sent_nmse_db"
@@ -33,7 +34,9 @@ def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
     assert list(pd.read_csv(heat).iloc[:, -1]) == pytest.approx(list(errors.mean()))
     line = pd.read_csv(run / f"{HER}-by-attack-antennas.csv")
     half = stats.t.ppf(0.975, 2) * errors.sem()
-    assert sorted(line["high"]) == pytest.approx(sorted(errors.mean() + half))
+    assert sorted(line["Her error on a client (dB), to"]) == pytest.approx(
+        sorted(errors.mean() + half)
+    )
     assert len(pd.read_csv(run / "figures/grid-mean_nmse_db-by-scheme-snr_db.csv")) == 2
     for data in run.glob("figures/*.csv"):
         assert data.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
@@ -71,5 +74,33 @@ def test_keys_of_every_kind_become_axes(lab, no_figures):
     results = StoredRun.load(Store(Path("run")))
     blocks = sweeps(results, results.full, "grid")
     axes = {block.x_label: list(block.series[0].x) for block in blocks if isinstance(block, Plot)}
-    assert axes == {"dropout.rate": [0, 0.3], "workload.path": ["u.npy", "v.npy"]}
-    assert any(isinstance(block, HeatMap) for block in blocks)
+    assert axes == {
+        "Dropout rate (fraction of clients)": [0, 0.3],
+        "Input file": ["u.npy", "v.npy"],
+    }
+    assert {(one.x_label, one.y_label) for one in blocks if isinstance(one, HeatMap)} == {(*axes,)}
+
+
+def test_a_plug_in_names_its_axis(lab, no_figures):
+    source = PROBE.replace("= 1.0", '= field(default=1.0, metadata={"label": "Level (mV)"})')
+    words = lab.plug_in(
+        "probe.Probe", source.replace("import dataclass", "import dataclass, field")
+    )
+    lab.run(*words, "scheme.level=1,3", *TINY)
+    results = StoredRun.load(Store(Path("run")))
+    assert {plot.x_label for plot in sweeps(results, results.full, "grid")} == {"Level (mV)"}
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("scheme.snr_db", "SNR (dB)"),
+        ("attack.antennas", "Adversary's antennas"),
+        ("attack.channel.phase_error", "Phase error (radians), of the adversary"),
+        ("scheme.jamming_gain_db", "Jamming gain (dB)"),
+        ("attack.probe_count", "Probe count"),
+        ("seed", "Seed"),
+    ],
+)
+def test_a_setting_that_declares_no_name_gets_words_and_its_unit(key, name):
+    assert setting_name(key) == name

@@ -16,7 +16,7 @@ def render(document: Document) -> dict[str, bytes]:
 
     parts = outline(document)
     exhibits = [item for part in parts for item in part.items if isinstance(item, Exhibit)]
-    figures = figure_files(exhibits)
+    figures = figure_files(exhibits, document.subjects)
     texts = {
         "report.html": html_page(document, parts, figures),
         "report.md": markdown_page(document, parts),

@@ -1,12 +1,10 @@
-"""The numbers behind each table and figure, for its CSV file."""
-
-from typing import Any
+"""What each table and figure shows, for its CSV file."""
 
 import numpy as np
 import pandas as pd
 
 from secagg_bench.report.document import HeatMap, Plot, Table
-from secagg_bench.report.render.outline import cell_columns
+from secagg_bench.report.render.tables import columns_of
 
 
 def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
@@ -16,35 +14,35 @@ def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
 
 
 def _table_frame(table: Table) -> pd.DataFrame:
-    """Each column's text, followed by its unrounded values, marks and notes where it has any."""
-    columns: list[pd.Series[Any]] = []
-    for heading, cells in zip(table.header, cell_columns(table), strict=True):
-        columns.append(pd.Series([cell.text for cell in cells], name=heading, dtype=object))
-        if any(cell.value is not None for cell in cells):
-            values = [cell.value for cell in cells]
-            columns.append(pd.Series(values, name=f"{heading} (value)", dtype=object))
-        if any(cell.marks for cell in cells):
-            wrong = [" ".join(text for text, marked in cell.runs if marked) for cell in cells]
-            columns.append(pd.Series(wrong, name=f"{heading} (wrong)", dtype=object))
-        if any(cell.note for cell in cells):
-            notes = [cell.note for cell in cells]
-            columns.append(pd.Series(notes, name=f"{heading} (note)", dtype=object))
+    """Each column's text, followed by its marked words and its second lines if it has any."""
+    columns = []
+    for column in columns_of(table):
+        wrong = [" ".join(text for text, marked in cell.runs if marked) for cell in column.cells]
+        notes = [cell.note for cell in column.cells]
+        shown = {"": [cell.text for cell in column.cells], " (wrong)": wrong, " (note)": notes}
+        columns += [
+            pd.Series(texts, name=column.heading + suffix, dtype=object)
+            for suffix, texts in shown.items()
+            if any(texts) or not suffix
+        ]
     return pd.concat(columns, axis=1)
 
 
 def _plot_frame(plot: Plot) -> pd.DataFrame:
     """One row per point, including those that the axes cannot show."""
-    extras = [
-        field
-        for field in ("low", "high", "emphasis")
+    y = plot.y_label
+    names = {"x": plot.x_label, "y": y, "low": f"{y}, from", "high": f"{y}, to"}
+    names = {
+        field: name
+        for field, name in (names | {"emphasis": "Ringed"}).items()
         if any(getattr(series, field) is not None for series in plot.series)
-    ]
+    }
     rows: list[list[object]] = []
     for series in plot.series:
-        columns = [getattr(series, field) for field in ("x", "y", *extras)]
+        columns = [getattr(series, field) for field in names]
         filled = [[None] * len(series.x) if column is None else column for column in columns]
         rows += [[series.label, *point] for point in zip(*filled, strict=True)]
-    return pd.DataFrame(rows, columns=["series", plot.x_label, plot.y_label, *extras], dtype=object)
+    return pd.DataFrame(rows, columns=["Series", *names.values()], dtype=object)
 
 
 def _heat_map_frame(heat_map: HeatMap) -> pd.DataFrame:

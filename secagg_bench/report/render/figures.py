@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox, BboxTransformFrom, BboxTransformTo
 from PIL import Image
 
 from secagg_bench.report.document import Gallery, HeatMap, Plot
@@ -15,8 +16,9 @@ from secagg_bench.report.render.palette import Palette
 from secagg_bench.report.render.plots import draw_plot
 
 
-def figure_files(exhibits: Sequence[Exhibit]) -> dict[str, bytes]:
-    files, palette = {}, Palette()
+def figure_files(exhibits: Sequence[Exhibit], subjects: Sequence[str]) -> dict[str, bytes]:
+    plots = [one.block.series for one in exhibits if isinstance(one.block, Plot)]
+    files, palette = {}, Palette(plots, subjects)
     # The caller's own matplotlib settings neither reach these figures nor stay changed.
     with matplotlib.style.context(["default", STYLE]):
         for exhibit in exhibits:
@@ -29,11 +31,27 @@ def figure_files(exhibits: Sequence[Exhibit]) -> dict[str, bytes]:
                     figure = draw_gallery(gallery)
                 case _:
                     continue
+            _settle(figure)
             files[f"{exhibit.stem}.png"] = _png(figure)
-            # Drawing the PNG fixed the layout, which is the slowest step.
-            figure.set_layout_engine(None)
             files[f"{exhibit.stem}.pdf"] = _pdf(figure)
     return files
+
+
+def _settle(figure: Figure) -> None:
+    """Lay it out once for both files, and add a margin wherever a label would cross the edge."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    page, ink = figure.bbox_inches.frozen(), figure.get_tightbbox().padded(-0.001)
+    if page.contains(*ink.min) and page.contains(*ink.max):
+        return
+    needed = Bbox.union([page, ink.padded(0.02)])
+    moved = BboxTransformTo(page) + BboxTransformFrom(needed)
+    for axes in figure.axes:
+        axes.set_position(axes.get_position().transformed(moved))
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor(Bbox.unit().transformed(moved))
+    figure.set_size_inches(*needed.size)
 
 
 def _png(figure: Figure) -> bytes:

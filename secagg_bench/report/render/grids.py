@@ -3,14 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from secagg_bench.arrays import Floats
 from secagg_bench.report.document import Gallery, HeatMap
 from secagg_bench.report.render.canvas import (
     WIDTH,
     label_categories,
     new_figure,
-    plain_number,
     wrap,
 )
+from secagg_bench.report.render.numerals import common_format
 from secagg_bench.report.render.outline import image_strip
 
 _LUMINANCE = (0.299, 0.587, 0.114, 0)
@@ -49,8 +50,7 @@ def draw_heat_map(heat_map: HeatMap) -> Figure:
     room = 58 - min(max(map(len, names)), 20)
     figure.set_figheight(height + label_categories(axes, heat_map.x, room))
 
-    digits = 3 if room / columns >= 5 else 2
-    texts = {place: _cell_text(value, digits) for place, value in np.ndenumerate(values)}
+    texts = _cell_texts(values, digits=4 if room / columns >= 7 else 3)
     size = min(6.3, 5.6 * room / columns / max(map(len, texts.values())))
     for (row, column), text in texts.items():
         value = values[row, column]
@@ -62,12 +62,11 @@ def draw_heat_map(heat_map: HeatMap) -> Figure:
     return figure
 
 
-def _cell_text(value: float, digits: int) -> str:
-    if np.isnan(value):
-        return "–"
-    if 10 ** (digits - 1) <= abs(value) < 1e7:  # a count of 7,853 must not read as 7,850
-        return plain_number(round(value), 7)
-    return plain_number(value, digits)
+def _cell_texts(values: Floats, digits: int) -> dict[tuple[int, ...], str]:
+    """All in one format, which gives the largest its `digits` and a count all of its own."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    write = common_format([f"{largest:#.{digits}g}"])
+    return {at: "–" if np.isnan(value) else write(value) for at, value in np.ndenumerate(values)}
 
 
 def draw_gallery(gallery: Gallery) -> Figure:
@@ -79,7 +78,7 @@ def draw_gallery(gallery: Gallery) -> Figure:
     top = 2 * _GAP
     for row in gallery.rows:
         count, _, height, width = row.pixels.shape
-        label = wrap(row.label, 25, lines=4)
+        label = wrap(row.label, 23, lines=5)
         tall = step * height / (width + 1)
         pitch = max(tall, _LABEL_LINE * len(label.splitlines())) + 2 * _GAP
         middle = top + pitch / 2

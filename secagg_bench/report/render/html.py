@@ -1,29 +1,22 @@
 """The report as one HTML page that needs no other file."""
 
 import base64
+import functools
 import io
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 
 import jinja2
 from PIL import Image
 
 from secagg_bench.report.document import Document, GalleryRow, HeatMap, Plot
-from secagg_bench.report.render.outline import (
-    Exhibit,
-    Item,
-    Part,
-    alignments,
-    as_cell,
-    cell_rows,
-    image_strip,
-    is_matrix,
-)
+from secagg_bench.report.render import tables
+from secagg_bench.report.render.numerals import sort_key
+from secagg_bench.report.render.outline import Exhibit, Item, Part, image_strip
 
 
-def html_page(document: Document, parts: Sequence[Part], figures: Mapping[str, bytes]) -> str:
-    """The page, with each chart's PNG taken from `figures` by its path."""
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("secagg_bench.report.render"),
         autoescape=True,
@@ -32,21 +25,15 @@ def html_page(document: Document, parts: Sequence[Part], figures: Mapping[str, b
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for function in (
-        alignments,
-        as_cell,
-        cell_rows,
-        is_matrix,
-        data_uri,
-        describe,
-        runs,
-        strip_png,
-    ):
+    for function in (data_uri, describe, runs, sort_key, strip_png):
         environment.filters[function.__name__] = function
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.tests["sort_key"] = lambda value: value is not None and not math.isnan(value)
-    template = environment.get_template("report.html")
-    return template.render(document=document, parts=parts, figures=figures)
+    return environment.get_template("report.html", globals={"tables": tables})
+
+
+def html_page(document: Document, parts: Sequence[Part], figures: Mapping[str, bytes]) -> str:
+    """The page, with each chart's PNG taken from `figures` by its path."""
+    return _template().render(document=document, parts=parts, figures=figures)
 
 
 def runs(items: Sequence[Item]) -> list[tuple[bool, list[Item]]]:

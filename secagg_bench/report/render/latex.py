@@ -1,30 +1,43 @@
 """Tables as LaTeX that pdflatex compiles with booktabs alone."""
 
-import math
-import re
+import textwrap
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from secagg_bench.report.document import Table, TableCell
-from secagg_bench.report.render.outline import Alignment, alignments, cell_columns
+from secagg_bench.report.render.tables import (
+    LONGEST_WORD,
+    NOTE_SCALE,
+    Alignment,
+    TableColumn,
+    columns_of,
+    least_width,
+    panels,
+    rows_of,
+)
 from secagg_bench.report.render.text import code_point, marked, one_line
 
-_ROWS_PER_PAGE = 22
-# Widths are counted in characters.
-_LINE = 72  # an article's line at the normal size
-_LINE_WHEN_WIDE = 105  # a two-column page, in the small type of a wide table
-_LONGEST_WORD = 24  # longer words may break anywhere
+_LINE = 105  # characters across a two-column page
+_PAGE = 46  # lines down an article's page, with room left for a caption
 _EM_PER_CHARACTER = 0.54
-_NOTE_SCALE = 0.8
 
 _RAGGED = {"left": r"\raggedright", "center": r"\centering", "right": r"\raggedleft"}
-_WIDE = r"""\begingroup\footnotesize\setlength{\tabcolsep}{3pt}%
+_FITTED = r"""\begingroup\footnotesize\setlength{\tabcolsep}{3pt}%
 \sbox0{\begin{tabular}{@{}l@{}}
-PANELS
+TABULARS
 \end{tabular}}%
-\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+\ifdefined\resizebox
+\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi
+\ifdim\dimexpr\ht0+\dp0>.85\textheight\sbox0{\resizebox*{!}{.85\textheight}{\usebox0}}\fi
+\fi
 \noindent\usebox0\endgroup"""
+_NEXT_PAGE = r"""
+% A float cannot break, so inside one the rest goes into another.
+\par\medskip\begingroup\makeatletter\let\next\endgroup
+\@for\name:=table,table*\do{\ifx\name\@currenvir\ifvmode\edef\next{\endgroup
+\noexpand\end{\name}\noexpand\begin{\name}\unexpanded{\centering\textit{Continued}\par}}\fi\fi}%
+\next
+"""
 
 # Each entry is a character followed by its LaTeX.
 _GREEK = (
@@ -35,7 +48,9 @@ _GREEK = (
 _MATHEMATICS = (
     "×times ÷div ±pm ∓mp ≤leq ≥geq ≠neq ≈approx ∼sim ~sim ≪ll ≫gg ∝propto ∞infty √surd ‖| ·cdot "
     "•bullet →rightarrow ←leftarrow ↑uparrow ↓downarrow ∈in ∑Sigma ⊗otimes ⊕oplus ∂partial ∇nabla "
-    "ℓell †dagger ⌈lceil ⌉rceil ⌊lfloor ⌋rfloor $$ {{ }} \\backslash"
+    "ℓell †dagger ⌈lceil ⌉rceil ⌊lfloor ⌋rfloor ★star ☆star ⋆star ✓surd ✔surd ✗times "
+    "✘times ●bullet ○circ ◆diamond △triangle ▲triangle ⇒Rightarrow ↔leftrightarrow ≡equiv ⊥perp "
+    "⟨langle ⟩rangle ∩cap ∪cup ∅emptyset ‡ddagger §S ′prime $$ {{ }} \\backslash"
 )
 _TEXT = r"-- '' `\`{} −$-$ –-- —--- ‘` ’' “`` ”'' °$^\circ$ ⁄/ ß\ss æ\ae Æ\AE œ\oe ø\o Ø\O ł\l Ł\L"
 _SYMBOLS = {
@@ -58,63 +73,35 @@ _ACCENTS = dict(
 _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
-@dataclass(frozen=True)
-class _Column:
-    heading: str
-    cells: Sequence[TableCell]
-    alignment: Alignment
-
-    def width(self, *, wrapped: bool) -> float:
-        """The width of its longest line, or of its longest word if it is `wrapped`."""
-
-        def length(text: str) -> int:
-            longest_word = min(max(map(len, re.split(r"[\s_]", text))), _LONGEST_WORD)
-            return longest_word if wrapped else len(text)
-
-        lengths = [max(length(cell.text), _NOTE_SCALE * length(cell.note)) for cell in self.cells]
-        return max([length(self.heading), *lengths])
-
-
 def latex_table(table: Table) -> str:
-    r"""A tabular for \input.
+    r"""A table for \input, in a float or outside one.
 
-    A wide table wraps its cells, is cut into panels that repeat its first column, and shrinks to
-    the line if graphicx is loaded. A long one is cut into tabulars between which pages can break.
+    A wide one wraps its cells and is cut into panels that repeat its keys. A long one is cut into
+    pages that repeat its headings. What still does not fit shrinks, if graphicx is loaded.
     """
-    columns = list(map(_Column, table.header, cell_columns(table), alignments(table)))
-    wide = sum(column.width(wrapped=False) + 2 for column in columns) > _LINE
-    panels = _panels(columns) if wide else [columns]
-    pages = []
-    for start in range(0, max(len(table.rows), 1), _ROWS_PER_PAGE):
-        tabulars = [_tabular(panel, slice(start, start + _ROWS_PER_PAGE)) for panel in panels]
-        stacked = "\n\\tabularnewline\\addlinespace[1em]\n".join(tabulars)
-        pages.append(_WIDE.replace("PANELS", stacked) if wide else stacked)
-    needs = "booktabs, and graphicx to shrink it to the line" if wide else "booktabs"
-    preface = f"% Needs {needs}.\n% \\caption{{{_escape(table.caption)}}}\n"
-    return preface + "\n\\par\\medskip\n".join(pages) + "\n"
+    pages: list[list[str]] = []
+    used = float(_PAGE)
+    for panel in panels(columns_of(table), _LINE):
+        for tabular, lines in _tabulars(panel):
+            if used + lines > _PAGE:
+                pages.append([])
+                used = 0
+            pages[-1].append(tabular)
+            used += lines + 1
+    gap = "\n\\tabularnewline\\addlinespace[1em]\n"
+    return (
+        f"% Needs booktabs, and graphicx to shrink it.\n% \\caption{{{_escape(table.caption)}}}\n"
+        + _NEXT_PAGE.join(_FITTED.replace("TABULARS", gap.join(page)) for page in pages)
+        + "\n"
+    )
 
 
-def _panels(columns: list[_Column]) -> list[list[_Column]]:
-    """The fewest equal groups of columns that each fit on the line beside the first column."""
-    first, *rest = columns
-    panels = [columns]
-    for count in range(2, len(rest) + 1):
-        if all(
-            sum(c.width(wrapped=True) + 2 for c in panel) <= _LINE_WHEN_WIDE for panel in panels
-        ):
-            break
-        size = math.ceil(len(rest) / count)
-        panels = [[first, *rest[start : start + size]] for start in range(0, len(rest), size)]
-    return panels
-
-
-def _tabular(columns: list[_Column], rows: slice) -> str:
-    natural = [column.width(wrapped=False) for column in columns]
-    least = [column.width(wrapped=True) for column in columns]
-    widths = _share(least, natural, _LINE_WHEN_WIDE - 2 * len(columns))
+def _tabulars(columns: Sequence[TableColumn]) -> Iterator[tuple[str, float]]:
+    """The rows in tabulars of at most a page, each with its height in lines."""
+    widths = _widths(columns)
     specification, ragged = "", list[Alignment | None]()
-    for column, width, full in zip(columns, widths, natural, strict=True):
-        boxed = width < full or any(cell.note for cell in column.cells)
+    for column, width in zip(columns, widths, strict=True):
+        boxed = width < column.full_width or any(cell.note for cell in column.cells)
         box = f"p{{{(width + 1) * _EM_PER_CHARACTER:.1f}em}}"
         specification += box if boxed else column.alignment[0]
         ragged.append(column.alignment if boxed else None)
@@ -122,21 +109,36 @@ def _tabular(columns: list[_Column], rows: slice) -> str:
     def line(cells: Sequence[TableCell]) -> str:
         return " & ".join(map(_cell, cells, ragged)) + " \\tabularnewline\n"
 
-    body = map(line, zip(*(column.cells[rows] for column in columns), strict=True))
-    return (
-        f"\\begin{{tabular}}{{@{{}}{specification}@{{}}}}\n\\toprule\n"
-        + line([TableCell(column.heading) for column in columns])
-        + "\\midrule\n"
-        + ("\\addlinespace[2pt]\n" if any(ragged) else "").join(body)
-        + "\\bottomrule\n\\end{tabular}%"
-    )
+    def height(cells: Sequence[TableCell]) -> float:
+        return max(map(_lines, cells, widths)) + (0.2 if any(ragged) else 0)
+
+    headings = [TableCell(column.heading) for column in columns]
+    head = f"\\begin{{tabular}}{{@{{}}{specification}@{{}}}}\n\\toprule\n{line(headings)}"
+    bodies: list[list[str]] = [[]]
+    heights = [height(headings) + 1]
+    for row in rows_of(columns):
+        if bodies[-1] and heights[-1] + height(row) > _PAGE:
+            bodies.append([])
+            heights.append(height(headings) + 1)
+        bodies[-1].append(line(row))
+        heights[-1] += height(row)
+    gap = "\\addlinespace[2pt]\n" if any(ragged) else ""
+    for body, lines in zip(bodies, heights, strict=True):
+        yield f"{head}\\midrule\n{gap.join(body)}\\bottomrule\n\\end{{tabular}}%", lines
 
 
-def _share(least: list[float], most: list[float], total: float) -> list[float]:
+def _widths(columns: Sequence[TableColumn]) -> list[float]:
     """Give each column its least width, and what is left in proportion to its further need."""
-    spare, needed = max(total - sum(least), 0), sum(most) - sum(least)
-    fraction = 1 if spare >= needed else spare / needed
-    return [high - (1 - fraction) * (high - low) for low, high in zip(least, most, strict=True)]
+    needs = [max(column.full_width - column.least_width, 0) for column in columns]
+    spare = max(_LINE - least_width(columns), 0)
+    unmet = 1 - spare / sum(needs) if spare < sum(needs) else 0
+    return [column.full_width - unmet * need for column, need in zip(columns, needs, strict=True)]
+
+
+def _lines(cell: TableCell, width: float) -> float:
+    text = textwrap.wrap(cell.text, int(width) + 1)
+    note = textwrap.wrap(cell.note, int(width / NOTE_SCALE) + 1)
+    return max(len(text), 1) + NOTE_SCALE * len(note)
 
 
 def _cell(cell: TableCell, ragged: Alignment | None) -> str:
@@ -153,7 +155,7 @@ def _cell(cell: TableCell, ragged: Alignment | None) -> str:
 def _escape(text: str) -> str:
     words = one_line(unicodedata.normalize("NFC", text)).split()
     return " ".join(
-        (r"\hspace{0pt}" if len(word) > _LONGEST_WORD else "").join(map(_character, word))
+        (r"\hspace{0pt}" if len(word) > LONGEST_WORD else "").join(map(_character, word))
         for word in words
     )
 

@@ -13,7 +13,8 @@ from secagg_bench.report.document import (
     Table,
     TableCell,
 )
-from secagg_bench.report.render.outline import Exhibit, Item, Part, alignments, as_cell, cell_rows
+from secagg_bench.report.render.outline import Exhibit, Item, Part
+from secagg_bench.report.render.tables import as_cell, columns_of, rows_of
 from secagg_bench.report.render.text import marked, one_line
 
 _MARKUP = re.compile(
@@ -77,10 +78,11 @@ def _exhibit(exhibit: Exhibit) -> str:
 
 
 def _grid(table: Table) -> str:
+    columns = columns_of(table)
     rows = [
         [_escape(heading) for heading in table.header],
-        [_RULES[alignment] for alignment in alignments(table)],
-        *([_cell(cell) for cell in row] for row in cell_rows(table)),
+        [_RULES[column.alignment] for column in columns],
+        *([_cell(cell) for cell in row] for row in rows_of(columns)),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

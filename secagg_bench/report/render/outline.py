@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,8 @@ from secagg_bench.report.document import (
     Plot,
     Prose,
     Table,
-    TableCell,
 )
 from secagg_bench.report.render.text import unique_slug
-
-Alignment: TypeAlias = Literal["left", "center", "right"]
 
 
 @dataclass(frozen=True)
@@ -68,36 +65,6 @@ def outline(document: Document) -> list[Part]:
         Part(one.title, unique_slug(one.title, anchors), [*map(place, one.blocks)], one.own_page)
         for one in document.sections
     ]
-
-
-def as_cell(cell: TableCell | str) -> TableCell:
-    return TableCell(cell) if isinstance(cell, str) else cell
-
-
-def cell_rows(table: Table) -> list[list[TableCell]]:
-    return [list(map(as_cell, row)) for row in table.rows]
-
-
-def cell_columns(table: Table) -> list[list[TableCell]]:
-    rows = cell_rows(table)
-    return [[row[index] for row in rows] for index in range(len(table.header))]
-
-
-def is_matrix(table: Table) -> bool:
-    """Whether most cells have a tone, so that the table reads as a grid of tiles."""
-    toned = [cell.tone is not None for row in cell_rows(table) for cell in row[1:]]
-    return 2 * sum(toned) > len(toned)
-
-
-def alignments(table: Table) -> list[Alignment]:
-    matrix = is_matrix(table)
-
-    def align(column: list[TableCell]) -> Alignment:
-        if matrix and any(cell.tone for cell in column):
-            return "center"
-        return "right" if any(cell.value is not None for cell in column) else "left"
-
-    return [align(column) for column in cell_columns(table)]
 
 
 def image_strip(row: GalleryRow) -> NDArray[np.uint8]:

@@ -1,17 +1,24 @@
-"""Colours, markers and dashes that tell series apart for every reader, and in grey."""
+"""One colour and marker for each subject, that tell series apart for every reader, and in grey."""
 
+import itertools
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from secagg_bench.report.document import Series
 
 # From Okabe and Ito's and Paul Tol's colour-blind-safe sets, without those too pale for a line.
 _COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#332288"),
-    *("#56B4E9", "#882255", "#999933", "#000000", "#44AA99", "#AA4499"),
+    *("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#332288", "#56B4E9"),
+    *("#882255", "#999933", "#EE3377", "#117733", "#8C510A", "#44AA99", "#AA4499", "#CC3311"),
+    *("#6699CC", "#666633", "#EE8866", "#777777"),
 )
-_MARKERS = "os^DvPX*<>ph"
+_MARKERS = "os^DvPX*<>phd"  # coprime in number with the colours, so that pairs do not repeat
+_SLOTS = len(_COLOURS) * len(_MARKERS)
+Fill = Literal["full", "none", "left", "right", "top", "bottom"]
+_FILLS: tuple[Fill, ...] = ("full", "none", "left", "right", "top", "bottom")
 _LINE_DASHES = ((), (6, 1.2), (1, 1), (5, 1, 1, 1))
 _REFERENCE_DASHES = ((5, 2.5), (1.2, 2), (6, 2, 1.2, 2), (10, 3), (5, 2, 1.2, 2, 1.2, 2), (2.5, 4))
 _REFERENCE_COLOUR = "#444444"
@@ -22,48 +29,76 @@ class Look:
     colour: str
     marker: str
     dashes: tuple[float, ...]
-    hollow: bool = False
+    fill: Fill = "full"
 
 
 class Palette:
-    """Remembers each label's look, so that it stays the same through a document."""
+    """The looks of all series in a document's plots.
 
-    def __init__(self) -> None:
-        self._slots: dict[str, int] = {}
+    A subject has one colour and marker, and those in `fixed` have the same in every document. The
+    series of one subject differ in their markers' fill and their dashes.
+    """
+
+    def __init__(self, plots: Iterable[Sequence[Series]], fixed: Sequence[str] = ()) -> None:
+        self._fixed = fixed
+        coloured = [[one for one in plot if _is_coloured(one)] for plot in plots]
+        subjects = [[*map(self._subject, plot)] for plot in coloured]
+        self._slots = {
+            name: at for at, name in enumerate(fixed) if any(name in s for s in subjects)
+        }
+        for name in itertools.chain(*subjects):
+            if name not in self._slots:
+                self._slots[name] = self._free_slot(_beside(name, subjects))
+        namesakes = [
+            [one.label for one in plot if self._subject(one) == name and one.style != "reference"]
+            for plot, names in zip(coloured, subjects, strict=True)
+            for name in dict.fromkeys(names)
+        ]
+        self._variants: dict[str, int] = {}
+        for label in dict.fromkeys(itertools.chain(*namesakes)):
+            taken = {self._variants.get(other) for other in _beside(label, namesakes)}
+            self._variants[label] = next(n for n in itertools.count() if n not in taken)
+
+    def _subject(self, series: Series) -> str:
+        """It is "secagg" for "secagg, bits=8", "secagg / imprint" and "secagg: limit"."""
+        name = re.split(", | / |: ", series.group or series.label)[0]
+        first = name.partition(" ")[0]
+        return first if first in self._fixed else name
+
+    def _free_slot(self, neighbours: set[str]) -> int:
+        """An unused one, whose colour is the rarest beside it and then in the document."""
+        near = [slot for name, slot in self._slots.items() if name in neighbours]
+        used = list(self._slots.values())
+        here, anywhere = (Counter(slot % len(_COLOURS) for slot in one) for one in (near, used))
+        markers = {slot % len(_MARKERS) for slot in near}
+
+        def crowding(slot: int) -> tuple[int, ...]:
+            colour = slot % len(_COLOURS)
+            return slot in used, here[colour], slot % len(_MARKERS) in markers, anywhere[colour]
+
+        return min(range(1, _SLOTS), key=crowding)
 
     def looks(self, plotted: Sequence[Series]) -> list[Look]:
-        """One look per series. A group takes the colour of its first measured series."""
-        measured = [series for series in plotted if series.style != "reference"]
-        leaders: dict[str, str] = {}
-        for series in (*measured, *plotted):
-            if series.group is not None:
-                leaders.setdefault(series.group, series.label)
-        slots = self._assign([*(series.label for series in measured), *leaders.values()])
-
-        looks, references = [], 0
+        dashes = itertools.cycle(_REFERENCE_DASHES)
+        # Beside a reference, dashes must mean "not measured".
+        solid = any(series.style == "reference" for series in plotted)
+        looks = []
         for series in plotted:
-            leader = series.label if series.group is None else leaders[series.group]
-            colour = _COLOURS[slots[leader]] if leader in slots else _REFERENCE_COLOUR
-            if series.style == "reference":
-                dashes = _REFERENCE_DASHES[references % len(_REFERENCE_DASHES)]
-                looks.append(Look(colour, "", dashes))
-                references += 1
-            else:
-                slot = slots[series.label]
-                # Beside a reference, dashes must mean "not measured".
-                dash = slot % len(_LINE_DASHES) if len(measured) == len(plotted) else 0
-                looks.append(Look(colour, _MARKERS[slot], _LINE_DASHES[dash], slot % 2 == 1))
+            slot = self._slots[self._subject(series)] if _is_coloured(series) else None
+            colour = _REFERENCE_COLOUR if slot is None else _COLOURS[slot % len(_COLOURS)]
+            if slot is None or series.style == "reference":
+                looks.append(Look(colour, "", next(dashes)))
+                continue
+            variant = self._variants[series.label]
+            line = _LINE_DASHES[0 if solid else variant % len(_LINE_DASHES)]
+            marker = _MARKERS[slot % len(_MARKERS)]
+            looks.append(Look(colour, marker, line, _FILLS[variant % len(_FILLS)]))
         return looks
 
-    def _assign(self, labels: Sequence[str]) -> dict[str, int]:
-        """Known labels keep their slot unless two collide; the rest get the least used one."""
-        slots: dict[str, int] = {}
-        for label in labels:
-            if label in self._slots and self._slots[label] not in slots.values():
-                slots[label] = self._slots[label]
-        for label in labels:
-            if label not in slots:
-                here, before = Counter(slots.values()), Counter(self._slots.values())
-                slots[label] = min((here[n], before[n], n) for n in range(len(_COLOURS)))[-1]
-                self._slots.setdefault(label, slots[label])
-        return slots
+
+def _is_coloured(series: Series) -> bool:
+    return series.style != "reference" or series.group is not None
+
+
+def _beside(name: str, plots: Iterable[Sequence[str]]) -> set[str]:
+    return {other for plot in plots if name in plot for other in plot}

@@ -1,5 +1,6 @@
 """Line and point plots."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
 
 from secagg_bench.arrays import Floats
 from secagg_bench.report.document import Plot, Series
@@ -19,30 +21,34 @@ _HEIGHT = 2.15  # inches, without the legend
 _DENSE = 25  # a line with more points gets a band for its intervals, and fewer markers
 _LEGEND_ROOM = 66  # characters across the figure, of which each key takes _KEY_ROOM
 _KEY_ROOM = 8
+_NEAR = 0.012  # of an axis: closer points hide each other
+_APART = "Series that coincide are drawn slightly apart."
 
 
 def draw_plot(plot: Plot, palette: Palette) -> Figure:
     figure = new_figure(_HEIGHT)
     figure.set_layout_engine("constrained")
-    axes = figure.add_subplot(xlabel=wrap(plot.x_label, 50), ylabel=wrap(plot.y_label, 36))
+    axes = figure.add_subplot(xlabel=wrap(plot.x_label, 46), ylabel=wrap(plot.y_label, 30))
     every_x = [x for series in plot.series for x in series.x]
     categories = []
     if any(isinstance(x, str) for x in every_x):
         categories = list(dict.fromkeys(map(str, every_x)))
     x_log = plot.x_log and not categories
 
-    keys = []
-    shown: list[Floats] = [np.empty((2, 0))]
+    keys, drawn = [], []
+    shown: list[Floats] = []
     positions = _positions(plot.series, categories)
     for series, x, look in zip(plot.series, positions, palette.looks(plot.series), strict=True):
         points = np.array([_showable(x, x_log), _showable(series.y, plot.y_log)])
         hidden = np.isnan(points).any(axis=0)
         points[1, hidden] = np.nan
+        before = set(axes.get_children())
         keys.append(_draw_series(axes, series, points, look, bool(categories)))
+        drawn.append(set(axes.get_children()) - before)
         shown.append(points[:, ~hidden])
-    x_shown, y_shown = np.concatenate(shown, axis=1)
+    x_shown, y_shown = np.concatenate([np.empty((2, 0)), *shown], axis=1)
 
-    height = _HEIGHT
+    height, note = _HEIGHT, ""
     if x_shown.size == 0:
         axes.set(xticks=[], yticks=[])
         axes.text(0.5, 0.5, "No values to show", ha="center", transform=axes.transAxes)
@@ -58,7 +64,14 @@ def draw_plot(plot: Plot, palette: Palette) -> Figure:
         else:
             _number_ticks(axes.xaxis, x_shown, x_log)
             _tick_swept_values(axes.xaxis, x_shown, x_log)
-    figure.set_figheight(height + _add_legend(figure, keys, [s.label for s in plot.series]))
+        for artists, shift in zip(drawn, _shifts(axes, plot.series, shown), strict=True):
+            if any(shift):
+                note = _APART
+                moved = offset_copy(axes.transData, figure, *shift, units="points")
+                for artist in artists:
+                    artist.set_transform(moved)
+    labels = [series.label for series in plot.series]
+    figure.set_figheight(height + _add_legend(figure, keys, labels, note))
     return figure
 
 
@@ -73,6 +86,35 @@ def _positions(plotted: Sequence[Series], categories: list[str]) -> list[Floats]
         for rank, x in enumerate(measured):
             x += step * (rank - (len(measured) - 1) / 2)
     return places
+
+
+def _shifts(
+    axes: Axes, plotted: Sequence[Series], shown: Sequence[Floats]
+) -> list[tuple[float, float]]:
+    """How far to move each series, in points, so that none hides another.
+
+    Measured ones move sideways, which keeps their values. References have no markers, and move up.
+    """
+    axes.autoscale_view()
+    places = [(axes.transScale + axes.transLimits).transform(points.T) for points in shown]
+
+    def hides(first: int, second: int) -> bool:
+        near = np.abs(places[first][:, None] - places[second]).max(axis=2) < _NEAR
+        return bool(near.size) and max(near.any(axis=0).mean(), near.any(axis=1).mean()) >= 0.5
+
+    references = [series.style == "reference" for series in plotted]
+    ranks: dict[int, int] = {}
+    for at in sorted(range(len(plotted)), key=references.__getitem__):
+        under = [other for other in ranks if hides(at, other)]
+        taken = {ranks[one] if references[one] == references[at] else 0 for one in under}
+        ranks[at] = next(rank for rank in itertools.count() if rank not in taken)
+    # Ranks 0, 1, 2, ... take the steps 0, 1, -1, ...
+    steps = [(ranks[at] + 1) // 2 * (1 if ranks[at] % 2 else -1) for at in range(len(plotted))]
+    across = min(3.6, 9 / max(1, *map(abs, steps)))  # within the axes' margin
+    return [
+        (0, 1.3 * step) if reference else (across * step, 0)
+        for step, reference in zip(steps, references, strict=True)
+    ]
 
 
 def _showable(values: object, log: bool) -> Floats:
@@ -120,9 +162,11 @@ def _draw_series(
         linewidth=0.7 if reference else 1.0,
         marker=look.marker,
         markevery=None if reference else np.flatnonzero(marked).tolist(),
-        markersize={"*": 5.8, "s": 3.3, "D": 3.1}.get(look.marker, 3.9),
-        markerfacecolor="white" if look.hollow else look.colour,
-        markeredgewidth=0.75 if look.hollow else 0.3,
+        markersize={"*": 6.2, "s": 3.6, "D": 3.4}.get(look.marker, 4.2),
+        fillstyle="full" if look.fill == "none" else look.fill,
+        markerfacecolor="white" if look.fill == "none" else look.colour,
+        markerfacecoloralt="white",
+        markeredgewidth=0.3 if look.fill == "full" else 0.6,
         zorder=2 if reference else 3,
     )
     return line
@@ -157,7 +201,7 @@ def _tick_swept_values(axis: Axis, values: Floats, log: bool) -> None:
         axis.set_ticks(swept, labels)
 
 
-def _add_legend(figure: Figure, keys: list[Line2D], labels: list[str]) -> float:
+def _add_legend(figure: Figure, keys: list[Line2D], labels: list[str], note: str) -> float:
     """Put a legend under the axes, in as many columns as fit, and return its height in inches."""
     if not any(labels):
         return 0
@@ -177,6 +221,8 @@ def _add_legend(figure: Figure, keys: list[Line2D], labels: list[str]) -> float:
         columnspacing=1.2,
         labelspacing=0.35,
         borderpad=0,
+        title=note,
+        title_fontsize=5.8,
     )
     # Set afterwards because matplotlib 3.9 drops a label that starts with an underscore.
     for entry, text in zip(legend.get_texts(), texts, strict=True):

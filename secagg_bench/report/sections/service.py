@@ -77,7 +77,11 @@ def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
         if len(rows) and not varying(results, rows):
             series.append(curve(workload_text(rows), rows, "scheme", "decode_nmse_db"))
     caption = "The server's error against the mean of what was sent, with 95% intervals."
-    return [Plot("decoding", caption, "", COLUMNS["decode_nmse_db"].axis, series)] if series else []
+    return (
+        [Plot("decoding", caption, "Scheme", COLUMNS["decode_nmse_db"].axis, series)]
+        if series
+        else []
+    )
 
 
 def findings(frame: pd.DataFrame) -> Iterator[str]:

@@ -19,6 +19,7 @@ from secagg_bench.report.frames import (
     varying,
 )
 from secagg_bench.report.sections.service import undisturbed
+from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import Column
@@ -35,9 +36,10 @@ def sweeps(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     shown = [*(one for one in results.columns if one.heading), COLUMNS["channel_uses"], FINISHED]
     blocks: list[Block] = []
     for key in keys:
-        blocks += _lines(frame, shown, key, [other for other in keys if other != key], name)
+        blocks += _lines(results, frame, shown, key, [one for one in keys if one != key], name)
     for pair in itertools.combinations(keys, 2):
-        maps = list(_maps(frame, shown, pair, [other for other in keys if other not in pair], name))
+        others = [other for other in keys if other not in pair]
+        maps = list(_maps(results, frame, shown, pair, others, name))
         most = max(1, MOST_MAPS // math.comb(len(keys), 2))
         blocks += maps[:most]
         if left := len(maps[most:]):
@@ -80,16 +82,20 @@ def _subject(rows: pd.DataFrame, column: Column) -> str:
 
 
 def _lines(
-    frame: pd.DataFrame, scores: list[Column], key: str, others: list[str], name: str
+    results: StoredRun,
+    frame: pd.DataFrame,
+    scores: list[Column],
+    key: str,
+    others: list[str],
+    name: str,
 ) -> Iterator[Block]:
     for column, rows in _measured(frame, scores, (key,)):
         names = _names(rows, column, others)
         caption = f"{_subject(rows, column)} against {key}, with 95% intervals over trials."
         for some in _pages(rows["scheme"], names):
-            shown = names.isin(some)
-            yield from line_plot(
-                f"{name}-{column.name}-by-{key}", caption, rows[shown], names[shown], key, column
-            )
+            shown, title = names.isin(some), f"{name}-{column.name}-by-{key}"
+            axis = setting_name(key, results)
+            yield from line_plot(title, caption, rows[shown], names[shown], key, column, axis)
 
 
 def _pages(schemes: "pd.Series[str]", names: "pd.Series[str]") -> list[list[str]]:
@@ -105,7 +111,12 @@ def _pages(schemes: "pd.Series[str]", names: "pd.Series[str]") -> list[list[str]
 
 
 def _maps(
-    frame: pd.DataFrame, scores: list[Column], pair: tuple[str, str], others: list[str], name: str
+    results: StoredRun,
+    frame: pd.DataFrame,
+    scores: list[Column],
+    pair: tuple[str, str],
+    others: list[str],
+    name: str,
 ) -> Iterator[HeatMap]:
     for column, rows in _measured(frame, scores, pair):
         for label, own in groups(rows, _names(rows, column, others)):
@@ -115,8 +126,9 @@ def _maps(
             ].mean()
             yield HeatMap(
                 f"{name}-{column.name}-map-{label}",
-                f"{_subject(rows, column)} for {label}: the mean over trials.",
-                *pair,
+                f"{_subject(rows, column)}: the mean for {label}, by {pair[0]} and {pair[1]}.",
+                setting_name(pair[0], results),
+                setting_name(pair[1], results),
                 column.axis,
                 x,
                 y,

@@ -89,7 +89,7 @@ def guarantees(
     stated = {
         (
             scheme,
-            *(number(row[one]) for one in numbers),
+            *(TableCell(number(row[one]), row[one]) for one in numbers),
             *map(str, row[["privacy_unit", "trusts"]]),
         ): None
         for scheme, (_, row) in zip(schemes, frame.iterrows(), strict=True)

@@ -1,5 +1,6 @@
 """A report of realistic size with made-up numbers, and ways to call outside programs."""
 
+import itertools
 import shutil
 import subprocess
 
@@ -75,6 +76,14 @@ def matrix():
     return Table(
         "matrix", "What each adversary learns about one client.", ["Scheme", *COLUMNS], rows
     )
+
+
+def scores(rows=60):
+    """A table that is both wider and longer than a page."""
+    names = itertools.islice(itertools.product(ROWS, COLUMNS), rows)
+    cell = TableCell("−100.8 dB", -100.83, interval=(-102.6, -99.1))
+    header = ["Scheme", "Attack", *(f"Reconstruction error {letter}" for letter in "ABCDEFGHIJKL")]
+    return Table("scores", "Scores.", header, [[*name, *[cell] * 12] for name in names], True, 2)
 
 
 def sample():

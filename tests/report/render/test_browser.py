@@ -5,11 +5,9 @@ import json
 import os
 import re
 
-import pytest
-
 from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render import render
-from tests.report.render.helpers import COLUMNS, ROWS, document_of, everywhere, run
+from tests.report.render.helpers import COLUMNS, ROWS, document_of, everywhere, matrix, run, scores
 
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -83,7 +81,7 @@ def test_headings_take_the_focus_and_sort(tmp_path):
         return [1, 1, 1, 1, 0].map(column => {
             document.querySelectorAll("th button")[column].focus();
             document.activeElement.click();
-            const all = selector => [...document.querySelectorAll(selector)];
+            const all = selector => [...document.querySelectorAll(".scroll " + selector)];
             return [
                 all("tbody th").map(cell => cell.textContent).join(" "),
                 ...all("thead th").map(cell => cell.ariaSort),
@@ -99,13 +97,56 @@ def test_headings_take_the_focus_and_sort(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("scripts", [True, False])
-def test_print_shows_the_whole_matrix_and_folded_tables(files, tmp_path, scripts):
-    page = files["report.html"].decode()
-    if not scripts:
-        page = re.sub("<script>.*</script>", "", page, flags=re.DOTALL)
-    chromium(tmp_path, page, f"--print-to-pdf={tmp_path / 'page.pdf'}")
+def test_numbers_given_as_text_sort_as_numbers(tmp_path):
+    up = ["−20 dB", "-3", "1e−05", "1 of 240", "0.03", "10%", "0.3", "≈ 26", "100", "1,000", "∞"]
+    rows = [[text] for text in ["–", *up[1::2], "not run", *up[::2]]]
+    page = render(document_of(Table("t", "", ["σ"], rows)))["report.html"]
+    script = """
+        return [1, 2].map(() => {
+            document.querySelector("th button").click();
+            return [...document.querySelectorAll(".scroll tbody th")].map(cell => cell.textContent);
+        });
+    """
+    assert probe(tmp_path, page, script) == [[*one, "not run", "–"] for one in (up, up[::-1])]
+
+
+def test_on_a_phone_headings_stay_and_the_focus_is_in_sight(tmp_path):
+    script = """
+        document.querySelector("details").open = true;
+        const box = document.querySelector(".scroll");
+        const buttons = [...box.querySelectorAll("button")];
+        pinKeys(box.querySelector("table"));
+        const shows = element => {
+            const { left, right, top, bottom } = element.getBoundingClientRect();
+            const at = x => document.elementFromPoint(x, (top + bottom) / 2);
+            return [left + 1, right - 1].every(x => element.contains(at(x)));
+        };
+        box.scrollIntoView();
+        box.scrollTo(1e4, 1e4);
+        const [scheme, attack] = box.querySelector("tbody tr:last-child").cells;
+        return {
+            scrolled: box.scrollLeft > 500 && box.scrollTop > 500,
+            stayed: [scheme, attack, buttons[0], buttons[1], buttons.at(-1)].map(shows),
+            hidden: [...buttons, ...buttons.toReversed()].filter(button => {
+                button.focus();
+                button.dispatchEvent(new FocusEvent("focusin", { bubbles: true }));
+                return !shows(button);
+            }).length,
+        };
+    """
+    seen = probe(tmp_path, render(document_of(scores()))["report.html"], script, width=390)
+    assert seen == {"scrolled": True, "stayed": [True] * 5, "hidden": 0}
+
+
+def test_print_shows_whole_tables_and_words_under_their_headings(tmp_path):
+    page = render(document_of(matrix(), scores()))["report.html"].decode()
+    chromium(tmp_path, page, "--no-pdf-header-footer", f"--print-to-pdf={tmp_path / 'page.pdf'}")
     text = run("pdftotext", "-raw", tmp_path / "page.pdf", "-")
     assert text.count("dB,") + text.count("inconclusive") == len(ROWS) * len(COLUMNS)
-    assert text.count("applicable") == 4 * len(COLUMNS)
+    assert text.count("−102.6 to −99.1") == 60 * 12
     assert "LaTeX" not in text
+    pages = [page for page in text.split("\f") if "−100.8 dB" in page]
+    assert len(pages) > 2
+    assert all("Scheme Attack" in page and "Reconstruction" in page for page in pages)
+    written = re.sub("<.*?>", " ", page.partition("<body>")[2].partition("<script>")[0])
+    assert set(re.findall("[a-z]+", text)) <= set(re.findall("[a-z]+", written))

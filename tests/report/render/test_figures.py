@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from secagg_bench.aggregators import SCHEMES
 from secagg_bench.report.document import Gallery, GalleryRow, HeatMap, Plot, Series
 from secagg_bench.report.render import render
 from secagg_bench.report.render.canvas import plain_number
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def axes_of(*series, **scales):
-    figure = draw_plot(Plot("p", "", "x", "y", series, **scales), Palette())
+    figure = draw_plot(Plot("p", "", "x", "y", series, **scales), Palette([series]))
     figure.draw_without_rendering()
     return figure.axes[0]
 
@@ -103,30 +104,95 @@ def test_plain_numbers():
     assert list(map(plain_number, values)) == texts
 
 
-def test_labels_keep_their_look_and_groups_share_a_colour():
-    palette = Palette()
-    series = [Series(str(n), [], [], group=str(n)) for n in range(12)]
-    first = palette.looks(series)
-    assert len({look.colour for look in first}) == len({look.marker for look in first}) == 12
-    bound = Series("bound", [], [], style="reference", group="7")
-    reference, seventh, new = palette.looks([bound, series[7], Series("new", [], [])])
-    assert (seventh.colour, seventh.marker) == (first[7].colour, first[7].marker)
-    assert reference.colour == seventh.colour != new.colour
-    assert (reference.marker, bool(reference.dashes), seventh.dashes) == ("", True, ())
+def looks_of(*plots, fixed=()):
+    plots = [[Series(label, [], []) for label in plot] for plot in plots]
+    palette = Palette(plots, fixed)
+    return [palette.looks(plot) for plot in plots]
+
+
+def test_a_scheme_has_one_colour_and_marker_however_many_series_come_between():
+    crowd = [f"scheme{n}" for n in range(19)]
+    variants = ["own, bits=8", "own, bits=16", "own / imprint", "own: signed"]
+    (first, _), many, namesakes, last = looks_of(["own", "x"], crowd, variants, [*crowd[:9], "own"])
+    assert {(one.colour, one.marker) for one in (*namesakes, last[-1])} == {
+        (first.colour, first.marker)
+    }
+    assert len({one.fill for one in namesakes}) == len(variants)
+    assert last[:9] == many[:9]
+    assert len({one.colour for one in many}) == len(crowd)
+    assert len({one.colour for one in last}) == len({one.marker for one in last}) == 10
+
+
+def test_built_in_schemes_look_the_same_in_every_report_and_unlike_each_other():
+    (every,) = looks_of(SCHEMES, fixed=list(SCHEMES))
+    assert len({(one.colour, one.marker) for one in every}) == len(SCHEMES)
+    ((own, secagg),) = looks_of(["own", "secagg at ε = 4"], fixed=list(SCHEMES))
+    assert secagg == every[list(SCHEMES).index("secagg")]
+    assert own.colour != secagg.colour
+
+
+def test_a_reference_is_dashed_in_the_colour_of_its_group():
+    series = [Series("bound", [], [], style="reference", group="a"), Series("a", [], [])]
+    reference, measured = Palette([series]).looks(series)
+    assert reference.colour == measured.colour
+    assert (reference.marker, bool(reference.dashes), measured.dashes) == ("", True, ())
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_equal_series_all_show(log):
+    series = [Series(f"s{n}", [1, 2, 4], [100, 100, 100]) for n in range(5)]
+    series += [Series(n, [1, 2, 4], [100] * 3, style="reference", group=n) for n in "ab"]
+    series += [Series("far", [1, 2, 4], [1, 2, 3])]
+    axes = axes_of(*series, x_log=log, y_log=log)
+    axes.figure.canvas.draw()
+    pixels = np.asarray(axes.figure.canvas.buffer_rgba())[::-1, :, :3]
+    (left, bottom), (right, top) = axes.bbox.get_points().astype(int)
+    for look in Palette([series]).looks(series):
+        colour = np.round(255 * np.array(matplotlib.colors.to_rgb(look.colour)))
+        assert (pixels[bottom:top, left:right] == colour).all(axis=2).sum() > 100
+    for line in axes.lines:
+        if line.get_marker() in tuple("os^DvPX*<>phd"):  # a measured value stays at its height
+            drawn = line.get_transform().transform(line.get_xydata())
+            assert drawn[:, 1] == pytest.approx(axes.transData.transform(line.get_xydata())[:, 1])
+    assert "drawn slightly apart" in axes.figure.legends[0].get_title().get_text()
+    assert not axes_of(series[0], series[-1]).figure.legends[0].get_title().get_text()
+
+
+WIDE = "WWWW MMMM " * 9
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        Plot("f", "", WIDE, WIDE, [Series(WIDE, [WIDE, "b"], [1, 2])]),
+        HeatMap("f", "", WIDE, WIDE, WIDE, [WIDE, "b"], [WIDE], [[1, 2]]),
+        Gallery("f", "", [GalleryRow(WIDE, np.full((1, 1, 2, 2), 255, np.uint8))]),
+    ],
+    ids=["plot", "heat map", "gallery"],
+)
+def test_no_label_crosses_the_edge_of_a_pdf(block, tmp_path):
+    write(render(document_of(block)), tmp_path)
+    run("pdftoppm", "-gray", "-r", "200", "-singlefile", "figures/f.pdf", "f", cwd=tmp_path)
+    page = np.asarray(Image.open(tmp_path / "f.pgm"))
+    assert page.min() < 100
+    assert page[[0, -1]].min() == page[:, [0, -1]].min() == 255
 
 
 def test_heat_map_values_stand_in_their_own_cells():
-    heat_map = HeatMap("h", "", "x", "y", "v", [*"ab"], [*"cd"], [[7853, np.nan], [-0.1234, 0]])
+    heat_map = HeatMap("h", "", "x", "y", "v", [*"ab"], [*"cd"], [[7853, np.nan], [-12.34, 0]])
     cells = {text.get_position(): text.get_text() for text in draw_heat_map(heat_map).axes[0].texts}
-    assert cells == {(0, 0): "7,853", (1, 0): "–", (0, 1): "−0.123", (1, 1): "0"}
+    assert cells == {(0, 0): "7,853", (1, 0): "–", (0, 1): "−12", (1, 1): "0"}
     text = render(document_of(heat_map))["figures/h.csv"].decode()
-    assert text.split() == ["x,y,v", "a,c,7853.0", "b,c,", "a,d,-0.1234", "b,d,0.0"]
+    assert text.split() == ["x,y,v", "a,c,7853.0", "b,c,", "a,d,-12.34", "b,d,0.0"]
 
 
 def test_a_plot_csv_keeps_every_point():
     series = [Series("=a", [1, 2], [-0.5, np.inf], [-1, 0], [0, 1]), Series("b", [3], [np.nan])]
     text = render(document_of(Plot("p", "", "x", "y", series)))["figures/p.csv"].decode()
-    assert text.split() == ["series,x,y,low,high", "'=a,1,-0.5,-1,0", "'=a,2,inf,0,1", "b,3,,,"]
+    assert text.splitlines() == [
+        'Series,x,y,"y, from","y, to"',
+        *("'=a,1,-0.5,-1,0", "'=a,2,inf,0,1", "b,3,,,"),
+    ]
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -151,4 +217,4 @@ def test_the_page_shows_images_pixel_for_pixel(channels):
     ],
 )
 def test_empty_and_extreme_figures_draw_without_warnings(block):
-    assert Image.open(io.BytesIO(render(document_of(block))["figures/f.png"])).width == 884
+    assert 884 <= Image.open(io.BytesIO(render(document_of(block))["figures/f.png"])).width < 1000

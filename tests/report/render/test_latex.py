@@ -1,8 +1,15 @@
 """Tables and figures in a real LaTeX document."""
 
+import re
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+import secagg_bench
 from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render import render
-from tests.report.render.helpers import COLUMNS, NAMES, ROWS, document_of, run, write
+from tests.report.render.helpers import COLUMNS, NAMES, ROWS, document_of, run, scores, write
 
 
 def typeset(folder, packages, body):
@@ -52,6 +59,27 @@ def test_wide_and_long_tables_and_figures_fit_on_the_page(files, tmp_path):
     assert "Overfull" not in log
     assert text.count("not applicable") == 4 * len(COLUMNS)
     assert "NMSE (dB)" in text
+
+
+def test_every_symbol_that_reports_use_is_typeset(tmp_path):
+    root = Path(secagg_bench.__file__).parent
+    files = [file for part in ("report", "scoring") for file in (root / part).rglob("*.py")]
+    source = "".join(file.read_text("utf-8") for file in files if "render" not in file.parts)
+    symbols = sorted(one for one in {*source, "★"} if one > "~" and not unicodedata.combining(one))
+    assert "[U+" not in typeset_table(tmp_path, [[" ".join(symbols)]])
+
+
+@pytest.mark.parametrize("place", ["@", r"\begin{table*}\caption{A caption}@\end{table*}"])
+def test_a_long_wide_table_keeps_its_keys_and_headings_on_pages_that_fit(tmp_path, place):
+    write(render(document_of(scores())), tmp_path)
+    log, text = typeset(tmp_path, "booktabs,graphicx", place.replace("@", r"\input{tables/scores}"))
+    assert not re.search("Overfull|too large", log)
+    assert text.count("102.6 to") == 60 * 12
+    pages = text.split("\f")[:-1]
+    assert len(pages) > 3
+    assert all(re.search("Scheme +Attack", page) for page in pages)
+    rows = [line for line in text.splitlines() if "100.8 dB" in line]
+    assert all(re.match(r" *(plain|ota|secagg)[ _a-z]* [a-z]+ +−", row) for row in rows)
 
 
 def test_the_matrix_fits_across_two_columns_without_shrinking(files, tmp_path):

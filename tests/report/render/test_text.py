@@ -115,12 +115,12 @@ def test_csv_leaves_numbers_and_the_frame_untouched():
     pd.testing.assert_frame_equal(frame, before)
 
 
-def test_a_table_csv_has_values_and_notes():
-    table = Table("t", "", ["a", "a"], [["=x", TableCell("−1.2", -1.23, "±1")], ["y", "–"]])
-    assert read(render(document_of(table))["tables/t.csv"].decode()) == [
-        ["a", "a", "a (value)", "a (note)"],
-        ["'=x", "−1.2", "-1.23", "±1"],
-        ["y", "–", "", ""],
+def test_a_table_csv_has_what_the_page_shows_and_no_sort_key():
+    rows = [["=x", TableCell("only the mean", 2.59, "66% identified")], ["y", "–"]]
+    assert read(render(document_of(Table("t", "", ["a", "a"], rows)))["tables/t.csv"].decode()) == [
+        ["a", "a", "a (note)"],
+        ["'=x", "only the mean", "66% identified"],
+        ["y", "–", ""],
     ]
 
 

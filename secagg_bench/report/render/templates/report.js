@@ -1,15 +1,36 @@
 const collator = new Intl.Collator("en", { numeric: true });
 
-// Cells without a value come last in both directions.
+// In both directions, numbers come first, then words, then empty cells.
+function rank(cell) {
+  return "value" in cell.dataset ? 0 : /^[–\s]*$/.test(cell.textContent) ? 2 : 1;
+}
+
 function compareCells(a, b, sign) {
-  const [x, y] = [a.dataset.value, b.dataset.value];
-  if (x === undefined && y === undefined) return sign * collator.compare(a.textContent, b.textContent);
-  if (x === undefined || y === undefined) return x === undefined ? 1 : -1;
-  return x === y ? 0 : sign * (Number(x) - Number(y));
+  if (rank(a) !== rank(b)) return rank(a) - rank(b);
+  if (rank(a) > 0) return sign * collator.compare(a.textContent, b.textContent);
+  return sign * (a.dataset.value - b.dataset.value) || 0;
+}
+
+// Each key column stays beside the one before it, as long as they leave room for the data.
+function pinKeys(table) {
+  const box = table.parentElement;
+  const widths = [...table.querySelectorAll("thead .key")].map(cell => cell.getBoundingClientRect().width);
+  let left = 0;
+  widths.forEach((width, column) => {
+    const pinned = column === 0 || left + width < 0.62 * box.clientWidth;
+    for (const row of table.rows) {
+      row.cells[column].style.left = pinned ? `${left}px` : "auto";
+      row.cells[column].style.zIndex = pinned ? "" : row.rowIndex ? 0 : 2;
+    }
+    left += width;
+    if (pinned) box.style.scrollPaddingLeft = `${left}px`;
+  });
 }
 
 // Each press on a heading moves on: ascending, descending, then the order as written.
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll(".scroll table")) {
+  pinKeys(table);
+  new ResizeObserver(() => pinKeys(table)).observe(table.parentElement);
   const headings = [...table.tHead.rows[0].cells];
   const written = [...table.tBodies[0].rows];
   headings.forEach((heading, column) => {
@@ -27,11 +48,9 @@ for (const table of document.querySelectorAll("table")) {
   });
 }
 
-let openedForPrint = [];
-addEventListener("beforeprint", () => {
-  openedForPrint = [...document.querySelectorAll("details:not([open])")];
-  for (const details of openedForPrint) details.open = true;
-});
-addEventListener("afterprint", () => {
-  for (const details of openedForPrint) details.open = false;
+// A browser leaves a heading where it is if any of it shows, even from under a pinned column.
+addEventListener("focusin", ({ target }) => {
+  if (target.matches("th:not(.key) button:not(:active)")) {
+    target.parentElement.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
 });
