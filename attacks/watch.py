@@ -116,7 +116,7 @@ def _worth_decoding(observation: Observation) -> bool:
 
 def _touching(observation: Observation, clients: list[int]) -> Observation:
     """Where no two rows share a client, only those that hold these clients tell of them."""
-    held = observation.gains.any(axis=0)
+    held = np.asarray(observation.gains.any(axis=0))
     rows = held[:, clients].any(axis=1)
     noise = observation.disturbance
     if held.sum(axis=0).max() > 1 or not rows.any() or noise[:, rows][:, :, ~rows].any():

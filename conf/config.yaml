@@ -32,7 +32,7 @@ federation:
 # An experiment fills this in.
 study:
   title: Aggregation schemes under attack
-  layout: comparison  # the report: comparison, paper, protocol, leakage, radio, text or tradeoff
+  layout: comparison  # the report: comparison, paper, protocol, leakage, radio, tradeoff or trends
   control: plain  # the scheme that the others are compared with, and that is not itself judged
   show_records: true  # false leaves private records out of everything in out
   workers: 1  # cells that run at once, up to the cores, unless hydra/launcher is given

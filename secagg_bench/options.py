@@ -1,6 +1,7 @@
 """Building schemes, attacks and workloads from named options, checked against their type hints."""
 
 import dataclasses
+import functools
 import inspect
 import math
 import os
@@ -25,11 +26,16 @@ _KINDS: dict[object, str] = {
 }
 
 
-def options_of(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
+def options_of(factory: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
     """The keyword options of a class or function, with annotations and defaults evaluated.
 
     A dataclass's field goes by the name in its metadata's "option", if it has one.
     """
+    return _options_of(factory)
+
+
+@functools.cache
+def _options_of(factory: Any) -> dict[str, inspect.Parameter]:
     hints = _hints(factory)
     fields = dataclasses.fields(factory) if dataclasses.is_dataclass(factory) else ()
     made = {one.name: one.default_factory() for one in fields if callable(one.default_factory)}

@@ -3,7 +3,8 @@
 trials: 1
 study:
   title: Sentences out of a secure sum
-  layout: text
+  layout: trends
+  workers: 2
   parts:
     cohort size:
       - &secagg scheme=secagg

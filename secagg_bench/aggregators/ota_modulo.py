@@ -38,7 +38,7 @@ class OtaModulo(OtaUncompressed, KeyedOverTheAir):
         """Only the plain sum can be reduced. Any other mixture of the masks acts as noise."""
         period = self._period(samples.clients, samples.compression.columns)
         total = samples.summed(period**2 / 12)
-        gain, share = _through_wrap(total.disturbance / period**2)
+        gain, share = _through_wrap(total.disturbance.real / period**2)
         return replace(
             total,
             values=_wrapped(total.values.view(float), period).view(total.values.dtype),

@@ -38,7 +38,7 @@ def estimate_signs(observation: Observation, size: float, odds: Floats | None) -
     noise = noise + 1e-9 * np.mean(gains**2) * np.eye(noise.shape[1])
     uses = seen.values.shape[1]
     values = unpair(seen.values, width * uses).reshape(-1, uses, width)
-    values = values.transpose(1, 2, 0).reshape(uses, -1)
+    by_use = values.transpose(1, 2, 0).reshape(uses, -1)
     prior = np.full((uses * width, 3), 1 / 3)
     if odds is not None:
         prior[: matrix.rows] = odds
@@ -46,7 +46,7 @@ def estimate_signs(observation: Observation, size: float, odds: Floats | None) -
     found = []
     for part in np.split(np.arange(uses), range(CHUNK, uses, CHUNK)):
         on = part % len(gains)
-        found.append(_propagate(values[part], gains[on], noise[on], prior[part]))
+        found.append(_propagate(by_use[part], gains[on], noise[on], prior[part]))
     means, variances = np.concatenate(found, axis=1).reshape(2, -1, clients)[:, : matrix.rows]
     mean = size * means.mean(axis=1)
     estimates = np.tile(mean, (observation.clients, 1))
@@ -69,10 +69,10 @@ def _propagate(values: Floats, gains: Floats, noise: Floats, prior: Floats) -> F
     means, variances = belief, doubt = _moments(posterior)
     for _ in range(STEPS):
         filters = np.linalg.solve((gains * doubt[:, None]) @ gains.mT + noise, gains)
-        reach = np.vecdot(filters, gains, axis=1).clip(1e-12)
+        reach = np.vecdot(filters.mT, gains.mT).clip(1e-12)
         rest = values - np.vecdot(gains, belief[:, None])
         # What the equations say of each unknown, without its own belief.
-        said = belief + np.vecdot(filters, rest[..., None], axis=1) / reach
+        said = belief + np.vecdot(filters.mT, rest[:, None]) / reach
         spread = np.maximum(1 / reach - doubt, 1e-9)
         others = posterior.sum(axis=2, keepdims=True) - posterior
         logs = -((said[..., None] - ALPHABET) ** 2) / (2 * spread[..., None])

@@ -95,9 +95,10 @@ class Series:
     style: Literal["line", "points", "reference"] = "line"
     group: str | None = None
     emphasis: Sequence[bool] | Flags | None = None
+    theory: Values | None = None  # what a formula gives at each x, drawn as a line
 
     def __post_init__(self) -> None:
-        columns = (self.y, self.low, self.high, self.emphasis)
+        columns = (self.y, self.low, self.high, self.emphasis, self.theory)
         if any(column is not None and len(column) != len(self.x) for column in columns):
             raise InputError(f"Series {self.label!r} needs one entry per x in each of its columns.")
         if (self.low is None) != (self.high is None):

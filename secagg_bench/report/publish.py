@@ -1,6 +1,7 @@
 """Writes results.csv and the report into a run's folder."""
 
-from secagg_bench.aggregators import SCHEMES
+from importlib import resources
+
 from secagg_bench.report.document import Document, Paragraph, Section
 from secagg_bench.report.frames import MissingResults
 from secagg_bench.report.render import render
@@ -34,7 +35,13 @@ def document(results: StoredRun) -> Document:
     if results.manifest.own_grid:
         sections.insert(0, summary.section(results))
     shown = [section for section in sections if section.blocks]
-    return Document(results.manifest.title, method.summary(results), shown, LINKS, list(SCHEMES))
+    return Document(results.manifest.title, method.summary(results), shown, LINKS, _built_in())
+
+
+def _built_in() -> list[str]:
+    """The schemes that have the same look in every report."""
+    configs = resources.files("secagg_bench.conf").joinpath("scheme").iterdir()
+    return sorted(config.name.removesuffix(".yaml") for config in configs)
 
 
 def _body(results: StoredRun) -> list[Section]:

@@ -214,7 +214,7 @@ def resemblance(
         shared = _best(cosines, owners < 0)
         for target in range(targets):
             best[target, columns] = np.maximum(shared, _best(cosines, owners == target))
-    return np.arctanh(best.clip(-1 + TIE, 1 - TIE))
+    return np.asarray(np.arctanh(best.clip(-1 + TIE, 1 - TIE)))
 
 
 def _cosines(

@@ -113,7 +113,7 @@ def judge(trials: pd.DataFrame) -> Judgement:
         return exposure
     checked = trials[trials["model_check"] != NOT_NEEDED]
     if (checked["same_sum_advantage"] > 0).any():
-        game = checked.loc[checked["same_sum_advantage"].idxmax(), "same_sum_game"]
+        game = checked.nlargest(1, "same_sum_advantage")["same_sum_game"].iloc[0]
         return Judgement(Verdict.MORE, GAMES.get(str(game), ""))
     if doubts := list(dict.fromkeys(_doubts(trials))):
         return Judgement(Verdict.INCONCLUSIVE, " ".join(doubts))

@@ -37,7 +37,9 @@ def blocks(results):
 
 
 def findings(results):
-    return " ".join(f"{word.text}: {line}" for word, line in paper.sections(results)[0].blocks[1].entries)
+    return " ".join(
+        f"{word.text}: {line}" for word, line in paper.sections(results)[0].blocks[1].entries
+    )
 
 
 def rewritten(results, change):

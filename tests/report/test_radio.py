@@ -28,7 +28,9 @@ def cells(settings, **common):
         for trial in range(3)
     )
     rows = as_table(rows.to_dict("records")).combine_first(rows)
-    return rows.assign(client_sent_nmse_db=rows["client_sent_nmse_db"] + rows["trial"] * rows["cell"] % 3 / 2)
+    return rows.assign(
+        client_sent_nmse_db=rows["client_sent_nmse_db"] + rows["trial"] * rows["cell"] % 3 / 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,9 @@ def test_her_reach_is_the_last_distance_at_which_she_ties_records(tied, words):
     assert words in next(radio._reach(cells(settings)))
 
 
-@pytest.mark.parametrize(("margin", "words"), [(-5, "exposes single clients of mine"), (5, "mine keeps")])
+@pytest.mark.parametrize(
+    ("margin", "words"), [(-5, "exposes single clients of mine"), (5, "mine keeps")]
+)
 def test_who_held_follows_the_verdicts(margin, words):
     checked = {"model_check": "passed", "same_sum_game": "not won", "mean_nmse_db": -30}
     scores = {"client_exposure_db": margin, "client_nmse_worst_plain_db": -99, "snr_db": 60}

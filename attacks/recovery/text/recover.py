@@ -36,7 +36,7 @@ def recover(task: TextTask, targets: Targets) -> Reconstruction:
     for owner, update in enumerate(counted(targets.updates, "reading update")):
         if not -LARGEST < update.min() <= update.max() < LARGEST:  # a diverged estimator's
             continue
-        vector = np.require(update, np.float32, "CW")
+        vector = np.require(update, np.float32, ("C", "W"))
         key = hashlib.sha256(vector.data).digest(), targets.samples
         if key not in reader.known:
             reader.known[key] = reader.read(task, torch.from_numpy(vector), targets.samples)

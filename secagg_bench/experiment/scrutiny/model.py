@@ -83,7 +83,7 @@ def _altered(updates: Floats, sent: Floats, told: Disclosure) -> str | None:
         raw = np.where(shaped == 0, 0.0, raw) if told.sparsifies else raw.astype(float)
         raw = told.signed(raw)
         if told.clip_norm is not None and raw.any() and shaped.any():
-            raw *= min(np.linalg.norm(shaped) / np.linalg.norm(raw), 1)
+            raw *= min(float(np.linalg.norm(shaped) / np.linalg.norm(raw)), 1)
         rest = ~largest_entries(raw)
         errors += [nmse_db(shaped, raw), nmse_db(shaped[rest], raw[rest])]
     if not np.any(np.array(errors) > EXPOSED_DB):

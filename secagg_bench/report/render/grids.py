@@ -66,7 +66,9 @@ def _cell_texts(values: Floats, digits: int) -> dict[tuple[int, ...], str]:
     """All in one format, which gives the largest its `digits` and a count all of its own."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     write = common_format([f"{largest:#.{digits}g}"])
-    return {at: "–" if np.isnan(value) else write(value) for at, value in np.ndenumerate(values)}
+    return {
+        at: "–" if np.isnan(value) else write(float(value)) for at, value in np.ndenumerate(values)
+    }
 
 
 def draw_gallery(gallery: Gallery) -> Figure:

@@ -43,7 +43,7 @@ def draw_plot(plot: Plot, palette: Palette) -> Figure:
         hidden = np.isnan(points).any(axis=0)
         points[1, hidden] = np.nan
         before = set(axes.get_children())
-        keys.append(_draw_series(axes, series, points, look, bool(categories)))
+        keys.append(_draw_series(axes, series, points, look, bool(categories), plot.y_log))
         drawn.append(set(axes.get_children()) - before)
         shown.append(points[:, ~hidden])
     x_shown, y_shown = np.concatenate([np.empty((2, 0)), *shown], axis=1)
@@ -124,7 +124,7 @@ def _showable(values: object, log: bool) -> Floats:
 
 
 def _draw_series(
-    axes: Axes, series: Series, points: Floats, look: Look, categorical: bool
+    axes: Axes, series: Series, points: Floats, look: Look, categorical: bool, log: bool
 ) -> Line2D:
     """Draw one series from its (2, n) points, and return its key for the legend."""
     order = np.argsort(points[0], kind="stable")
@@ -141,6 +141,9 @@ def _draw_series(
         else:
             bars = np.isfinite(low + high)
             axes.vlines(x[bars], low[bars], high[bars], color=look.colour, linewidth=0.7)
+    if series.theory is not None:
+        theory = _showable(series.theory, log)[order]
+        axes.plot(x, theory, color=look.colour, linewidth=0.7, zorder=2)
     if series.emphasis is not None:
         ringed = np.array(series.emphasis, bool)[order]
         axes.plot(x[ringed], y[ringed], "o", ms=8.5, mfc="none", mec="black", mew=0.6, zorder=4)

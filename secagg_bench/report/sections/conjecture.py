@@ -74,8 +74,8 @@ def blocks(rows: pd.DataFrame) -> list[Block]:
     setting = (
         f"She hears {workload_text(rows, size=False)} with "
         f"{listed(rows['attack.antennas'].map(number))} antennas. Her channel's singular values "
-        "are replaced by ones that fall evenly in decibels and have the same sum of squares, so her "
-        f"rank ({span_of(rows, 'attacker_rank')}) and her received power stay as they are. The "
+        "are replaced by ones that fall evenly in decibels and have the same sum of squares, so "
+        f"her rank ({span_of(rows, 'attacker_rank')}) and her received power stay as they are. The "
         f"server decodes the mean to {span_of(rows, 'decode_nmse_db')}. Whether a real system can "
         "impose such a channel on her is not tested."
     )

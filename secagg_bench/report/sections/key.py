@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from secagg_bench.report.document import Block, Paragraph, Plot, Table, TableCell
+from secagg_bench.report.sections.diagram import who_sees_what
 from secagg_bench.report.sections.exposure import HELD_BUT_LEAKED, TONES
-from secagg_bench.report.sections.medium import suited
+from secagg_bench.report.sections.medium import has_radio, suited
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.column import CONTROLS
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict
@@ -31,7 +32,8 @@ ON_CONTROL = {
 
 
 def opening(results: StoredRun) -> list[Block]:
-    return [Paragraph(suited(results, SETTING)), Paragraph(WORDS)]
+    diagram = who_sees_what(has_radio(results))
+    return [Paragraph(suited(results, SETTING)), diagram, Paragraph(WORDS)]
 
 
 def key(results: StoredRun, shown: Sequence[Block]) -> list[Block]:

@@ -41,9 +41,11 @@ def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
 
     text = f"{span('population') or span('workload.clients') or span('clients') or 'the'} clients"
     if samples := span("workload.samples"):
-        text += f" of {samples} " + (
-            f"text(s) of up to {length} tokens" if (length := span("workload.length")) else "images"
-        )
+        length = span("workload.length")
+        pictured = "workload.dataset" in frame and frame["workload.dataset"].notna().all()
+        noun = "text" if length else "image" if pictured else "record"
+        text += f" of {samples} {noun}{'' if samples == '1' else 's'}"
+        text += f" of up to {length} tokens" if length else ""
     return f"{text}, d = {span('dimension')}" if size and span("dimension") else text
 
 

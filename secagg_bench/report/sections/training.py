@@ -30,12 +30,12 @@ def section(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     watched = [(", ".join(key) if several else key[0], rows) for key, rows in runs.items()]
     by = {"Scheme": schemes, "Attack": attacks} if several else {"Scheme": schemes}
     caption = f"Training with {workload_text(frame)}. Costs are per round."
-    columns = "accuracy", LEAK, LIMIT, "epsilon_analytic", "aborted_rounds", *CostScore.tabled()
+    columns = "accuracy", LEAK, LIMIT, "epsilon_analytic", "aborted_rounds"
     tuned = "tuned_learning_rate", "tuned_clip_norm"
     return [
         *accuracy_curves(results, undisturbed.items()),
         *leak_curves(results, watched[:MOST_CURVES], "Her leak"),
-        *score_table("training", caption, frame, {**by}, (*columns, *tuned)),
+        *score_table("training", caption, frame, {**by}, (*columns, *CostScore.tabled(), *tuned)),
     ]
 
 
@@ -86,7 +86,7 @@ def guarantees(
     frame = frame.dropna(subset="epsilon")
     schemes = named(frame, "scheme", varying(results, frame) if keys is None else keys)
     numbers = "epsilon", "dp_delta", "noise_multiplier"
-    stated = {
+    stated: dict[tuple[TableCell | str, ...], None] = {
         (
             scheme,
             *(TableCell(number(row[one]), row[one]) for one in numbers),

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 
 from secagg_bench.report.document import Section
-from secagg_bench.report.studies import comparison, leakage, paper, protocol, radio, text, tradeoff
+from secagg_bench.report.studies import (
+    comparison,
+    leakage,
+    paper,
+    protocol,
+    radio,
+    tradeoff,
+    trends,
+)
 from secagg_bench.results.table import StoredRun
 
 LAYOUTS: dict[str, Callable[[StoredRun], list[Section]]] = {
@@ -12,6 +20,6 @@ LAYOUTS: dict[str, Callable[[StoredRun], list[Section]]] = {
     "paper": paper.sections,
     "protocol": protocol.sections,
     "radio": radio.sections,
-    "text": text.sections,
     "tradeoff": tradeoff.sections,
+    "trends": trends.sections,
 }

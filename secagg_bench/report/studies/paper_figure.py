@@ -72,7 +72,7 @@ def _perturbation(plain: pd.DataFrame, perturbed: pd.DataFrame) -> Iterator[tupl
         sizes = costs.groupby("clients").max()
         ends = listed(
             f"{DECIBELS.span(costs[costs.index.get_level_values(0) == at])} at M = {at:,.0f}"
-            for at in sorted({sizes.idxmax(), sizes.index[-1]})
+            for at in sizes.index[sorted({int(sizes.argmax()), len(sizes) - 1})]
         )
         small = sizes[sizes[::-1].cummax()[::-1] < INSIGNIFICANT_DB]
         since = f"; under {INSIGNIFICANT_DB:g} dB from M = {small.index.min():,.0f} on"

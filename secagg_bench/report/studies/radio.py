@@ -82,8 +82,8 @@ def _lies(rows: pd.DataFrame) -> Iterator[str]:
         own = where(rows, part="secret pilot", attack=attack)
         fooled, careful = (own[own[SECRET] == secret] for secret in (False, True))
         yield (
-            f"On {listed(own['scheme'])}, {attack} gets {what} to {mean_of(fooled, column)}, and to "
-            f"{mean_of(careful, column)} if clients measure their own gains on a secret pilot."
+            f"On {listed(own['scheme'])}, {attack} gets {what} to {mean_of(fooled, column)}, and "
+            f"to {mean_of(careful, column)} if clients measure their own gains on a secret pilot."
         )
 
 
@@ -108,7 +108,7 @@ def _closed_forms(curves: pd.DataFrame) -> Iterator[str]:
     means = curves.groupby("cell")[
         ["attacker_mse_db", CLOSED, "server_mse_db", "server_mse_closed_db"]
     ]
-    apart = means.mean().diff(axis=1).iloc[:, 1::2].abs().max(axis=None)
+    apart = means.mean().diff(axis=1).iloc[:, 1::2].abs().max().max()
     yield (
         "Simulated mean squared errors, hers and the server's, differ from their closed forms by "
         f"at most {COLUMNS[CLOSED].text(float(apart))} at any point."

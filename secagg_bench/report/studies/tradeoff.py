@@ -215,6 +215,8 @@ def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]
         option = standing.options[scheme]
         shown = mean_cell(COLUMNS[LEAK], standing.trials[scheme])
         note = "no limit" if _limit(option) == "none" else f"limit {_limit(option)}"
+        if standing.trials[scheme]["attack"].iloc[0] == standing.fallback:
+            note += f", as {standing.fallback}"
         if option.protects and abs(option.accuracy - alone[scheme]["accuracy"].mean()) > 0.005:
             note += f", trains to {option.accuracy:.0%}"
         shown = replace(shown, text=shown.text + " ★" * (option == standing.advice), note=note)
@@ -234,7 +236,8 @@ def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]
     caption = (
         "The records that each adversary identifies over the whole run, above the proven limit. A "
         "star marks the advice. One that interferes is scored on the clients that she meddles "
-        "with, and loses rounds of training by it; where she has no better attack, she listens. "
+        "with, and loses rounds of training by it; where she has no better attack she listens, "
+        "and the entry names the attack that she falls back on. "
         "If interfering once raises her limit, none is given, since she could do it in every round."
     )
     return Table("overview", caption, ["Scheme", "Accuracy", USES, *against], rows)

@@ -42,6 +42,7 @@ class Standing:
     trials: Mapping[str, pd.DataFrame]  # by scheme, of her strongest attack
     options: Mapping[str, choice.Option]
     best_accuracy: float  # of any scheme that is left alone
+    fallback: str | None  # the listening attack, if she also has others
 
     @property
     def qualified(self) -> list[choice.Option]:
@@ -88,7 +89,7 @@ def _standing(runs: pd.DataFrame, threat: Threat, best_accuracy: float) -> Stand
         untested = threat.further and not further and not rows["trusts"].eq("nobody").all()
         if not (untested and option.protects):
             trials[name], options[name] = run, option
-    return Standing(trials, options, best_accuracy)
+    return Standing(trials, options, best_accuracy, threat.listening if threat.further else None)
 
 
 def _leak(run: pd.DataFrame) -> Interval:

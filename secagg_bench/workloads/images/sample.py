@@ -36,5 +36,7 @@ def crops(files: Sequence[Path], side: int) -> Labelled:
                 length = int(min(photo.size) * rng.uniform(*SHARES))
                 left, top = (int(rng.integers(whole - length + 1)) for whole in photo.size)
                 crop = photo.resize((side, side), box=(left, top, left + length, top + length))
-                found.append(np.rot90(crop, int(rng.integers(4)))[:, :: rng.choice([1, -1])])
-    return np.ascontiguousarray(np.moveaxis(found, 3, 1)), np.arange(len(files)).repeat(CROPS)
+                found.append(
+                    np.rot90(np.array(crop), int(rng.integers(4)))[:, :: rng.choice([1, -1])]
+                )
+    return np.stack(found).transpose(0, 3, 1, 2).copy(), np.arange(len(files)).repeat(CROPS)
