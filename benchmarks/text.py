@@ -28,7 +28,7 @@ BLOCKS = "*.h.[01]"  # all that the attack reads of the whole model, at a sixth 
 # Each job's options, and the least that its scores may be.
 JOBS = {
     "sentences": ({"train": BLOCKS}, {"records_exact": 0.9}),
-    "words": ({"train": BLOCKS, "samples": 4}, {"words_found": 0.9, "words_right": 0.9}),
+    "words": ({"train": BLOCKS, "samples": 8}, {"words_found": 0.9, "words_right": 0.9}),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }
 SHOWN = ("records_exact", "texts_guessed", "words_found", "words_right", "words_found_baseline")

@@ -72,7 +72,7 @@ def test_evidence_holds_only_what_she_saw(scheme, attack):
     assert not [item for item in items if isinstance(item, INSIDE)]
     in_the_clear = scheme in ("plain", "central_dp")
     assert holds(items, updates) == (list(range(8)) if in_the_clear else colluders)
-    assert set(holds(items, result.sent)) <= set(range(8) if scheme == "plain" else colluders)
+    assert set(holds(items, result.sent)) <= set(range(8) if in_the_clear else colluders)
     seeds = {SEED, round.seed, round.seed_for("protocol"), derive_seed(SEED, "workload")}
     assert not seeds & {item for item in items if isinstance(item, int)}
     assert sum(isinstance(item, Secrets) for item in items) <= len(colluders)

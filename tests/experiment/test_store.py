@@ -9,7 +9,7 @@ import pytest
 from secagg_bench.errors import InputError
 from secagg_bench.results.store import FORMAT_VERSION, Manifest, Store
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from tests.experiment.helpers import ROOT, TINY
 
 # Written by the command in its manifest. Never regenerate it: it stands for users' old runs.
@@ -97,4 +97,4 @@ def test_the_manual_explains_exactly_the_columns_that_are_written():
     text = (ROOT / "docs/results.md").read_text().partition("## Columns")[2].partition("\n## ")[0]
     rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
     documented = [name for row in rows for name in row.split("`")[1::2]]
-    assert sorted(documented) == sorted([*LABELS, *COLUMNS])
+    assert sorted(documented) == sorted([*LABELS, *TEXTS, *COLUMNS])

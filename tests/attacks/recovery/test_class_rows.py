@@ -72,8 +72,9 @@ def test_recovery_keeps_up_with_both_simpler_readings(model, clients, floors):
 def test_a_poor_estimate_still_identifies_images(scheme, options, antennas, floor):
     built = load("scheme", SCHEMES, scheme, options)
     trial = Trial(built, Eavesdropper(antennas=antennas), ImageWorkload(), SEED)
-    encounter = trial.loop(mnist())
-    row = score_attack(encounter, encounter.play()).row
+    loop = trial.loop(mnist())
+    loop.play()
+    row = score_attack(trial, loop).row
     assert row["client_nmse_db"] > -3
     assert row["images_identified"] >= floor
     assert row["images_identified_chance"] <= 0.05
