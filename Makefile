@@ -32,7 +32,7 @@ package: $(VENV)/installed
 
 # Rewrites the committed reports.
 reports: $(VENV)/installed
-	for study in default protocol paper leakage tradeoff; do \
+	for study in default protocol paper leakage tradeoff radio text models; do \
 		$(BIN)/secagg-bench experiment=$$study out=reports/$$study || exit; \
 	done
 

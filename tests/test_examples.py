@@ -1,5 +1,6 @@
 """The examples, copied out of the checkout as a user would."""
 
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -73,3 +74,7 @@ def test_the_notebook_ends_in_a_report_of_its_sweep(lab):
     assert len(errors) == 3
     assert errors.is_monotonic_increasing
     assert list(Path("runs/notebook/figures").glob("*-by-scheme-jamming.pdf"))
+
+
+def test_the_protocols_round_gives_the_survivors_mean():
+    assert runpy.run_path("examples/protocol_round.py")["mean"].tolist() == [2, 1.5]

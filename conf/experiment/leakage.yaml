@@ -2,6 +2,7 @@
 study:
   title: From leaked vectors to leaked data
   layout: leakage
+  workers: 2
   parts:
     schemes:
       - &all scheme=plain,ota_gaussian,ota_optimized,ota_perturbed,ota_masked,secagg_single_mask,secagg_plus,secagg_compressed,secagg,local_dp,secagg_dp,ota_dp

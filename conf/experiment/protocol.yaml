@@ -2,6 +2,7 @@
 study:
   title: The masking protocol under attack
   layout: protocol
+  workers: 2
   parts:
     variants:
       - scheme=secagg_single_mask,secagg_plus,secagg

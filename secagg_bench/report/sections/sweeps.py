@@ -18,6 +18,7 @@ from secagg_bench.report.frames import (
     value_text,
     varying,
 )
+from secagg_bench.report.sections.medium import has_radio
 from secagg_bench.report.sections.service import undisturbed
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
@@ -25,15 +26,16 @@ from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import Column
 
 # The attack has no part in the server's scores.
-SERVERS = ("mean_nmse_db", "channel_uses")
-UNLESS_CONSTANT = ("channel_uses", "finished")
+SERVERS = ("mean_nmse_db", "channel_uses", "uplink_bytes")
+UNLESS_CONSTANT = ("channel_uses", "uplink_bytes", "finished")
 MOST_CURVES, MOST_MAPS = 8, 12
 
 
 def sweeps(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     keys = varying(results, frame)
     frame = frame.assign(finished=1 - frame["aborted_rounds"] / frame["rounds"])
-    shown = [*(one for one in results.columns if one.heading), COLUMNS["channel_uses"], FINISHED]
+    cost = COLUMNS["channel_uses" if has_radio(results) else "uplink_bytes"]
+    shown = [*(one for one in results.columns if one.heading), cost, FINISHED]
     blocks: list[Block] = []
     for key in keys:
         blocks += _lines(results, frame, shown, key, [one for one in keys if one != key], name)

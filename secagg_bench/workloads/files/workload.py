@@ -117,7 +117,7 @@ class ArrayWorkload(Workload):
 
 @dataclass(frozen=True)
 class FileWorkload(Workload):
-    """Updates in a file, or in a folder with one file per client. See docs/workloads.md."""
+    """Updates in a file, or in a folder with one file per client. See docs/updates.md."""
 
     path: str | Path  # or a pattern of the clients' files
     key: str | None = None  # which entry holds the updates
