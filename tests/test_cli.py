@@ -137,7 +137,7 @@ def test_check_scheme_explains_a_failure(lab):
     words = "check-scheme", "probe", "--config-dir", "my"
     out = lab.run(*words, status=1).out
     assert out.count("FAILED") == 2  # the check of its noise, and the model check
-    assert "Give sb.ClearUploads a noise_variance" in out
+    assert "Give sb.ClearUploads its noise_variance" in out
     assert "FAILED" not in lab.run(*words, "scheme.level=0").out
 
 

@@ -100,7 +100,7 @@ def test_training_may_not_outlast_a_privacy_budget():
 
 
 def test_a_failed_key_exchange_is_paid_for():
-    row = train("ota_masked", dropout=Dropout(0.9), rounds=1).row
+    row = train("ota_masked", dropout=Dropout(0.6), rounds=1).row
     assert row["aborted_rounds"] == 1
     assert row["channel_uses"] > 1000
 

@@ -81,6 +81,15 @@ def test_keys_of_every_kind_become_axes(lab, no_figures):
     assert {(one.x_label, one.y_label) for one in blocks if isinstance(one, HeatMap)} == {(*axes,)}
 
 
+def test_a_digital_sweep_plots_its_cost_in_bytes(lab, no_figures):
+    lab.run("scheme=secagg", "scheme.bits=16,32", *TINY)
+    results = StoredRun.load(Store(Path("run")))
+    plots = {plot.name: plot for plot in sweeps(results, results.full, "grid")}
+    few, many = plots["grid-uplink_bytes-by-scheme.bits"].series[0].y
+    assert few < many
+    assert not any("channel_uses" in name for name in plots)
+
+
 def test_a_plug_in_names_its_axis(lab, no_figures):
     source = PROBE.replace("= 1.0", '= field(default=1.0, metadata={"label": "Level (mV)"})')
     words = lab.plug_in(

@@ -116,7 +116,7 @@ def test_a_broken_bound_is_reported(results):
 
 def test_a_partial_run_shows_only_what_it_has(results):
     whole, cells = set(blocks(results)), list(results.trials.items())
-    for kept in ([], cells[:1], cells[:6], cells[-1:], cells[::3]):
+    for kept in ([], cells[:1], cells[:6], cells[-4:], cells[::3]):
         shown = set(blocks(replace(results, trials=dict(kept))))
         assert shown < whole
         assert bool(shown) == bool(kept)

@@ -87,7 +87,7 @@ def test_a_scheme_is_advised_against_lies_only_if_it_met_them(lie, expected):
 def test_a_scheme_that_fails_against_a_listener_is_not_shown_as_untested():
     table = blocks(RUNS)[0]["overview"]
     notes = {row[0].text: row[table.header.index(LIES)].note for row in table.rows}
-    assert notes["sealed"] == notes["quiet"] == "no limit"
+    assert notes["sealed"] == notes["quiet"] == "no limit, as curious_server"
 
 
 def test_a_false_pilot_counts_against_a_scheme_in_the_air():

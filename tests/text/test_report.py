@@ -27,6 +27,7 @@ def test_marked_words_stay_text_in_every_format():
     table = Table("t", "", ["From", "Recovered"], [["a", TableCell(text, marks=marks)]])
     files = render(Document("", "", [Section("s", [table])]))
     page, markdown = files["report.html"].decode(), files["report.md"].decode()
+    page = page.partition('<div class="paper">')[0]  # the copy for print follows
     for shown, tag in ((page, "mark"), (MarkdownIt().enable("table").render(markdown), "ins")):
         assert words_of(shown, tag) == HOSTILE[::2]
         (cell,) = re.findall("<td[^>]*>(=A1.*?)</td>", shown)

@@ -92,7 +92,7 @@ def _learned(
     traits = [both, np.abs(both), np.sort(raw, axis=1), np.sum(raw**2, axis=1, keepdims=True)]
     traits += [np.cos(np.pi * raw), np.sin(2 * np.pi * raw)]
     change = (raw - np.roll(raw, 1, axis=0)) * later[:, None]
-    features = np.hstack([*traits, change]).astype(np.float32).clip(-1e18, 1e18)
+    features = np.hstack([*traits, change]).clip(-1e18, 1e18).astype(np.float32)
     forest = ExtraTreesClassifier(50, random_state=int(rng.integers(2**31)))
     chosen = SelectKBest(k=min(MOST_FOR_TREES, features.shape[1]))
     yield scored(make_pipeline(chosen, forest), features, every)

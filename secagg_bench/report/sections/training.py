@@ -86,15 +86,11 @@ def guarantees(
     frame = frame.dropna(subset="epsilon")
     schemes = named(frame, "scheme", varying(results, frame) if keys is None else keys)
     numbers = "epsilon", "dp_delta", "noise_multiplier"
-    stated: dict[tuple[TableCell | str, ...], None] = {
-        (
-            scheme,
-            *(TableCell(number(row[one]), row[one]) for one in numbers),
-            *map(str, row[["privacy_unit", "trusts"]]),
-        ): None
-        for scheme, (_, row) in zip(schemes, frame.iterrows(), strict=True)
-    }
-    rows: list[list[TableCell | str]] = [list(row) for row in stated]
+    stated = frame.assign(scheme=schemes)[["scheme", *numbers, "privacy_unit", "trusts"]]
+    rows: list[list[TableCell | str]] = [
+        [scheme, *(TableCell(number(one), one) for one in values), str(unit), str(trusts)]
+        for scheme, *values, unit, trusts in stated.drop_duplicates().itertuples(index=False)
+    ]
     header = ["Scheme", *(COLUMNS[one].label for one in numbers), "Protects", "Trusts"]
     caption = (
         "What each private scheme guarantees, for one client's updates replaced by zeros. An "

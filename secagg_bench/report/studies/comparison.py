@@ -2,7 +2,7 @@
 
 from secagg_bench.report.document import Block, Section, bullets
 from secagg_bench.report.frames import groups, identified, mean_of, where
-from secagg_bench.report.sections import exposure, limits, service, training
+from secagg_bench.report.sections import distortion, exposure, limits, service, training
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.results.table import StoredRun
@@ -11,6 +11,7 @@ from secagg_bench.results.table import StoredRun
 def sections(results: StoredRun) -> list[Section]:
     frame = results.full
     answer: list[Block] = []
+    errors: list[Block] = []
     swept: list[Block] = []
     images: list[Block] = []
     costs: list[Block] = []
@@ -28,6 +29,7 @@ def sections(results: StoredRun) -> list[Section]:
         )
         answer += exposure.matrix(results, rows, f"{name}-verdicts", caption)
         found += exposure.findings(results, rows)
+        errors += distortion.blocks(results, rows, name)
         swept += sweeps(results, rows, name)
         images += galleries(results, rows, f"{name}-images")
         costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
@@ -37,6 +39,7 @@ def sections(results: StoredRun) -> list[Section]:
     return [
         Section("What leaks, and to whom", [*answer, *bullets(found)]),
         Section("Your scores", own),
+        Section("Errors on the mean", errors),
         Section("Sweeps", swept),
         Section("What each adversary sees", images),
         Section("Guarantees", training.guarantees(results, frame)),
