@@ -61,7 +61,7 @@ class Background:
     def __init__(self, task: Task, model: nn.Module) -> None:
         self._task, self._model = task, model
         self._gradients = Gradients(task, model)
-        self.layers = self._gradients.layers
+        self.layers, self.blinded = self._gradients.layers, self._gradients.blinded
         affordable = max(FEWEST_IMITATED, IMITATED_VALUES // task.dimension)
         spared = min(MOST_SPARE, len(task.auxiliary) // 4, affordable * task.samples)
         self._imitated = max(FEWEST_IMITATED, -(-spared // task.samples))

@@ -86,6 +86,12 @@ class Gradients:
     def positions(self) -> int:
         return max(layer.positions for layer in self.layers)
 
+    @property
+    def blinded(self) -> bool:
+        """BatchNorm scrambles a record's errors, and no layer is wide enough to show its inputs."""
+        batched = any(isinstance(one, BatchNorm) and one.training for one in self._model.modules())
+        return batched and all(min(layer.entries.shape) <= NARROW for layer in self.layers)
+
     def factors(self, records: Records) -> list[Factors]:
         """One for each of `layers`."""
         names = [layer.name for layer in self.layers if layer is not self._loose]

@@ -33,6 +33,11 @@ from secagg_bench.workloads.base import count_parameters
 from secagg_bench.workloads.questions import Membership, Question
 
 FEWEST_PUBLIC = 40
+BLINDED = (
+    "The membership test is weak here, so a low share is no sign of privacy: under BatchNorm a "
+    "record's gradient depends on its whole batch, and the trained layers are too narrow to show "
+    "their inputs."
+)
 
 
 class Tally:
@@ -76,6 +81,8 @@ class Tally:
         background = background_for(self._task, model)
         if not background.layers:
             return
+        if background.blinded:
+            self._warnings[BLINDED] = None
         crowd = background.crowd(told)
         if estimates is None and told.sparsifies:
             own = observation.compression.columns == self._public.dimension

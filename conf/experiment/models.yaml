@@ -29,4 +29,5 @@ study:
       - &thrice trials=3
       - workload.clients=3,10,30,100
     rows, after local training: [*rows, *one, *thrice, *ten, "workload.local_steps=1,4,16"]
+    rows, through LoRA adapters: [*rows, *one, *thrice, *ten, "workload.lora_rank=1,4,16"]
     rows, under noise: [*rows, *one, *thrice, *ten, *noisy, *noise]

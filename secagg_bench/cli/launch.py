@@ -4,6 +4,7 @@ import contextlib
 import copy
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 
 import joblib
@@ -22,6 +23,7 @@ from secagg_bench.errors import BenchError, describe
 from secagg_bench.results.store import Store
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
+LOG_SECONDS = 60  # the longest that a log goes without a line
 
 
 def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) -> str | None:
@@ -113,14 +115,16 @@ def _progress(store: Store, jobs: Sequence[Job], console: Console) -> Iterator[N
         task = bar.add_task("Cells", total=len(jobs), step="")
 
         def watch() -> None:
-            last, said = False, ""
+            last, said, logged = False, "", time.monotonic()
             while not last:
                 last = over.wait(1)
                 done = sum(now != then for now, then in zip(stamps(), before, strict=True))
                 earlier, said = said, steps()
                 bar.update(task, completed=done, step=said, refresh=True)
-                if said not in ("", earlier) and not console.is_terminal:  # a log shows no bar
-                    console.print(f"{done}/{len(jobs)} cells; {said}", markup=False)
+                due = said not in ("", earlier) or time.monotonic() - logged > LOG_SECONDS
+                if due and not console.is_terminal:  # a log shows no bar
+                    console.print(f"{done}/{len(jobs)} cells; {said}".rstrip("; "), markup=False)
+                    logged = time.monotonic()
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()

@@ -20,6 +20,7 @@ from secagg_bench.report.sections.galleries import gallery
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.warnings import listed_in
 
 CURVES = {
     "records_exact": "copied exactly",
@@ -39,7 +40,9 @@ def sections(results: StoredRun) -> list[Section]:
         keys = varying(results, frame)
         require(len(keys) == 1 and is_numeric(frame[keys[0]]), f"one swept number in {name!r}")
         title, label = name[:1].upper() + name[1:], setting_name(keys[0], results)
-        findings.append(_finding(frame, title, keys[0], label))
+        elsewhere = listed_in(results.full["warnings"].drop(frame.index))
+        own = [one for one in listed_in(frame["warnings"]) if one not in elsewhere]
+        findings.append(" ".join([_finding(frame, title, keys[0], label), *own]))
         parts.append(Section(title, _part(results, frame, title, keys[0], label)))
     return [Section("What comes out of the sum", [Bullets(findings)]), *parts]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
+from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.attacks.membership.background import background_for
@@ -11,7 +12,7 @@ from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.judge import weigh
 from secagg_bench.attacks.membership.ratio import measure, statistics
 from secagg_bench.attacks.membership.reading import read
-from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.attacks.membership.tally import BLINDED, Tally
 from secagg_bench.federation.adversary import Public
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
@@ -115,3 +116,15 @@ def test_a_client_that_she_never_heard_gets_zeros():
     scores = tally.membership().scores
     assert scores[:2].argmax(axis=1).tolist() == [0, 1]
     assert not scores[2:].any()
+
+
+@pytest.mark.parametrize(
+    ("units", "training", "warned"), [(8, True, True), (8, False, False), (24, True, False)]
+)
+def test_narrow_layers_under_batch_norm_are_warned_of(units, training, warned):
+    layers = nn.Flatten(), nn.Linear(30, units), nn.BatchNorm1d(units), nn.Linear(units, 2)
+    task = replace(TASK, model=nn.Sequential(*layers).train(training), samples=4)
+    tally = Tally(replace(PUBLIC, dimension=task.dimension, task=task), QUESTION)
+    values = np.random.default_rng(0).normal(size=(1, task.dimension))
+    tally.add(Observation(values, np.ones((1, 4)), Identity(task.dimension), np.eye(1)), task.model)
+    assert (BLINDED in tally.membership().warnings) == warned
