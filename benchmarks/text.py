@@ -25,10 +25,12 @@ from secagg_bench.workloads.text.sources import python_sentences, sentences_of
 
 MODEL = "distilbert/distilgpt2"
 BLOCKS = "*.h.[01]"  # all that the attack reads of the whole model, at a sixth of the masking
+BAG = {"words_found": 0.9, "words_right": 0.9}
 # Each job's options, and the least that its scores may be.
 JOBS = {
     "sentences": ({"train": BLOCKS}, {"records_exact": 0.9}),
-    "words": ({"train": BLOCKS, "samples": 8}, {"words_found": 0.9, "words_right": 0.9}),
+    "words": ({"train": BLOCKS, "samples": 4}, BAG),
+    "embedding": ({"train": "*.wte", "samples": 8}, BAG),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }
 SHOWN = ("records_exact", "texts_guessed", "words_found", "words_right", "words_found_baseline")
@@ -60,9 +62,7 @@ def run(options, path, seed, membership):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "jobs", nargs="*", default=["sentences", "words", "lora"], help=str([*JOBS])
-    )
+    parser.add_argument("jobs", nargs="*", default=[*JOBS], help=str([*JOBS]))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--prose", nargs="+", type=Path, default=[])
     given, missed = parser.parse_args(), []
@@ -84,7 +84,7 @@ def main():
                 ):
                     missed.append(f"{job} took too long, or too many guesses")
             for name, floor in least.items():
-                if np.mean([row[name] for row in rows]) < floor:
+                if np.mean([row[name] or 0 for row in rows]) < floor:
                     missed.append(f"{job} has {name} under {floor}")
     if missed:
         raise SystemExit("; ".join(missed))

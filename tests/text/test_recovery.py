@@ -6,7 +6,7 @@ import secagg_bench as sb
 from secagg_bench.aggregators.plain import Ideal
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.text.probe import Probe
-from secagg_bench.attacks.recovery.text.recover import recover
+from secagg_bench.attacks.recovery.text.recover import TOO_MANY, recover
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.errors import InputError
 from secagg_bench.scoring.text import marked_words, resemblance, text_scores
@@ -56,6 +56,12 @@ def test_past_the_width_the_words_remain(models, corpus, architecture):
     row = scored(SECAGG, path=corpus, model=models(architecture), samples=6)
     assert (row["records_exact"], row["texts_guessed"]) == (0, 0)
     assert min(row["words_found"], row["words_right"]) > 0.85 > 0.65 > row["words_found_baseline"]
+
+
+@pytest.mark.parametrize(("samples", "warned"), [(1, False), (6, True)])
+def test_past_the_width_she_warns_that_the_search_is_at_its_limit(models, corpus, samples, warned):
+    claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), samples=samples)
+    assert (TOO_MANY in claims.warnings) == warned
 
 
 @pytest.mark.parametrize("architecture", ["bert", "distilbert"])

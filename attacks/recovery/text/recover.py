@@ -19,6 +19,7 @@ from secagg_bench.attacks.recovery.text.bag import (
 from secagg_bench.attacks.recovery.text.probe import Layer, Prefix, Probe
 from secagg_bench.attacks.recovery.text.sentences import find_sentences
 from secagg_bench.attacks.recovery.text.span import Span
+from secagg_bench.caveats import caveat
 from secagg_bench.errors import NotApplicable
 from secagg_bench.progress import counted
 from secagg_bench.workloads.text.task import MASKED_SHARE, TextTask
@@ -27,11 +28,15 @@ from secagg_bench.workloads.text.workload import PAD
 LARGEST = 1e12
 OVERFULL = 1.5  # times the model's width, in tokens
 DOUBTFUL = 1.2  # tokens tried in sentences for each that she claims, if noise blurs the bag
+TOO_MANY = (
+    "An update or sum holds more tokens than the model is wide, which is past the reach of this "
+    "search for sentences. That none was found is no sign of privacy."
+)
 
 
 def recover(task: TextTask, targets: Targets) -> Reconstruction:
     """Each target's sentences, which are the shortlist, then its words: one token a record."""
-    reader = reader_for(task)
+    reader, most = reader_for(task), targets.samples * task.length
     found: list[tuple[Prefix, int, bool]] = []
     for owner, update in enumerate(counted(targets.updates, "reading update")):
         if not -LARGEST < update.min() <= update.max() < LARGEST:  # a diverged estimator's
@@ -41,6 +46,8 @@ def recover(task: TextTask, targets: Targets) -> Reconstruction:
         if key not in reader.known:
             reader.known[key] = reader.read(task, torch.from_numpy(vector), targets.samples)
         words, sentences = reader.known[key]
+        if reader.orders_words and not sentences and reader.overflows(most):
+            caveat(TOO_MANY)
         found += [(sentence, owner, True) for sentence in sentences]
         found += [((word,), owner, False) for word in words]
     tokens = np.full((len(found), task.length), PAD)
@@ -79,6 +86,9 @@ class Reader:
     @property
     def orders_words(self) -> bool:
         return self._probe.causal
+
+    def overflows(self, tokens: int) -> bool:
+        return any(tokens > layer.capacity for layer in self._probe.layers)
 
     def read(self, task: TextTask, update: Tensor, records: int) -> tuple[list[int], list[Prefix]]:
         """The tokens that she claims, surest first, and at most `records` sentences."""
