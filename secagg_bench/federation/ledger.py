@@ -19,6 +19,11 @@ class Ledger:
     sent: dict[int, Floats] = field(default_factory=dict)  # the same, as the scheme sent it
     unsent: set[int] = field(default_factory=set)  # clients with none but void rounds so far
 
+    @property
+    def analogue(self) -> int | None:
+        """The column of that name, if some round gave a mean."""
+        return None if self.first is None else int(self.first[1].transcript.analogue)
+
     def record(self, client: int, raw: Floats, sent: Floats, void: bool = False) -> None:
         """A `void` round ended with nothing to hear, and counts only for want of any other.
 

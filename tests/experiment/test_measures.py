@@ -99,6 +99,11 @@ def test_training_may_not_outlast_a_privacy_budget():
         Training().check(trial("local_dp", "none", CLIENTS))
 
 
+@pytest.mark.parametrize(("scheme", "analogue"), [("plain", 0), ("ota_uncompressed", 1)])
+def test_a_training_run_says_whether_it_was_over_the_air(scheme, analogue):
+    assert train(scheme, rounds=1).row["analogue"] == analogue
+
+
 def test_a_failed_key_exchange_is_paid_for():
     row = train("ota_masked", dropout=Dropout(0.6), rounds=1).row
     assert row["aborted_rounds"] == 1

@@ -90,6 +90,13 @@ def test_a_scheme_that_fails_against_a_listener_is_not_shown_as_untested():
     assert notes["sealed"] == notes["quiet"] == "no limit, as curious_server"
 
 
+def test_an_outsider_is_shown_with_the_better_of_listening_and_a_false_pilot():
+    air = [run("air", "eavesdropper", 0.8, 0.31, 1), run("air", "pilot_spoofing", 0.7, 0.29, 1)]
+    table = blocks([*RUNS, *air, run("air", "curious_server", 0.8, 0.4, 1)])[0]["overview"]
+    (row,) = (one for one in table.rows if one[0].text == "air")
+    assert row[table.header.index(OUTSIDER)].text == "31%"
+
+
 def test_a_false_pilot_counts_against_a_scheme_in_the_air():
     air = [run("air", one, 0.88, 0.01, 0.1, cost=1) for one in ("eavesdropper", "curious_server")]
     assert advice([*RUNS, *air])[OUTSIDER] == "air"

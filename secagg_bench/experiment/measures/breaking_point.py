@@ -41,13 +41,14 @@ class BreakingPoint(Measure):
         cohort = trial.draw_cohort()
         most = {"colluders": cohort.clients - 1, "rounds": cohort.rounds}.get(self.resource)
         limit = self.limit if most is None else min(self.limit, most)
-        probes = []
+        probes, media = [], []
 
         def exposes(amount: int) -> bool:
             attack = replace(trial.attack, **{self.resource: amount})  # type: ignore[arg-type]
             probe = replace(trial, attack=attack)
             loop = probe.loop(cohort)
             attack.check_applies(loop.play().views[0])
+            media.append(loop.ledger.analogue)
             row = score_attack(probe, loop, line_ups=False).row
             exposure = min(row.get(f"client{part}_exposure_db", math.inf) for part in ("", "_part"))
             tied = row.get("images_attributed") or 0
@@ -56,7 +57,7 @@ class BreakingPoint(Measure):
 
         found = least(exposes, LEAST[self.resource], limit)
         row = {"breaking_point": found, "searched_up_to": limit, "probes": len(probes)}
-        return Measured(row, {"probes": probes})
+        return Measured(row | {"analogue": media[0]}, {"probes": probes})
 
 
 def least(succeeds: Callable[[int], bool], first: int, last: int) -> int | None:

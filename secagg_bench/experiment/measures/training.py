@@ -110,6 +110,7 @@ class Training(Measure):
         row.update(accuracy=curve[-1]["accuracy"], snr_db=snr_db, dimension=cohort.dimension)
         row.update(clients=schedule.count, population=cohort.clients, rounds=self.rounds)
         row.update(aborted_rounds=len(loop.ledger.aborts), warnings=joined(loop.ledger.warnings))
+        row.update(analogue=loop.ledger.analogue)
         return replace(attacked, row=row, series={"training": curve})
 
     def _audited(self, trial: Trial, cohort: Cohort) -> Measured:

@@ -11,8 +11,8 @@ from secagg_bench.report.document import Series
 
 # From Okabe and Ito's and Paul Tol's colour-blind-safe sets, without those too pale for a line.
 _COLOURS = (
-    *("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#332288", "#56B4E9"),
-    *("#882255", "#999933", "#EE3377", "#117733", "#8C510A", "#44AA99", "#AA4499", "#CC3311"),
+    *("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#CC3311", "#56B4E9"),
+    *("#882255", "#999933", "#EE3377", "#117733", "#8C510A", "#44AA99", "#AA4499", "#332288"),
     *("#6699CC", "#666633", "#EE8866", "#777777"),
 )
 _MARKERS = "os^DvPX*<>phd"  # coprime in number with the colours, so that pairs do not repeat

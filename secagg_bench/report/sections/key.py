@@ -7,7 +7,7 @@ from secagg_bench.report.sections.diagram import who_sees_what
 from secagg_bench.report.sections.exposure import HELD_BUT_LEAKED, TONES
 from secagg_bench.report.sections.medium import has_radio, suited
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.column import CONTROLS
+from secagg_bench.scoring.column import CONTROLS, NOTHING
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict
 
 SETTING = (
@@ -56,7 +56,7 @@ def _schemes(results: StoredRun) -> Iterator[tuple[str, ...]]:
     for entry in results.manifest.cells:
         if "scheme" in entry.about:
             name = entry.config["scheme"]["name"]
-            kind = {0: "digital", 1: "over the air"}.get(analogue.get(name, -1), "not run")
+            kind = {0: "digital", 1: "over the air"}.get(analogue.get(name, -1), NOTHING)
             role = " It is the control, which is not itself judged." if entry.control else ""
             yield name, kind, suited(results, entry.about["scheme"]) + role
 

@@ -82,7 +82,10 @@ def _standing(runs: pd.DataFrame, threat: Threat, best_accuracy: float) -> Stand
         gains = rows[LIMIT][~rows["attack"].isin(LISTENERS)].max() > 1.01 * listening[LIMIT].max()
         broken = gains or any(map(refuted, [listening, *further.values()]))
         run = max(further.values(), key=lambda one: one[LEAK].fillna(0).mean(), default=listening)
-        run = listening if _leak(listening).low > _leak(run).high else run
+        # Her further attacks have few targets, so listening must beat them beyond chance.
+        heard, other = _leak(listening), _leak(run)
+        if heard.low > other.high if threat.further else heard.value > other.value:
+            run = listening
         limit = 1.0 if broken else rows[LIMIT].max()
         option = choice.Option(name, run["accuracy"].mean(), limit, cost(run))
         # That her attacks do not fit a scheme proves nothing, unless it trusts nobody.
