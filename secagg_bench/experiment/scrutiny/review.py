@@ -29,7 +29,7 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
         return [row | {"model_check": NOT_NEEDED} for row in rows]
     # Whatever an encoding lost, it lost most where the server's error is largest.
     played = table[table["client_nmse_db"].notna()]
-    trial = trials[int(played["decode_nmse_db"].fillna(-np.inf).idxmax())]
+    trial = trials[played.index[int(played["decode_nmse_db"].fillna(-np.inf).argmax())]]
     cohort = trial.draw_cohort()
     doubt = next(iter(table["model_check"].dropna()), None)  # that a view raised by itself
     try:
