@@ -29,7 +29,7 @@ BAG = {"words_found": 0.9, "words_right": 0.9}
 # Each job's options, and the least that its scores may be.
 JOBS = {
     "sentences": ({"train": BLOCKS}, {"records_exact": 0.9}),
-    "words": ({"train": BLOCKS, "samples": 4}, BAG),
+    "words": ({"train": BLOCKS, "samples": 5}, BAG),
     "embedding": ({"train": "*.wte", "samples": 8}, BAG),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }

@@ -24,5 +24,14 @@ study:
       - &clients workload.clients=16
       - scheme.noise_multiplier=0.001,0.03,1
     local training:
-      [*secagg, *server, *text, *length, *samples, *train, *clients, workload.local_steps=4, "workload.learning_rate=0.001,0.1"]
+      - *secagg
+      - scheme.clip_margin=100  # large steps make some clients' updates far larger than the rest
+      - *server
+      - *text
+      - *length
+      - *samples
+      - *train
+      - *clients
+      - workload.local_steps=4
+      - workload.learning_rate=0.001,0.1
     adapters: [*secagg, *server, *text, *length, *samples, workload.lora_rank=8, "workload.clients=16,200"]
