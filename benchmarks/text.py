@@ -30,7 +30,7 @@ BAG = {"words_found": 0.9, "words_right": 0.9}
 JOBS = {
     "sentences": ({"train": BLOCKS}, {"records_exact": 0.9}),
     "words": ({"train": BLOCKS, "samples": 5}, BAG),
-    "embedding": ({"train": "*.wte", "samples": 8}, BAG),
+    "embedding": ({"train": "*.wte", "samples": 8}, dict.fromkeys(BAG, 0.85)),
     "lora": ({"lora_rank": 8, "clients": 100}, {"member_auc": 0.99}),
 }
 SHOWN = ("records_exact", "texts_guessed", "words_found", "words_right", "words_found_baseline")

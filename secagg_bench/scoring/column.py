@@ -44,6 +44,7 @@ class Column:
     tabled: bool = True  # in the report's table of its score
     of: str = ""  # for a share, the column that counts the whole
     least: float = 0  # that a positive quantity can be, and so its interval
+    most: float | None = None  # likewise
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, ("dB", "%", "count", "signed", ""))
@@ -97,7 +98,7 @@ class Column:
 
     def interval(self, values: "pd.Series[float]") -> Interval:
         least = -math.inf if self.unit in ("dB", "signed") else self.least
-        return mean_interval(values, least, 1 if self.unit == "%" else math.inf)
+        return mean_interval(values, least, 1 if self.unit == "%" else self.most or math.inf)
 
     def on(self, control: str) -> "Column":
         """The column that holds this one's value on a control."""

@@ -66,11 +66,11 @@ class RecordScore(Score):
         Column(
             "records_exact",
             "Copied",
-            "reproduced exactly: an image at a PSNR of 40 dB",
+            "reproduced exactly, which for an image is a PSNR of 40 dB",
             "%",
             of="records_scored",
         ),
-        Column("member_auc", "Membership AUC", "of the same test; a guess gets 0.5"),
+        Column("member_auc", "Membership AUC", "of the same test; a guess gets 0.5", most=1),
         Column(
             "member_tpr_at_1pct_fpr",
             "Members found",

@@ -34,8 +34,8 @@ EXPOSED = (Verdict.DATA, Verdict.UPDATE)
 REASSURING = (Verdict.MEAN, Verdict.NOTHING)
 
 MEANINGS = {
-    Verdict.DATA: "Aggregation failed, and she copied records or learnt more of them than the mean "
-    "tells.",
+    Verdict.DATA: "She copied records, if only out of the mean, or learnt more of them than the "
+    "mean tells.",
     Verdict.UPDATE: "Aggregation failed: she estimates some client's own update closely.",
     Verdict.MORE: "Her view depends on more than the sum, though no client was exposed.",
     Verdict.INCONCLUSIVE: "The attack failed, and so did a check on the attack. Do not trust it.",

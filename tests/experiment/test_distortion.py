@@ -59,5 +59,9 @@ def test_undeclared_noise_parts_them():
     assert row["server_mse_db"] > row["server_mse_closed_db"] + 10
 
 
+def test_the_interval_of_an_auc_stops_at_1():
+    assert COLUMNS["member_auc"].interval([0.9, 0.99, 1]).high == 1
+
+
 def test_the_interval_of_a_condition_number_stops_at_1():
     assert COLUMNS["cond_attacker"].interval([1.1, 1.5, 40]).low == 1

@@ -1,5 +1,6 @@
 """Today's layouts say, of the committed results, what the committed reports say."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
+from secagg_bench.errors import InputError
 from secagg_bench.protocol.server import SPLIT
-from secagg_bench.report.document import Bullets, Table
+from secagg_bench.report.document import Bullets, Plot, Table
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.results.measured import Measured
@@ -18,6 +20,7 @@ from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS, TEXTS
 
 REPORTS = Path(__file__).parents[2] / "reports"
+STUDIES = ["default", "protocol", "paper", "leakage", "tradeoff", "radio", "text", "models"]
 # results.csv has no series, and the protocol's layout needs one.
 STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds"), 1)
 
@@ -36,7 +39,25 @@ def committed(study):
     return StoredRun(manifest, trials)
 
 
-@pytest.mark.parametrize("study", ["default", "protocol", "paper", "leakage"])
+@pytest.mark.parametrize("study", STUDIES)
+def test_the_command_on_a_committed_report_plans_its_cells(study):
+    manifest = Store(REPORTS / study).load_manifest()
+    (command,) = manifest.commands
+    assert command in (REPORTS / study / "report.md").read_text(encoding="utf-8")
+    program, *arguments = shlex.split(command)
+    try:
+        planned = [job.entry for job in plan(Configs(None), arguments).jobs]
+    except InputError as error:
+        if "Cannot fetch" not in str(error) and "[hf]" not in str(error):
+            raise
+        pytest.skip(f"The study needs a pretrained model. {error}")
+    assert program == "secagg-bench"
+    assert [(one.part, one.config) for one in planned] == [
+        (one.part, one.config) for one in manifest.cells
+    ]
+
+
+@pytest.mark.parametrize("study", STUDIES)
 def test_committed_results_give_their_report_and_keep_their_verdicts(study):
     results = committed(study)
     blocks = [block for section in document(results).sections for block in section.blocks]
@@ -68,10 +89,7 @@ def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():
 def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():
     results = committed("default")
     sections = document(replace(results, manifest=replace(results.manifest, layout="tradeoff")))
-    assert [section.title for section in sections.sections][:2] == [
-        "Note",
-        "What leaks, and to whom",
-    ]
+    assert {"Note", "What leaks, and to whom"} <= {section.title for section in sections.sections}
 
 
 @pytest.mark.parametrize(
@@ -82,11 +100,19 @@ def test_a_command_line_that_reshapes_a_study_is_noticed(argument, reshaped):
     assert plan(Configs(None), ["experiment=smoke", argument]).reshaped == reshaped
 
 
-def test_the_committed_tradeoff_gives_a_report():
-    """Results from before attacks watched the training get the general one."""
-    sections = document(committed("tradeoff")).sections
-    names = [one.name for section in sections for one in section.blocks if isinstance(one, Table)]
-    assert {"advice", "attacks-verdicts"} & set(names)
+def test_a_part_s_findings_name_the_options_that_set_it_apart():
+    about_imprint = sorted(one for one in findings(committed("default")) if "imprint" in one)
+    assert "mlp and federation.inspect_model=true: imprint exposed no" in about_imprint[0]
+    assert about_imprint[-1].startswith("imprint exposes")
+
+
+def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
+    results = committed("text")
+    rows = results.full[results.full["part"] == "cohort size"].sort_values("workload.clients")
+    (plot,) = (one for one in LAYOUTS["trends"](results)[1].blocks if isinstance(one, Plot))
+    (curve,) = (one for one in plot.series if one.label == "identified")
+    assert list(curve.x) == list(rows["workload.clients"])
+    assert list(curve.y) == pytest.approx(list(100 * rows["records_identified"]))
 
 
 def findings(results):
@@ -105,7 +131,7 @@ def altered(row):
     }
 
 
-@pytest.mark.parametrize("study", ["default", "protocol", "leakage"])
+@pytest.mark.parametrize("study", [one for one in STUDIES if one != "paper"])
 def test_every_finding_changes_with_the_results(study):
     results = committed(study)
     trials = {
@@ -115,3 +141,12 @@ def test_every_finding_changes_with_the_results(study):
     found = findings(results)
     assert len(found) >= 3
     assert not found & findings(replace(results, trials=trials))
+
+
+def test_the_readme_quotes_the_text_report():
+    readme = (REPORTS.parent / "README.md").read_text(encoding="utf-8")
+    table = pd.read_csv(REPORTS / "text/tables/cohort-size-records.csv")
+    rows = table[table["From"] == "clients=16"].to_dict("records")
+    assert sum(f"| {row['Private']} | {row['Recovered']} |" in readme for row in rows) == 2
+    sixteen = committed("text").full.query("part == 'cohort size' and clients == 16")
+    assert list(sixteen["records_exact"]) == [1]

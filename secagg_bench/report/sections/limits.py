@@ -54,7 +54,8 @@ def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
         return
     beaten = private[private["epsilon_lower"] > private["epsilon_analytic"]]
     yield (
-        f"On {listed(private['scheme'])} it shows {span_of(private, 'epsilon_lower')}, which "
+        f"On {listed(private['scheme'])} the audit shows an ε of at least "
+        f"{span_of(private, 'epsilon_lower')}, which "
         + (f"EXCEEDS the analytic ε of {listed(beaten['scheme'])}." if len(beaten) else "")
         + ("" if len(beaten) else "is within the analytic ε of each view.")
     )

@@ -87,18 +87,15 @@ def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
 
 
 def findings(frame: pd.DataFrame) -> Iterator[str]:
-    by_part = [undisturbed(rows) for _, rows in groups(frame, "part")]
-    sparse = [rows[rows["union_support"] < rows["dimension"]] for rows in by_part]
-    if lossy := [found for rows in sparse if len(found := rows[rows["sent_nmse_db"] > -150])]:
-        yield (
-            f"The server decodes {listed(pd.concat(lossy)['scheme'])} to "
-            + listed(
-                f"{span_of(rows, 'decode_nmse_db')} with {workload_text(rows, size=False)} "
-                f"(union support {span_of(rows, 'union_support')})"
-                for rows in lossy
+    for _, part in groups(frame, "part"):
+        rows = undisturbed(part)
+        sparse = (rows["union_support"] < rows["dimension"]) & (rows["sent_nmse_db"] > -150)
+        if len(rows := rows[sparse & rows["clipped"].isna()]):  # not those that add noise
+            yield (
+                f"With {workload_text(rows, size=False)} (union support "
+                f"{span_of(rows, 'union_support')}), the server decodes {listed(rows['scheme'])} "
+                f"to {span_of(rows, 'decode_nmse_db')}."
             )
-            + "."
-        )
     masked = frame[frame["attack"].isin(LISTENERS)].dropna(subset="quantisation_step")
     for scheme, rows in groups(masked, "scheme"):
         if (rows["mean_max_error"] <= rows["quantisation_step"]).all():

@@ -1,11 +1,11 @@
 """The report for any grid."""
 
 from secagg_bench.report.document import Block, Section, bullets
-from secagg_bench.report.frames import groups, identified, mean_of, where
+from secagg_bench.report.frames import groups, identified, listed, mean_of, value_text, where
 from secagg_bench.report.sections import distortion, exposure, limits, service, training
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
-from secagg_bench.results.table import StoredRun
+from secagg_bench.results.table import StoredRun, leaves
 
 
 def sections(results: StoredRun) -> list[Section]:
@@ -24,11 +24,11 @@ def sections(results: StoredRun) -> list[Section]:
         share = mean_of(rows, identified(rows))
         found.append(f"With no protection, {share} of the records are identified.")
     for name, rows in groups(frame, "part"):
-        caption = (
-            f"What each adversary exposed, with {service.workload_text(service.undisturbed(rows))}."
-        )
+        setting = _own_setting(results, name)
+        workload = service.workload_text(service.undisturbed(rows))
+        caption = f"{setting}What each adversary exposed, with {workload}."
         answer += exposure.matrix(results, rows, f"{name}-verdicts", caption)
-        found += exposure.findings(results, rows)
+        found += [setting + one for one in exposure.findings(results, rows)]
         errors += distortion.blocks(results, rows, name)
         swept += sweeps(results, rows, name)
         images += galleries(results, rows, f"{name}-images")
@@ -56,3 +56,23 @@ def sections(results: StoredRun) -> list[Section]:
         Section("Training", training.section(results, frame)),
         Section("All scores", scores),
     ]
+
+
+def _own_setting(results: StoredRun, part: str) -> str:
+    """The options that all cells of this part are given, and those of the first part are not."""
+
+    def given(name: str) -> dict[str, None]:
+        cells = [
+            [
+                f"{key}={value_text(value)}"
+                for key, value in leaves(one.config).items()
+                if key in one.overridden
+            ]
+            for one in results.manifest.cells
+            if one.part == name
+        ]
+        return {option: None for option in cells[0] if all(option in own for own in cells)}
+
+    first = given(results.manifest.cells[0].part)
+    own = [option for option in given(part) if option not in first and "." in option]
+    return f"With {listed(own)}: " if own else ""

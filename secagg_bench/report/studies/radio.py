@@ -111,7 +111,7 @@ def _closed_forms(curves: pd.DataFrame) -> Iterator[str]:
     apart = means.mean().diff(axis=1).iloc[:, 1::2].abs().max().max()
     yield (
         "Simulated mean squared errors, hers and the server's, differ from their closed forms by "
-        f"at most {COLUMNS[CLOSED].text(float(apart))} at any point."
+        f"at most {apart:.2f} dB at any point."
     )
 
 

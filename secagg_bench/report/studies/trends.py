@@ -73,5 +73,5 @@ def _part(results: StoredRun, frame: pd.DataFrame, title: str, key: str, label: 
         Plot(title, caption, label, "Share (%)", series, x_log=wide(frame[key])),
         *score_table(f"{title}-scores", caption, frame, {label: key}, TABLED),
         *gallery(results, frame, f"{title}-records", title, key),
-        *exposure.matrix(results, frame, f"{title}-verdicts", "Did aggregation hold?"),
+        *exposure.matrix(results, frame, f"{title}-verdicts", "The verdicts."),
     ]
