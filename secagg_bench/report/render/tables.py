@@ -45,7 +45,8 @@ def _wrapped(text: str) -> float:
 
 
 def is_number(text: str) -> bool:
-    return len(text) <= LONGEST_WORD and read_number(text) is not None
+    sentence = len(text) > LONGEST_WORD or text.endswith(".")
+    return not sentence and read_number(text) is not None
 
 
 def has_long_word(text: str) -> bool:

@@ -244,11 +244,12 @@ def error_against_condition(results: StoredRun, frame: pd.DataFrame) -> list[Plo
 def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     frame = attacked(frame)
     by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
+    under = f", under {listed(frame['scheme'])}." if len(frame) else ""
     return [
         table
         for suffix, score in DETAILS.items()
         for table in score_table(
-            f"{name}-{suffix}", f"{score.title}.", frame, {**by}, score.tabled(), folded=True
+            f"{name}-{suffix}", score.title + under, frame, {**by}, score.tabled(), folded=True
         )
     ]
 

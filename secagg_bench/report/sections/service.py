@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Block, Plot, Series
+from secagg_bench.report.document import Block, Plot
 from secagg_bench.report.frames import (
     curve,
     groups,
@@ -71,13 +71,18 @@ def accuracy_and_cost(results: StoredRun, frame: pd.DataFrame, name: str) -> lis
 
 
 def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
-    """The decoding error of the lossy schemes, on each part's workload."""
-    series: list[Series] = []
+    """The decoding error of the lossy schemes, on each workload."""
+    by_workload: dict[str, dict[str, pd.DataFrame]] = {}
     for _, rows in groups(frame, "part"):
         rows = undisturbed(rows)
         rows = rows[rows["sent_nmse_db"] > -150]
         if len(rows) and not varying(results, rows):
-            series.append(curve(workload_text(rows), rows, "scheme", "decode_nmse_db"))
+            schemes = by_workload.setdefault(workload_text(rows), {})
+            schemes |= {name: own for name, own in groups(rows, "scheme") if name not in schemes}
+    series = [
+        curve(label, pd.concat(schemes.values()), "scheme", "decode_nmse_db")
+        for label, schemes in by_workload.items()
+    ]
     caption = "The server's error against the mean of what was sent, with 95% intervals."
     return (
         [Plot("decoding", caption, "Scheme", COLUMNS["decode_nmse_db"].axis, series)]

@@ -27,9 +27,10 @@ CURVES = {
     "words_found": "words found",
     "records_identified": "identified",
 }
+CHANCE = "records_identified_chance"
 TABLED = (
     *("records_exact", "tokens_in_place", "words_found", "words_found_baseline"),
-    *("fields_right", "fields_right_chance", "records_identified", "records_identified_chance"),
+    *("fields_right", "fields_right_chance", "records_identified", CHANCE),
     *("records_identified_bound", "member_auc", "epsilon_analytic"),
 )
 
@@ -69,6 +70,8 @@ def _part(results: StoredRun, frame: pd.DataFrame, title: str, key: str, label: 
         f"{listed(frame['workload.model'].map(value_text))}, with {workload_text(frame)}."
     )
     series = [curve(words, frame, key, column) for column, words in _measured(frame).items()]
+    if frame[CHANCE].notna().any():
+        series.append(curve("identified by chance", frame, key, CHANCE, "reference"))
     return [
         Plot(title, caption, label, "Share (%)", series, x_log=wide(frame[key])),
         *score_table(f"{title}-scores", caption, frame, {label: key}, TABLED),
