@@ -106,6 +106,16 @@ def test_a_part_s_findings_name_the_options_that_set_it_apart():
     assert about_imprint[-1].startswith("imprint exposes")
 
 
+def test_a_variant_with_a_name_of_its_own_is_explained():
+    blocks = (one for each in document(committed("tradeoff")).sections for one in each.blocks)
+    (key,) = (one for one in blocks if isinstance(one, Table) and one.name == "key-schemes")
+    lines = {name: line for name, _, line in key.rows}
+    assert len(lines) == len(key.rows)
+    assert "encrypted" not in lines["plain"]
+    assert lines["plain_encrypted"].endswith("Here the uplink is encrypted.")
+    assert "active=true" in lines["secagg_signed"]
+
+
 def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
     results = committed("text")
     rows = results.full[results.full["part"] == "cohort size"].sort_values("workload.clients")
