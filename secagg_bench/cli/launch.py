@@ -5,7 +5,6 @@ import copy
 import os
 import threading
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 
 import joblib
@@ -43,8 +42,6 @@ def launch(configs: Configs, grid: Grid, jobs: Sequence[Job], console: Console) 
     overrides = [[*given.task, f"+cell={quote(job.entry.key)}"] for job in jobs]
     worker = Worker(store, configs.import_paths, grid.threads)
     workers = min(grid.config.study.workers, len(jobs), int(joblib.cpu_count()) // grid.threads)
-    # joblib replaces a worker whose memory has grown, between jobs, and nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     try:
         if workers > 1 and config.hydra.launcher._target_.endswith(".BasicLauncher"):
             pool = joblib.Parallel(

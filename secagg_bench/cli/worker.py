@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from joblib.externals.loky import process_executor
 from omegaconf import DictConfig
 
 from secagg_bench.cli.configs import make_importable
@@ -64,7 +65,10 @@ class Worker:
 
 
 def end_with(parent: int) -> None:
-    """After `kill -9`, joblib's workers would hold their cores and memory for minutes."""
+    """Make this worker of joblib's last as long as its parent.
+
+    After `kill -9`, it would otherwise hold its core and memory for minutes.
+    """
 
     def watch() -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -74,6 +78,8 @@ def end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    # joblib would take the work that cells share for a leak, and replace the worker.
+    process_executor._USE_PSUTIL = False
 
 
 @contextlib.contextmanager

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+pytest.importorskip("transformers", reason="needs the extra `hf`")
+
 import secagg_bench as sb
 from secagg_bench.aggregators.plain import Ideal
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
@@ -153,7 +155,6 @@ def test_wrong_words_and_a_missing_end_are_marked():
 
 
 def test_distilgpt2_gives_sentences_word_for_word(tmp_path):
-    pytest.importorskip("transformers")
     lines = [f"Patient {at} was seen{' again' * (at % 3)} on day {7 * at}." for at in range(40)]
     (tmp_path / "notes.txt").write_text("\n".join(lines))
     options = {"path": tmp_path / "notes.txt", "length": 12, "train": "*.h.0.attn", "clients": 3}
