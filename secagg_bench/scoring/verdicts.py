@@ -131,7 +131,7 @@ def exposure_db(trials: pd.DataFrame) -> "pd.Series[float]":
 def _exposure(trials: pd.DataFrame) -> Judgement | None:
     margins = exposure_db(trials).dropna()
     update = len(margins) and ((margins < 0).all() or mean_interval(margins).high < 0)
-    if trials[["records_exact", "images_exact"]].sum(axis=None) > 0:
+    if trials[["records_exact", "images_exact"]].sum().sum() > 0:
         return Judgement(Verdict.DATA, "Records were copied exactly.")
     for test in TESTS:
         if leads(trials, test, "attributed", "attributed_chance", over_trials=True):
