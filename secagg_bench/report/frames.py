@@ -10,7 +10,8 @@ import pandas as pd
 from secagg_bench.errors import BenchError
 from secagg_bench.report.document import Plot, Series, Table, TableCell
 from secagg_bench.report.settings import setting_name
-from secagg_bench.results.table import StoredRun
+from secagg_bench.results.store import Entry
+from secagg_bench.results.table import StoredRun, flatten
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, Column
 
@@ -68,6 +69,13 @@ def value_text(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "null"
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def given(entry: Entry) -> dict[str, str]:
+    """The options that a cell was given by dotted key, with their values as one would type them."""
+    settings = flatten(entry.config)
+    keys = (key for key in entry.overridden if "." in key and key in settings)
+    return {key: value_text(settings[key]) for key in keys}
 
 
 def named(frame: pd.DataFrame, column: str, keys: Sequence[str]) -> "pd.Series[str]":

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from secagg_bench.report.document import Block, Paragraph, Plot, Table, TableCell
-from secagg_bench.report.frames import listed, value_text
+from secagg_bench.report.frames import given, listed
 from secagg_bench.report.sections.diagram import who_sees_what
 from secagg_bench.report.sections.exposure import HELD_BUT_LEAKED, TONES
 from secagg_bench.report.sections.medium import has_radio, suited
 from secagg_bench.results.store import Entry
-from secagg_bench.results.table import StoredRun, leaves
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.column import CONTROLS, NOTHING
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict
 
@@ -66,9 +66,9 @@ def _schemes(results: StoredRun) -> Iterator[tuple[str, ...]]:
 def _variant(entry: Entry) -> str:
     """What a scheme's own line cannot know: its link, and the options behind a name of its own."""
     options = [
-        f"{key.removeprefix('scheme.')}={value_text(value)}"
-        for key, value in leaves(entry.config["scheme"], "scheme.").items()
-        if key in entry.overridden and key not in (*entry.swept, "scheme.name")
+        f"{key.removeprefix('scheme.')}={value}"
+        for key, value in given(entry).items()
+        if key.startswith("scheme.") and key not in (*entry.swept, "scheme.name")
     ]
     facts = options if "scheme.name" in entry.overridden else []
     if entry.config.get("federation", {}).get("encrypted_uplink"):

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from secagg_bench.report.document import Block, Bullets, Paragraph, Section, Table, TableCell
-from secagg_bench.report.frames import groups, listed, value_text
+from secagg_bench.report.frames import given, groups, listed
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.sections import exposure, service
 from secagg_bench.report.sections.medium import suited
-from secagg_bench.results.table import StoredRun, flatten
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict, verdict
 from secagg_bench.scoring.warnings import listed_in
@@ -72,15 +72,13 @@ def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
         if usual[column].notna().any()
     ]
     yield f"Data: {_cut(', '.join([listed(ran['workload']), *sizes]), 100)}."
-    given: dict[str, dict[str, None]] = {}
+    options: dict[str, dict[str, None]] = {}
     for entry in cells:
-        settings = flatten(entry.config)
-        for key in entry.overridden:
-            if "." in key and key in settings:
-                given.setdefault(key, {})[value_text(settings[key])] = None
+        for key, value in given(entry).items():
+            options.setdefault(key, {})[value] = None
     # The scheme's own options come first, as a reviewer must match them to the deployment's.
-    keys = sorted(given, key=lambda key: not key.startswith("scheme."))
-    if words := " ".join(f"{key}={','.join(given[key])}" for key in keys):
+    keys = sorted(options, key=lambda key: not key.startswith("scheme."))
+    if words := " ".join(f"{key}={','.join(options[key])}" for key in keys):
         yield f"Options given: {words}"
     for group in ("scheme", "attack"):
         about = {one.config[group]["name"]: one.about.get(group) for one in cells}

@@ -1,11 +1,11 @@
 """The report for any grid."""
 
 from secagg_bench.report.document import Block, Section, bullets
-from secagg_bench.report.frames import groups, identified, listed, mean_of, value_text, where
+from secagg_bench.report.frames import given, groups, identified, listed, mean_of, where
 from secagg_bench.report.sections import distortion, exposure, limits, service, training
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.sweeps import sweeps
-from secagg_bench.results.table import StoredRun, leaves
+from secagg_bench.results.table import StoredRun
 
 
 def sections(results: StoredRun) -> list[Section]:
@@ -61,18 +61,10 @@ def sections(results: StoredRun) -> list[Section]:
 def _own_setting(results: StoredRun, part: str) -> str:
     """The options that all cells of this part are given, and those of the first part are not."""
 
-    def given(name: str) -> dict[str, None]:
-        cells = [
-            [
-                f"{key}={value_text(value)}"
-                for key, value in leaves(one.config).items()
-                if key in one.overridden
-            ]
-            for one in results.manifest.cells
-            if one.part == name
-        ]
-        return {option: None for option in cells[0] if all(option in own for own in cells)}
+    def common(name: str) -> list[tuple[str, str]]:
+        cells = [given(one).items() for one in results.manifest.cells if one.part == name]
+        return [option for option in cells[0] if all(option in own for own in cells)]
 
-    first = given(results.manifest.cells[0].part)
-    own = [option for option in given(part) if option not in first and "." in option]
+    first = common(results.manifest.cells[0].part)
+    own = ["=".join(option) for option in common(part) if option not in first]
     return f"With {listed(own)}: " if own else ""
