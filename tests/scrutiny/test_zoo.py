@@ -54,6 +54,13 @@ def test_the_game_that_was_won_is_named(flaw, won):
     assert won in row.verdict_reason
 
 
+def test_receiver_noise_does_not_hide_a_leak_from_the_small_game():
+    """Each entry is far under the noise, and a whole update is far above it."""
+    updates = np.random.default_rng(0).normal(0, 1e-3, (5, 20_000))
+    scheme = sb.load_scheme("ota_perturbed", noise_std=3e-3)
+    assert cell(scheme, "curious_server", updates).same_sum_game == "shift"
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

@@ -74,7 +74,10 @@ class _Watcher(Adversary):
 
 @dataclass(frozen=True)
 class Game:
-    """`access`, `size` and `rounds` are the cell's. `scale` is the size of its larger entries."""
+    """`access`, `size` and `rounds` are the cell's.
+
+    `scale` is the size of an update's larger entries, and `norm` is its length.
+    """
 
     scheme: Aggregator
     access: Access
@@ -82,6 +85,7 @@ class Game:
     size: Size
     rounds: int
     scale: float
+    norm: float
     seed: int
 
     def play(self) -> dict[str, float]:
@@ -89,6 +93,10 @@ class Game:
         if self.size.clients - len(self.access.colluders) < 2:
             return dict.fromkeys(GAMES, 0.0)  # the sum is one client's
         access, hands, probe = self._smallest()
+        # A receiver's noise would drown a few entries that lacked the whole update's energy.
+        loud = power_of_two(self.norm / math.sqrt(hands.shape[2]))
+        if loud > self.scale and any(view.heard and view.heard.analogue for view in probe):
+            return replace(self, scale=loud).play()
         # Adversaries whose views of one run are the same to the bit play the same game.
         seen = hashlib.sha256(b"".join(one.tobytes() for view in probe for one in _features(view)))
         with np.printoptions(threshold=sys.maxsize, precision=17):  # a repr may omit options
@@ -149,6 +157,11 @@ class Game:
             f"The scheme finishes no round with at most {MOST_CLIENTS} clients and "
             f"{MOST_ENTRIES:,} entries, so the same-sum game could not be played."
         )
+
+
+def power_of_two(size: float) -> float:
+    """The greatest that `size` reaches, so that cells of like sizes share a game."""
+    return 2.0 ** math.floor(math.log2(size)) if size else 0.0
 
 
 def _hands(clients: int, honest: int, dimension: int, rng: np.random.Generator) -> Floats:

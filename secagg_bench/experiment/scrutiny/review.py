@@ -1,12 +1,13 @@
 """Run a cell's checks, once for all its trials, unless it has exposed a client anyway."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from secagg_bench.errors import BenchError, describe
-from secagg_bench.experiment.scrutiny.game import Game
+from secagg_bench.experiment.scrutiny.game import Game, power_of_two
 from secagg_bench.experiment.scrutiny.model import model_fault
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.federation.loop import Played
@@ -67,7 +68,8 @@ def _game(trial: Trial, cohort: Cohort, rounds: int) -> dict[str, float]:
         replace(trial.federation, group_size=1),
         Size(cohort.clients, cohort.dimension),
         rounds,
-        2 ** np.floor(np.log2(np.quantile(sizes[sizes > 0], 0.9) if sizes.any() else 0.1)),
+        power_of_two(np.quantile(sizes[sizes > 0], 0.9) if sizes.any() else 0.1),
+        math.sqrt(np.mean(np.square(sizes, dtype=float)) * cohort.dimension),
         trial.seed,
     )
     return game.play()
