@@ -65,3 +65,25 @@ def test_workers_do_not_outlive_a_killed_run(lab):
     ran = lab.spawn(*lab.probe("2"), "hydra/launcher=cores", "hydra.launcher.n_jobs=2")
     assert ran.returncode == -signal.SIGKILL
     assert not Path("survived").exists()
+
+
+def test_a_worker_that_holds_much_shared_work_is_not_replaced(lab, monkeypatch):
+    """joblib looks for a leak of 300 MB after a cell, once a second has passed."""
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    lab.write(
+        "fault.py",
+        """
+        os.held = [*getattr(os, "held", []), b"x" * 320_000_000]
+        Path(f"{os.getpid()}.pid").touch()
+        time.sleep(1.1)
+        """,
+    )
+    lab.run(*lab.probe("2"), "trials=1", "seed=range(5)", "study.workers=2")
+    assert len(list(Path().glob("*.pid"))) <= 2
+
+
+def test_a_log_hears_of_a_long_cell(lab, monkeypatch):
+    monkeypatch.setattr("secagg_bench.cli.launch.LOG_SECONDS", 0)
+    lab.write("fault.py", "time.sleep(1.5)")
+    ran = lab.run(*lab.probe("2"), "trials=1")
+    assert "0/1 cells" in ran.out + ran.err
