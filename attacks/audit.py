@@ -17,7 +17,7 @@ from secagg_bench.errors import InputError
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count
-from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
+from secagg_bench.linear.subcarriers import hermitian, mix, precise, solve, unpair
 from secagg_bench.transcripts.base import Heard, Insider, Outsider, Recipient, View
 from secagg_bench.workloads.base import Size
 
@@ -161,7 +161,7 @@ def _log_odds(observation: Observation, plan: Plan, told: Disclosure) -> Floats:
     power, gains, who = float(np.mean(expected**2)) / 2, observation.gains, list(plan.canaries)
     covariance = power * gains @ hermitian(gains) + observation.disturbance
     filters = hermitian(solve(covariance, gains[..., who]))
-    heard = mix(filters, observation.values.astype(np.result_type(observation.values, float)))
+    heard = mix(filters, precise(observation.values))
     gain = np.einsum("bmk,bkm->m", filters, gains[..., who]).real / len(gains)
     residual = unpair(heard, matrix.rows) - gain[:, None] * expected / 2
     odds: Floats = np.sum(expected * residual, axis=1)

@@ -1,12 +1,9 @@
 """What she works out from public records before she looks at a view. Cells share it."""
 
-import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
@@ -15,6 +12,7 @@ from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
 from secagg_bench.linear.sparsify import sparsify
+from secagg_bench.memo import digest_arrays, remembered
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.parameters import model_digest
 
@@ -25,11 +23,9 @@ MOST_CLASSES, CLASS_FEATURES = 16, 1100  # up to which each class has its own co
 BATCH_VALUES = 2**24
 KEPT_VALUES = 2**18  # per record, over the backgrounds that are kept
 
-Kept = TypeVar("Kept")
-
 
 @dataclass(frozen=True)
-class Part:
+class Stratum:
     """One layer, for the records of the classes that share its axes."""
 
     layer: int
@@ -66,7 +62,7 @@ class Background:
         spared = min(MOST_SPARE, len(task.auxiliary) // 4, affordable * task.samples)
         self._imitated = max(FEWEST_IMITATED, -(-spared // task.samples))
         self.holders = np.arange(spared) % self._imitated  # of the spare records
-        self.parts: list[Part] = []
+        self.parts: list[Stratum] = []
         self._suspects: dict[Hashable, Suspects] = {}
         self._crowds: dict[Hashable, Crowd] = {}
         if not self.layers:
@@ -88,15 +84,15 @@ class Background:
             bases = self._input_bases(inputs, public)
             groups = np.array_split(np.arange(task.classes), len(bases))
             for basis, labels in zip(bases, groups, strict=True):
-                self.parts.append(Part(at, Axes(units, basis, scale), labels))
+                self.parts.append(Stratum(at, Axes(units, basis, scale), labels))
         self.spare = self._turned(task.auxiliary.take(slice(spared)))
 
     def suspects(self, records: Records) -> Suspects:
-        key = _digest(records.inputs, records.labels)
-        return _remembered(self._suspects, key, lambda: self._turned(records), 3)
+        key = digest_arrays(records.inputs, records.labels)
+        return remembered(self._suspects, key, lambda: self._turned(records), 3)
 
     def crowd(self, told: Disclosure) -> Crowd:
-        return _remembered(self._crowds, told, lambda: self._imitate(told), 3)
+        return remembered(self._crowds, told, lambda: self._imitate(told), 3)
 
     def _input_bases(self, inputs: Floats, public: Records) -> list[Basis]:
         """A layer that sees the records themselves has the same bases in every model."""
@@ -116,7 +112,7 @@ class Background:
 
         if not raw:
             return fit()
-        return _remembered(_raw_bases, (_digest(inputs, public.labels), task.classes), fit, 2)
+        return remembered(_raw_bases, (digest_arrays(inputs, public.labels), task.classes), fit, 2)
 
     def _turned(self, records: Records) -> Suspects:
         factors = self._gradients.factors(records)
@@ -190,28 +186,8 @@ _raw_bases: dict[Hashable, list[Basis]] = {}
 def background_for(task: Task, model: nn.Module) -> Background:
     """The latest are kept, under a digest of all that they came from."""
     settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
-    public = _digest(task.auxiliary.inputs, task.auxiliary.labels)
+    public = digest_arrays(task.auxiliary.inputs, task.auxiliary.labels)
     key = model_digest(model), public, repr((type(model), type(task), settings))
     sizes = [sum(layer.values for layer in one.layers) for one in _backgrounds.values()]
     most = int(np.clip(KEPT_VALUES // max([1, *sizes]), 3, 8))
-    return _remembered(_backgrounds, key, lambda: Background(task, model), most)
-
-
-def _digest(*arrays: NDArray[Any]) -> bytes:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.digest()
-
-
-def _remembered(
-    kept: dict[Hashable, Kept], key: Hashable, compute: Callable[[], Kept], most: int
-) -> Kept:
-    """Keep the `most` that were last used."""
-    if key in kept:
-        kept[key] = kept.pop(key)
-        return kept[key]
-    while len(kept) >= most:
-        del kept[next(iter(kept))]
-    kept[key] = compute()
-    return kept[key]
+    return remembered(_backgrounds, key, lambda: Background(task, model), most)

@@ -14,7 +14,7 @@ from secagg_bench.arrays import Floats, Integers
 from secagg_bench.progress import counted
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
-from secagg_bench.workloads.parameters import clone, sent_parameters
+from secagg_bench.workloads.parameters import clone, trained_places
 
 MOST_LAYERS = 3
 MOST_VALUES = 2**17  # kept of one record, over all layers
@@ -64,13 +64,7 @@ class Gradients:
         for own, original in zip(self._model.modules(), model.modules(), strict=True):
             if isinstance(own, BatchNorm):
                 own.train(original.training)
-        parameters = sent_parameters(self._model).values()
-        ends = np.cumsum([one.numel() for one in parameters])
-        self._starts = {
-            one: int(end) - one.numel()
-            for one, end in zip(parameters, ends, strict=True)
-            if one.requires_grad
-        }
+        self._starts = {one: place.start for one, place in trained_places(self._model).items()}
         known = [name for name, part in self._model.named_modules() if self._is_known(part)]
         probed = self._tap(task.auxiliary.take(slice(7)), known)
         self.layers = _chosen([self._layer(name, one) for name, one in probed.items()])

@@ -8,7 +8,7 @@ from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.gradients import Layer
 from secagg_bench.linear.groups import inseparable, merged, outright
 from secagg_bench.linear.observation import Observation
-from secagg_bench.linear.subcarriers import hermitian, loads, mix, solve, unpair
+from secagg_bench.linear.subcarriers import hermitian, loads, mix, precise, solve, unpair
 
 FAINT = 1e-7  # relative to the best-heard mixture, one that is left out
 DOUBT = 0.02  # the least share of a decoded mixture's power that is taken for error
@@ -80,8 +80,7 @@ def read(
         return Reading(
             group_of, turn.T @ rows[:, kept].T, spreads, sums.values.real, noise.clip(0), mixer
         )
-    precise = sums.values.astype(np.result_type(sums.values, float), copy=False)
-    symbols = unpair(mix(turn.T @ filters, precise), matrix.rows)
+    symbols = unpair(mix(turn.T @ filters, precise(sums.values)), matrix.rows)
     reading = Reading(group_of, turn.T @ rows[:, kept].T, spreads, symbols, noise.clip(0))
     return _expanded(reading, lead, power, estimates)
 

@@ -9,9 +9,8 @@ from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.arrays import Floats, Integers, rows_of
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.linear.combining import combine
-from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
-from secagg_bench.linear.groups import inseparable, merged, outright
+from secagg_bench.linear.groups import inseparable, is_direct, merged, outright
 from secagg_bench.linear.observation import Observation
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
@@ -45,8 +44,7 @@ def heard_alone(observation: Observation, group: list[int]) -> tuple[Floats, flo
 
     Under heavy noise a denoiser flattens the faint signal that class rows would still gather.
     """
-    simple = not (observation.paired or observation.subcarriers > 1 or observation.others)
-    if not (simple and isinstance(observation.compression, Identity)):
+    if not is_direct(observation):
         return None
     mixing, covariance = observation.gains[0], observation.noise[0]
     gains = mixing[:, group].sum(axis=1)

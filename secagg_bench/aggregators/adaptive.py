@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from secagg_bench.aggregators.base import Outcome, Round
-from secagg_bench.aggregators.private import Private
+from secagg_bench.aggregators.private import Private, clipped
 from secagg_bench.checks import check_number
 from secagg_bench.errors import RoundAborted
 from secagg_bench.transcripts.base import as_transcript
@@ -47,7 +47,7 @@ class AdaptiveClipping(Private):
             return self.run_clipped(round)
         limit = round.state.get("clip norm", self.clip_norm)
         norms = np.linalg.norm(round.updates.astype(np.float64), axis=1)
-        sent = round.updates * (limit / np.maximum(norms, limit))[:, None]
+        sent = clipped(round.updates, limit)
         factor = self.clip_norm * math.sqrt(1 - self.clip_share) / limit
         vote = self.clip_norm * math.sqrt(self.clip_share)
         votes = np.where(norms > limit, vote, -vote) * (norms > 0)

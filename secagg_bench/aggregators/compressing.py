@@ -11,7 +11,7 @@ from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.estimation import DECODERS, decode_mean
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.ota.matrices import KINDS, build_matrix
+from secagg_bench.ota.matrices import KINDS, POWERS, build_matrix
 
 # 1 GB in float32, which is eight times the paper's matrix.
 MAX_DENSE_ENTRIES = 250_000_000
@@ -36,7 +36,7 @@ class Compressing(Aggregator):
         check_choice("matrix", self.matrix, KINDS)
         if self.matrix == "identity" and self.compression != 1:
             raise InputError("matrix=identity cannot compress. Set matrix=harmonic with it.")
-        check_choice("matrix_power", self.matrix_power, ("equal", "paper"))
+        check_choice("matrix_power", self.matrix_power, POWERS)
         check_count("matrix_seed", self.matrix_seed, at_least=0)
         check_choice("decoder", self.decoder, DECODERS)
         for name, value in (("delta", self.delta), ("beta", self.beta)):

@@ -21,6 +21,7 @@ from secagg_bench.protocol import (
 )
 from secagg_bench.protocol.encoding import BeyondClip, clip_advice
 from secagg_bench.protocol.graph import bearable_dropouts, share_of
+from secagg_bench.protocol.keys import KEY_AGREEMENTS
 from secagg_bench.protocol.shortcut import add_directly
 from secagg_bench.protocol.words import Words
 from secagg_bench.transcripts.messages import Messages, Summed
@@ -51,7 +52,7 @@ class SecAgg(Aggregator):
     def __post_init__(self) -> None:
         if self.threshold is not None:
             check_count("threshold", self.threshold, at_least=2)
-        check_choice("key_agreement", self.key_agreement, ("x25519", "finite_field"))
+        check_choice("key_agreement", self.key_agreement, KEY_AGREEMENTS)
         if isinstance(self.clip, str) and self.clip != "auto":
             raise InputError(f"clip must be a number or auto, not {self.clip!r}.")
         check_number("clip", self.clip_or(1), above=0, at_most=1e100)  # its square must be finite

@@ -59,7 +59,7 @@ class Flower(Settings, sb.Aggregator):
     def run_round(self, round: sb.Round) -> sb.Outcome:
         version = library.load()
         from secagg_bench.flower import driver, lies
-        from secagg_bench.flower.transcript import Intercept, Messages
+        from secagg_bench.flower.transcript import FlowerIntercept, FlowerMessages
 
         if not np.array_equal(round.weights, np.rint(round.weights)):
             raise sb.InputError("Flower weighs clients by whole numbers. Pass sample counts.")
@@ -85,7 +85,7 @@ class Flower(Settings, sb.Aggregator):
         )
         senders, mean = exchange.uploaders, exchange.mean
         if round.stand_in:  # her lies may have spoilt Flower's sum, so she makes her own
-            means = Intercept(exchange.packets, None, exchange.secrets, tap.keys).means
+            means = FlowerIntercept(exchange.packets, None, exchange.secrets, tap.keys).means
             senders = sorted(client for group in means for client in group)
             weights = [round.weights[list(group)].sum() for group in means]
             mean = np.average([*means.values()], axis=0, weights=weights) if means else None
@@ -99,7 +99,9 @@ class Flower(Settings, sb.Aggregator):
             step = self.step * len(senders) / weight
             columns |= {"saturated": losses.clipped, "quantisation_step": step}
         noise = self.variance() * len(senders) / weight**2 if weight else 0.0
-        messages = Messages(tuple(senders), exchange, round.base, tap.keys, columns, notes, noise)
+        messages = FlowerMessages(
+            tuple(senders), exchange, round.base, tap.keys, columns, notes, noise
+        )
         if mean is None or not np.isfinite(mean).all():
             cause = self._cause(round, exchange)
             raise sb.RoundAborted(cause, replace(messages, notes=[cause, *notes]))

@@ -10,7 +10,7 @@ import numpy as np
 import secagg_bench as sb
 from secagg_bench.arrays import Floats
 from secagg_bench.flower.driver import Exchange, Fields
-from secagg_bench.flower.unmask import Reading, folds_seeds
+from secagg_bench.flower.unmask import Unmasking, folds_seeds
 from secagg_bench.protocol import Packet
 from secagg_bench.transcripts.base import MeanNoise
 
@@ -22,7 +22,7 @@ WEAK_MASKS = (
 
 
 @dataclass(frozen=True)
-class Intercept(sb.Heard):
+class FlowerIntercept(sb.Heard):
     """Every message, with the states of her colluders and the keys that she made."""
 
     packets: Sequence[Packet]
@@ -33,8 +33,8 @@ class Intercept(sb.Heard):
     interactive: ClassVar[bool] = True
 
     @functools.cached_property
-    def reading(self) -> Reading:
-        return Reading(self.packets, self.secrets, self.keys)
+    def reading(self) -> Unmasking:
+        return Unmasking(self.packets, self.secrets, self.keys)
 
     @property
     def means(self) -> dict[tuple[int, ...], Floats]:
@@ -61,7 +61,7 @@ class Intercept(sb.Heard):
 
 
 @dataclass(frozen=True)
-class Messages(sb.Transcript):
+class FlowerMessages(sb.Transcript):
     contributors: tuple[int, ...]
     exchange: Exchange
     base: Floats | None
@@ -73,13 +73,15 @@ class Messages(sb.Transcript):
     def cost(self, snr_db: float) -> sb.Cost:
         return sb.Cost.of_protocol(self.exchange.costs, snr_db)
 
-    def view(self, access: sb.Outsider | sb.Insider, rng: np.random.Generator) -> Intercept | None:
+    def view(
+        self, access: sb.Outsider | sb.Insider, rng: np.random.Generator
+    ) -> FlowerIntercept | None:
         if not self.exchange.packets:
             return None
         if isinstance(access, sb.Insider):
             secrets = {one: self.exchange.secrets[one] for one in sorted(access.colluders)}
-            return Intercept(self.exchange.packets, self.base, secrets, self.keys)
-        return Intercept(self.exchange.packets, self.base, {}, ())
+            return FlowerIntercept(self.exchange.packets, self.base, secrets, self.keys)
+        return FlowerIntercept(self.exchange.packets, self.base, {}, ())
 
     def shows_mean(self) -> bool:
         return True

@@ -42,7 +42,7 @@ def folds_seeds() -> bool:
     return bool(np.array_equal(one, other))
 
 
-class Reading:
+class Unmasking:
     """`secrets` are the colluders' states, and `keys` private keys that she made herself."""
 
     def __init__(

@@ -7,7 +7,7 @@ import numpy as np
 
 from secagg_bench.arrays import Floats, Numbers
 from secagg_bench.linear.observation import Observation
-from secagg_bench.linear.subcarriers import hermitian, loads, mix, solve, split, unpair
+from secagg_bench.linear.subcarriers import hermitian, loads, mix, precise, solve, split, unpair
 
 # Two variances need no more data than this many subcarriers give.
 FITTED_SUBCARRIERS = 256
@@ -117,7 +117,7 @@ def client_powers(observation: Observation, prior: ClientPrior) -> Floats:
 def sample_covariance(values: Numbers, subcarriers: int) -> Numbers:
     """(B, K, K) per real dimension."""
     uses = values.shape[1]
-    grid = split(values.astype(np.result_type(values, float), copy=False), subcarriers)
+    grid = split(precise(values), subcarriers)
     dimensions = loads(uses, subcarriers) * uses * (2 if np.iscomplexobj(values) else 1)
     return np.asarray(grid @ hermitian(grid) / dimensions[:, None, None])
 
@@ -152,9 +152,7 @@ def combine_sum(observation: Observation, shares: Floats) -> tuple[Floats, float
 
 
 def _apply(weights: Numbers, observation: Observation) -> Floats:
-    values = observation.values
-    precise = values.astype(np.result_type(values, float), copy=False)
-    return unpair(mix(weights, precise), observation.compression.rows)
+    return unpair(mix(weights, precise(observation.values)), observation.compression.rows)
 
 
 def _noise(weights: Numbers, observation: Observation, prior: ClientPrior) -> Floats:

@@ -54,10 +54,15 @@ def evened(observation: Observation | None, weights: Floats) -> Observation | No
     return observation.remixed(lambda mixing: mixing @ sharing)
 
 
+def is_direct(observation: Observation) -> bool:
+    """Whether each row is one real mixture of whole, uncompressed updates."""
+    simple = not (observation.paired or observation.subcarriers > 1 or observation.others)
+    return simple and isinstance(observation.compression, Identity)
+
+
 def outright(observation: Observation) -> bool:
     """Whether it holds large updates, or their sums, as they are, with nothing to solve."""
-    simple = not (observation.paired or observation.subcarriers > 1 or observation.others)
-    if not (simple and isinstance(observation.compression, Identity)):
+    if not is_direct(observation):
         return False
     if not is_large(observation.compression.columns) or observation.decoded is not None:
         return False

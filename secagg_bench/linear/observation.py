@@ -14,7 +14,15 @@ from secagg_bench.checks import check_count
 from secagg_bench.errors import InputError
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.message_passing import Recovered
-from secagg_bench.linear.subcarriers import hermitian, mix, pair, repeat_to, solve, unit_diagonal
+from secagg_bench.linear.subcarriers import (
+    hermitian,
+    mix,
+    pair,
+    precise,
+    repeat_to,
+    solve,
+    unit_diagonal,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +184,7 @@ class Observation:
         mismatch = None
         if self.mismatch is not None:
             mismatch = (weights @ (self.disturbance - self.noise) @ hermitian(weights)).real
-        values = mix(weights, self.values.astype(np.result_type(self.values, float)))
+        values = mix(weights, precise(self.values))
         return Observation(
             np.ascontiguousarray(values), ones, self.compression, noise.real.clip(0), mismatch
         )
@@ -232,8 +240,7 @@ def _period(observations: Sequence[Observation]) -> int:
 
 
 def _per_subcarrier(matrices: Numbers, subcarriers: int) -> Numbers:
-    precise = matrices.astype(np.result_type(matrices, float), copy=False)
-    return repeat_to(precise if precise.ndim == 3 else precise[None], subcarriers)
+    return repeat_to(precise(matrices if matrices.ndim == 3 else matrices[None]), subcarriers)
 
 
 def _block_diagonal(blocks: Sequence[Numbers]) -> Numbers:

@@ -11,7 +11,7 @@ from secagg_bench.linear.combining import fit_mismatch, fit_prior
 from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.message_passing import Recovered
 from secagg_bench.linear.observation import Observation, flat, stack
-from secagg_bench.linear.subcarriers import hermitian, mix, pair, solve
+from secagg_bench.linear.subcarriers import hermitian, mix, pair, precise, solve
 
 # The least share of an update's power by which it is taken to stray from the client's mean update.
 DRIFT = 0.02
@@ -112,7 +112,7 @@ def reduced(observation: Observation) -> Observation:
     rank = max(1, real.sum(axis=1).max())
     kept, rest = np.split(hermitian(axes), [rank], axis=1)
     mixing = kept @ observation.gains * real[:, :rank, None]
-    values = observation.values.astype(np.result_type(observation.values, float), copy=False)
+    values = precise(observation.values)
     rounding = 1e-14 * np.mean(np.abs(values) ** 2) * np.eye(len(values))
     shared = rest @ (observation.disturbance + rounding)
     weights = kept - hermitian(solve(shared @ hermitian(rest), shared @ hermitian(kept))) @ rest

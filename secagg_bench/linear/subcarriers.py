@@ -21,6 +21,11 @@ def unpair(values: Numbers, rows: int) -> Floats:
     return real[..., :rows]
 
 
+def precise(values: Numbers) -> Numbers:
+    """In double precision, and not copied if they already are."""
+    return values.astype(np.result_type(values, float), copy=False)
+
+
 def split(values: Numbers, subcarriers: int) -> Numbers:
     """(K, n) to (B, K, ⌈n/B⌉), padded with zeros."""
     grid = _pad(values, subcarriers).reshape(len(values), -1, subcarriers)

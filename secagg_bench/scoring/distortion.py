@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from secagg_bench.arrays import Floats
 from secagg_bench.linear.observation import Observation
-from secagg_bench.linear.subcarriers import hermitian, mix, solve, unpair
+from secagg_bench.linear.subcarriers import hermitian, mix, precise, solve, unpair
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.errors import FLOOR_DB, decided, nmse_db
 from secagg_bench.scoring.score import Score
@@ -41,7 +41,7 @@ class DistortionScore(Score):
 
 
 @dataclass(frozen=True)
-class Distortion:
+class MeanErrors:
     mse_db: float
     mse_closed_db: float
     sign_errors: float
@@ -50,7 +50,7 @@ class Distortion:
     bits_client: float
 
     @classmethod
-    def of(cls, seen: Observation, sent: Floats, shares: Floats) -> "Distortion":
+    def of(cls, seen: Observation, sent: Floats, shares: Floats) -> "MeanErrors":
         """For Σ shares·X·sent, by a receiver that knows the power of these independent clients.
 
         The error is 1 − aᵀHᴴ(HHᴴ + N/P)⁻¹Ha / aᵀa on each subcarrier, for the shares a.
@@ -60,7 +60,7 @@ class Distortion:
         gains = seen.gains
         filters = hermitian(solve(gains @ hermitian(gains) + seen.disturbance / power, gains))
         left = np.eye(len(shares)) - (filters @ gains).real  # each subcarrier's error covariance
-        values = seen.values.astype(np.result_type(seen.values, float))
+        values = precise(seen.values)
         estimate = unpair(mix(shares[None] @ filters, values), len(truth))[0]
 
         on = np.arange(len(truth)) // (2 if seen.paired else 1) % len(gains)

@@ -50,8 +50,8 @@ RULES = (
     "a client's update was exposed and most records were identified. More means beyond the 95% "
     f"intervals over records and, with {FEWEST_TRIALS} trials or more, over trials.",
     f"{Verdict.UPDATE}: her estimate of what some client sent, whole, in one tensor or without its "
-    f"largest entries, has an error under {EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB under "
-    "what the mean alone gives, in every trial or at the upper end of its 95% interval.",
+    f"largest entries, has an error under −{-EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB "
+    "under what the mean alone gives, in every trial or at the upper end of its 95% interval.",
     f"{Verdict.MORE}: she won the same-sum game, so her view depends on more than the sum. A swap "
     "of updates between clients shows that she tells clients apart. A shift between them may show "
     "no more than their total energy. Masks of finite width count from an advantage of "
@@ -59,8 +59,8 @@ RULES = (
     f"{Verdict.INCONCLUSIVE}: the same attack failed on clear uploads; or her model of the view "
     "failed its check, as it does when an encoding loses updates; or the game could not be played; "
     "or the trials disagree, or are too few to judge a lead over the honest mean.",
-    f"{Verdict.MEAN}: her error on the mean averages under {MEAN_DB:g} dB, or she identified more "
-    "records than chance, as the mean alone also does.",
+    f"{Verdict.MEAN}: her error on the mean averages under −{-MEAN_DB:g} dB, or she identified "
+    "more records than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. The checks cannot see a weak seed of 32 bits, or a flaw "
     "that needs a large cohort, and a stronger attack may yet succeed.",
 )

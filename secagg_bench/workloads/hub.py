@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secagg_bench.errors import BenchError, InputError
-from secagg_bench.workloads.files.readers import digest_files
+from secagg_bench.workloads.files.readers import digest_files, stamp
 
 if TYPE_CHECKING:
     from torch import nn
@@ -130,8 +130,8 @@ def _files(name: str) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.suffix in kinds and file.is_file())
 
 
-def _stamps(name: str) -> tuple[tuple[int, int], ...]:
-    return tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in _files(name))
+def _stamps(name: str) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(stamp, _files(name)))
 
 
 def revision(name: str) -> str:

@@ -20,7 +20,7 @@ from secagg_bench.workloads import hub, partition
 from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.cohort import TrainingCohort
 from secagg_bench.workloads.files.readers import digest_files, stamp
-from secagg_bench.workloads.options import check_device, check_flag, locate_model
+from secagg_bench.workloads.options import as_list, check_device, check_flag, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class LearningWorkload(Workload):
                 "local_steps counts full-batch steps. With batch_size or local_epochs, leave it "
                 "at 1 and set local_epochs."
             )
-        if not all(isinstance(pattern, str) and pattern for pattern in self._patterns):
+        if not all(isinstance(pattern, str) and pattern for pattern in as_list(self.train)):
             raise InputError(f"train takes patterns of names, as in [fc.*], not {self.train!r}.")
         if isinstance(self.model, Mapping):
             if not isinstance(self.model.get("_target_"), str):
@@ -124,13 +124,6 @@ class LearningWorkload(Workload):
     @property
     def has_peaks(self) -> bool:
         return True
-
-    @property
-    def _patterns(self) -> Sequence[str]:
-        if self.train is None:
-            return ()
-        listed = isinstance(self.train, Sequence) and not isinstance(self.train, str)
-        return self.train if listed else [self.train]  # type: ignore[list-item]
 
     def size(self) -> Size:
         data = self.load()
@@ -196,7 +189,7 @@ class LearningWorkload(Workload):
         from secagg_bench.workloads.adapters import adapt
 
         model = self.build(data, seed)
-        return adapt(model, self._patterns, self.lora_rank, derive_seed(seed, "adapters"))
+        return adapt(model, as_list(self.train), self.lora_rank, derive_seed(seed, "adapters"))
 
     def _deal(self, data: Dataset, seed: int) -> tuple[Shares, Floats | None]:
         """Each client's records, and their numbers if those differ."""

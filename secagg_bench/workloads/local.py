@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_rng
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, flat_parameters, sent_parameters
 
@@ -46,6 +46,19 @@ def local_update(
     """
     gradient = torch.func.grad(functools.partial(loss_at, loss, model, pixels, labels))
     return _mean_direction([gradient] * local_steps, parameters, learning_rate, momentum)
+
+
+def batched_update(model: nn.Module, task: Task) -> Callable[[Tensor, Tensor], Tensor]:
+    """`local_update` with the task's steps, for inputs and labels with a first axis of clients."""
+    update = functools.partial(
+        local_update,
+        model,
+        flat_parameters(model),
+        local_steps=task.steps,
+        learning_rate=task.learning_rate,
+        momentum=task.momentum,
+    )
+    return torch.func.vmap(update, randomness="different")
 
 
 def client_updates(

@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from secagg_bench.errors import InputError
@@ -13,6 +13,13 @@ MODELS = ("linear", "mlp", "conv", "conv_pooled")
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
+def as_list(given: object) -> list[Any]:
+    """An option that takes null, one value or a list of them."""
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def check_device(device: str, here: bool = True) -> None:

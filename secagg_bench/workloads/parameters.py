@@ -36,6 +36,19 @@ def sent_parameters(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: one for name, one in model.named_parameters() if not isinstance(one, Fixed)}
 
 
+def places(model: nn.Module) -> dict[torch.Tensor, slice]:
+    """Where each of the `sent_parameters` lies in an update."""
+    found: dict[torch.Tensor, slice] = {}
+    end = 0
+    for parameter in sent_parameters(model).values():
+        found[parameter] = slice(end, end := end + parameter.numel())
+    return found
+
+
+def trained_places(model: nn.Module) -> dict[torch.Tensor, slice]:
+    return {one: place for one, place in places(model).items() if one.requires_grad}
+
+
 def clone(model: Module) -> Module:
     """A deep copy, but for the values of the fixed parameters."""
     fixed = [one for one in model.parameters() if isinstance(one, Fixed)]

@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.recovery.images.layers import dense_layers, entries
+from secagg_bench.attacks.recovery.images.layers import dense_layers
 from secagg_bench.errors import NotApplicable
 from secagg_bench.workloads.base import Task
-from secagg_bench.workloads.parameters import clone
+from secagg_bench.workloads.parameters import clone, places
 
 REGRESSION_IMAGES = 500
 
@@ -49,7 +49,7 @@ def complete_update(task: Task, update: Floats) -> Floats:
     constant = features.T @ np.linalg.solve(gram, np.ones(len(gram)))
     weight_gradient = last.gradient(update[None])[0, :, :-1]
     completed = update.copy()
-    completed[entries(last.model, last.module.bias)] = weight_gradient @ constant
+    completed[places(last.model)[last.module.bias]] = weight_gradient @ constant
     return completed
 
 

@@ -14,12 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from secagg_bench.arrays import Floats
-from secagg_bench.attacks.recovery.images.layers import entries
 from secagg_bench.attacks.recovery.images.surrogates import with_soft_pools
 from secagg_bench.progress import counted
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
-from secagg_bench.workloads.parameters import clone
+from secagg_bench.workloads.parameters import clone, places
 
 SHALLOW = 6  # layers that see many patches or tokens, up to which the dense layers show an image
 ROOM = 0.8  # of a layer's rank, that the patches may take
@@ -32,7 +31,7 @@ UNCHANGED = 0.02  # the relative change in a layer's input that shows it to igno
 
 
 @dataclass(frozen=True)
-class Tap:
+class Stage:
     """A layer, and how many patches or tokens an image gives it."""
 
     name: str
@@ -51,15 +50,15 @@ class Tap:
         return plain and overlapping and weight.requires_grad and 1 < self.positions <= room
 
 
-def taps(task: Task) -> list[Tap]:
+def taps(task: Task) -> list[Stage]:
     """The convolutions, and linear layers on tokens, in the order in which they first run."""
-    model, found = clone(task.model).float(), dict[str, Tap]()
+    model, found = clone(task.model).float(), dict[str, Stage]()
     names = {part: name for name, part in model.named_modules()}
 
     def note(layer: Any, _: object, output: Tensor) -> None:
         if output.ndim > 2:
             name, positions = names[layer], output[0].numel() // len(layer.weight)
-            found.setdefault(name, Tap(name, task.model.get_submodule(name), positions))
+            found.setdefault(name, Stage(name, task.model.get_submodule(name), positions))
 
     for part in names:
         if isinstance(part, nn.Conv2d | nn.Linear):
@@ -102,8 +101,8 @@ def _stop(_: nn.Module, given: tuple[Tensor]) -> None:
 
 
 class Inverter:
-    def __init__(self, task: Task, tap: Tap) -> None:
-        self.tap, self.entries = tap, entries(task.model, tap.layer.weight)
+    def __init__(self, task: Task, tap: Stage) -> None:
+        self.tap, self.entries = tap, places(task.model)[tap.layer.weight]
         self.model = with_soft_pools(task.model).to(task.device, torch.float32)
         self.model.requires_grad_(False).get_submodule(tap.name).register_forward_pre_hook(_stop)
         self.public = torch.tensor(task.auxiliary.pixels[:PUBLIC_IMAGES], device=task.device)

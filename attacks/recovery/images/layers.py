@@ -8,15 +8,7 @@ from torch import nn
 
 from secagg_bench.arrays import Floats, Integers
 from secagg_bench.workloads.models import seeded
-from secagg_bench.workloads.parameters import Fixed, sent_parameters
-
-
-def entries(model: nn.Module, parameter: torch.Tensor) -> slice:
-    """Where one of the model's parameters lies in a flat update."""
-    parameters = list(sent_parameters(model).values())
-    position = [known is parameter for known in parameters].index(True)
-    start = sum(known.numel() for known in parameters[:position])
-    return slice(start, start + parameter.numel())
+from secagg_bench.workloads.parameters import Fixed, places
 
 
 @dataclass(frozen=True)
@@ -39,10 +31,10 @@ class Dense:
         """This layer's part of the updates, (targets, units, features)."""
         units, inputs = self.module.weight.shape
         block = np.zeros((len(updates), units, inputs + 1), updates.dtype)
-        weights = updates[:, entries(self.model, self.module.weight)]
+        weights = updates[:, places(self.model)[self.module.weight]]
         block[..., :-1] = weights.reshape(-1, units, inputs)
         if self.biased:
-            block[..., -1] = updates[:, entries(self.model, self.module.bias)]
+            block[..., -1] = updates[:, places(self.model)[self.module.bias]]
         return block
 
     def factors(

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.analytic import Inversion
 from secagg_bench.attacks.recovery.images.dropped import drop_levels
-from secagg_bench.attacks.recovery.images.layers import entries
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
-from secagg_bench.workloads.base import Task
-from secagg_bench.workloads.local import local_update
-from secagg_bench.workloads.parameters import flat_parameters, sent_parameters
+from secagg_bench.workloads.base import Task, count_parameters
+from secagg_bench.workloads.local import batched_update
+from secagg_bench.workloads.models import BatchNorm
+from secagg_bench.workloads.parameters import places, sent_parameters
 
 Misfit = Callable[[Tensor], tuple[Tensor, Tensor]]
 
@@ -40,16 +40,7 @@ class GradientMisfit:
         if task.steps == 1:  # with more, the trunk's own steps change the later gradients
             _freeze_small_trunk(model, prior)
         as_tensor = functools.partial(torch.tensor, dtype=torch.float32, device=task.device)
-        start, steps, rate = flat_parameters(model), task.steps, task.learning_rate
-        update = functools.partial(
-            local_update,
-            model,
-            start,
-            local_steps=steps,
-            learning_rate=rate,
-            momentum=task.momentum,
-        )
-        self.updates = torch.func.vmap(update, randomness="different")
+        self.updates = batched_update(model, task)
         self.labels = torch.tensor(inversion.labels, device=task.device)
 
         # Each row is scaled by its error's standard deviation, which also keeps it in range.
@@ -94,9 +85,7 @@ class FeatureMisfit:
         self.features = torch.tensor(features, dtype=torch.float32, device=task.device)
         self.variance = FEATURE_ERROR * float(prior.feature_variance.mean()) + 1e-20
         # Batch statistics tie a client's images together, and must not tie clients together.
-        self.by_client = any(
-            isinstance(part, nn.modules.batchnorm._BatchNorm) for part in self.model.modules()
-        )
+        self.by_client = any(isinstance(part, BatchNorm) for part in self.model.modules())
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         pixels = pixels.detach().requires_grad_()
@@ -113,8 +102,7 @@ def _freeze_small_trunk(model: nn.Module, prior: Prior) -> None:
 
     Their gradient says little, jumps with every ReLU, and would cost most of each iteration.
     """
-    ends = np.cumsum([parameter.numel() for parameter in sent_parameters(model).values()])
-    trunk = entries(prior.first.model, prior.first.module.weight).start
-    if trunk < SMALL_TRUNK * ends[-1]:
-        for parameter, end in zip(sent_parameters(model).values(), ends, strict=True):
-            parameter.requires_grad &= bool(end > trunk)
+    trunk = places(prior.first.model)[prior.first.module.weight].start
+    if trunk < SMALL_TRUNK * count_parameters(model):
+        for parameter, place in places(model).items():
+            parameter.requires_grad &= place.stop > trunk

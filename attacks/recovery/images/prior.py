@@ -1,6 +1,6 @@
 """What an adversary can work out in advance from the public model and auxiliary images."""
 
-import hashlib
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,7 @@ from secagg_bench.attacks.recovery.images.class_rows import ClassRows
 from secagg_bench.attacks.recovery.images.labels import LabelModel, class_means
 from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
 from secagg_bench.errors import NotApplicable
+from secagg_bench.memo import digest_arrays, remembered
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import build_model
 from secagg_bench.workloads.parameters import clone, model_digest
@@ -75,20 +76,13 @@ class Prior:
         return np.clip(pixels, 0, 1).astype(np.float32).reshape(shape)
 
 
-_latest: dict[bytes, Prior] = {}
+_latest: dict[Hashable, Prior] = {}
 
 
 def prior_for(task: Task) -> Prior:
     """The task's prior. The latest are kept, under a digest of all that they came from."""
-    digest = hashlib.sha256(model_digest(task.model))
-    for array in (task.auxiliary.pixels, task.auxiliary.labels):
-        digest.update(np.ascontiguousarray(array).data)
-    key = digest.digest()
-    if key not in _latest:
-        if len(_latest) == KEPT_PRIORS:
-            del _latest[next(iter(_latest))]
-        _latest[key] = _fit(task)
-    return _latest[key]
+    key = model_digest(task.model), digest_arrays(task.auxiliary.pixels, task.auxiliary.labels)
+    return remembered(_latest, key, lambda: _fit(task), KEPT_PRIORS)
 
 
 def sharpen(task: Task, images: Floats) -> tuple[Floats, Integers]:

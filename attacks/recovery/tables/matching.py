@@ -13,8 +13,7 @@ from secagg_bench.attacks.recovery.images.dropped import drop_levels
 from secagg_bench.attacks.recovery.images.layers import Dense
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus
 from secagg_bench.workloads.base import Records
-from secagg_bench.workloads.local import local_update
-from secagg_bench.workloads.parameters import flat_parameters
+from secagg_bench.workloads.local import batched_update
 from secagg_bench.workloads.tables.schema import Categories, Schema
 from secagg_bench.workloads.tables.workload import TableTask
 
@@ -71,15 +70,7 @@ class Misfit:
     def __init__(self, task: TableTask, layers: list[Dense], targets: Targets) -> None:
         self.tensor = functools.partial(torch.tensor, dtype=torch.float32, device=task.device)
         model = with_curved_relus(task.model, SOFTNESS).to(task.device, torch.float32)
-        update = functools.partial(
-            local_update,
-            model,
-            flat_parameters(model),
-            local_steps=task.steps,
-            learning_rate=task.learning_rate,
-            momentum=task.momentum,
-        )
-        self.updates = torch.func.vmap(update, randomness="different")
+        self.updates = batched_update(model, task)
         self.classes, self.scaled = task.classes, targets.scaled
         levels = drop_levels(targets)[:, None]
         self.observed = self.tensor(targets.updates)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from secagg_bench.arrays import Integers
-from secagg_bench.attacks.recovery.text.probe import Layer, Probe
+from secagg_bench.attacks.recovery.text.probe import Probe, Projection
 from secagg_bench.attacks.recovery.text.span import Span
 
 CERTAIN = 1e-3  # a token this near to the span is in it
@@ -22,7 +22,7 @@ class Vocabulary:
     Normalisation is affine up to a scalar, so what is left points the same way at any position.
     """
 
-    def __init__(self, probe: Probe, layer: Layer) -> None:
+    def __init__(self, probe: Probe, layer: Projection) -> None:
         self._probe, self._layer = probe, layer
         weight = probe.embedding.weight.detach().cpu()
         offset = torch.linspace(-1, 1, weight.shape[1]) * weight[:BATCH].std()

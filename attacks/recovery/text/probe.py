@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from secagg_bench.workloads.parameters import clone, sent_parameters
+from secagg_bench.workloads.parameters import clone, trained_places
 
 Prefix = tuple[int, ...]
 
@@ -20,7 +20,7 @@ PACKED_TOKENS = 384
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Projection:
     """Trained dense layers that share one input, as queries, keys and values do."""
 
     module: nn.Module  # the first of them
@@ -56,19 +56,15 @@ class Probe:
         if device != "cpu" or any(part.training for part in model.modules()):
             self.model = clone(model).to(device).eval()  # she cannot know the clients' dropout
         self.embedding: nn.Embedding = self.model.get_input_embeddings()
-        self.places, start = {}, 0
-        for parameter in sent_parameters(self.model).values():
-            if parameter.requires_grad:
-                self.places[id(parameter)] = slice(start, start + parameter.numel())
-            start += parameter.numel()
+        self.places = trained_places(self.model)
         self.layers = self._find_layers()
 
-    def inputs(self, layers: Sequence[Layer], **arguments: Tensor) -> list[Tensor]:
+    def inputs(self, layers: Sequence[Projection], **arguments: Tensor) -> list[Tensor]:
         """Each layer's inputs (tokens, width) in a forward pass with these arguments."""
         found = self._run([layer.module for layer in layers], arguments)
         return [found[layer.module] for layer in layers]
 
-    def last_inputs(self, layers: Sequence[Layer], prefixes: Sequence[Prefix]) -> list[Tensor]:
+    def last_inputs(self, layers: Sequence[Projection], prefixes: Sequence[Prefix]) -> list[Tensor]:
         """Each layer's inputs (prefixes, width) at the last token of each prefix.
 
         Prefixes are packed into one sequence as a tree, so what they share is computed once.
@@ -96,11 +92,11 @@ class Probe:
             return False
         return all(_same(one[1], other[2]) for one, other in zip(plain, packed, strict=True))
 
-    def _find_layers(self) -> list[Layer]:
+    def _find_layers(self) -> list[Projection]:
         dense = [
             part
             for part in self.model.base_model.modules()
-            if isinstance(part, nn.Linear | Conv1D) and id(part.weight) in self.places
+            if isinstance(part, nn.Linear | Conv1D) and part.weight in self.places
         ]
         found = self._run(dense, {"input_ids": torch.tensor([[4, 6], [5, 6]])})
         shared: dict[bytes, list[Any]] = {}
@@ -108,9 +104,9 @@ class Probe:
             if len(inputs) == 4 and inputs.shape[1] >= LEAST_WIDTH:  # a pooler sees fewer
                 shared.setdefault(inputs.numpy().tobytes(), []).append(module)
         layers = [
-            Layer(
+            Projection(
                 modules[0],
-                tuple((self.places[id(one.weight)], isinstance(one, Conv1D)) for one in modules),
+                tuple((self.places[one.weight], isinstance(one, Conv1D)) for one in modules),
                 width=found[modules[0]].shape[1],
                 contextual=not _same(*found[modules[0]][1::2]),
             )

@@ -16,7 +16,7 @@ from secagg_bench.attacks.recovery.text.bag import (
     row_strengths,
     words_that_fill,
 )
-from secagg_bench.attacks.recovery.text.probe import Layer, Prefix, Probe
+from secagg_bench.attacks.recovery.text.probe import Prefix, Probe, Projection
 from secagg_bench.attacks.recovery.text.sentences import find_sentences
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.caveats import caveat
@@ -74,7 +74,7 @@ class Reader:
         self._probe = probe = Probe(model, positions, device)
         first = [layer for layer in probe.layers if not layer.contextual]
         self._vocabulary = Vocabulary(probe, first[0]) if first else None
-        self._rows = probe.places.get(id(probe.embedding.weight))
+        self._rows = probe.places.get(probe.embedding.weight)
         if self._vocabulary is None and self._rows is None:
             raise NotApplicable(
                 "No recovery of text exists for updates that hold neither the embedding nor the "
@@ -104,7 +104,9 @@ class Reader:
             return words, []
         return words, find_sentences(self._probe, spans, bag, records, task.opening, task.length)
 
-    def _spans(self, task: TextTask, update: Tensor, most: int, words: int) -> dict[Layer, Span]:
+    def _spans(
+        self, task: TextTask, update: Tensor, most: int, words: int
+    ) -> dict[Projection, Span]:
         """Those of the layers that see a token's context. None, past the model's width."""
         spans = {}
         for layer in filter(lambda layer: layer.contextual, self._probe.layers):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 from torch import Tensor
 
-from secagg_bench.attacks.recovery.text.probe import Layer, Prefix, Probe
+from secagg_bench.attacks.recovery.text.probe import Prefix, Probe, Projection
 from secagg_bench.attacks.recovery.text.span import EXACT, FULL, Span
 from secagg_bench.progress import counted
 
@@ -18,7 +18,7 @@ NEEDED = math.log(1.3)  # the least F ratio of a token that stays
 
 def find_sentences(
     probe: Probe,
-    spans: Mapping[Layer, Span],
+    spans: Mapping[Projection, Span],
     bag: Sequence[int],
     count: int,
     opening: Prefix,

@@ -9,7 +9,7 @@ from secagg_bench.errors import NotApplicable
 from secagg_bench.experiment.scrutiny.model import at_server
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.results.measured import Measured
-from secagg_bench.scoring.distortion import Distortion as Errors
+from secagg_bench.scoring.distortion import MeanErrors
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
 from secagg_bench.seeds import derive_rng
@@ -44,7 +44,7 @@ class Distortion(Measure):
         if isinstance(servers := at_server(round, result), str):
             raise NotApplicable(f"The server's view has no linear model. {servers}")
         inside = np.isin(np.arange(len(result.sent)), result.contributors)
-        row = Errors.of(servers, result.sent, inside / inside.sum()).errors("server")
+        row = MeanErrors.of(servers, result.sent, inside / inside.sum()).errors("server")
         # Its errors on the mean are those of a rough decoder, which nobody asked for here.
         costs = server_scores(round, result, loop.public.disclosure)
         costs = {
@@ -58,7 +58,7 @@ class Distortion(Measure):
             sent, shares = np.zeros(updates.shape), np.zeros(size.clients)
             for client in ledger.sent.keys() - loop.access.colluders:
                 sent[client], shares[client] = ledger.sent[client], 1
-            hers = Errors.of(seen, sent, shares / shares.sum())
+            hers = MeanErrors.of(seen, sent, shares / shares.sum())
             row |= hers.errors("attacker") | {"mse_gap_db": hers.mse_db - row["server_mse_db"]}
             row.update(gaussian_bits_mean=hers.bits_mean, gaussian_bits_client=hers.bits_client)
         return Measured(costs | row | {"warnings": joined(ledger.warnings)})

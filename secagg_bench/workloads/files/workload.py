@@ -21,6 +21,7 @@ from secagg_bench.workloads.files import tensors
 from secagg_bench.workloads.files.layout import EQUAL, Layout
 from secagg_bench.workloads.files.readers import Stored, check_path, digest_files, verify_checksums
 from secagg_bench.workloads.files.tensors import Client, abridged, listed
+from secagg_bench.workloads.options import as_list
 from secagg_bench.workloads.peaks import peaks_of
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ class FileWorkload(Workload):
             )
         if not isinstance(self.base, str | Path | None):
             raise InputError(f"base must name the global model's file, not {self.base!r}.")
-        if not all(isinstance(pattern, str) for pattern in self._patterns):
+        if not all(isinstance(pattern, str) for pattern in as_list(self.tensors)):
             raise InputError(
                 f"tensors must be patterns of names, not {self.tensors!r}. Quote them."
             )
@@ -202,19 +203,13 @@ class FileWorkload(Workload):
         # Counts that are matched by name follow the files' names, which the contents do not show.
         return digest_files(layout.files, b"" if weights is None else weights.tobytes())
 
-    @property
-    def _patterns(self) -> list[Any]:
-        if isinstance(self.tensors, Sequence) and not isinstance(self.tensors, str):
-            return list(self.tensors)
-        return [] if self.tensors is None else [self.tensors]
-
     def _inspect(self, verify: bool = False) -> tuple[Layout, Floats | None]:
         """Everything that can be checked without loading the updates, and the sample counts."""
         path = Path(self.path).expanduser()
         given = None if isinstance(self.counts, str | Path) else self.counts
         named = None if self.counts is None else str(self.counts) if given is None else EQUAL
         base = None if self.base is None else str(self.base)
-        layout = Layout(path, self.key, self._patterns, named, base).find()
+        layout = Layout(path, self.key, as_list(self.tensors), named, base).find()
         _check_size(path, layout)
         for file in layout.files if verify else ():
             verify_checksums(file)

@@ -12,6 +12,7 @@ from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.files.delimited import decoded
 from secagg_bench.workloads.files.readers import check_path, stamp
 from secagg_bench.workloads.learning import LearningWorkload
+from secagg_bench.workloads.options import as_list
 from secagg_bench.workloads.partition import Dataset
 from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
 from secagg_bench.workloads.tables.schema import Schema
@@ -66,17 +67,14 @@ class TableWorkload(LearningWorkload):
 
     def _rows(self) -> Rows:
         client = None if self.client is None else str(self.client)
-        lists = _names(self.ignore), _names(self.categorical)
-        return self._read(Choices(str(self.label), client, *lists, MARKS.get(str(self.decimal))))
+        ignore, categorical = [
+            tuple(map(str, as_list(one))) for one in (self.ignore, self.categorical)
+        ]
+        mark = MARKS.get(str(self.decimal))
+        return self._read(Choices(str(self.label), client, ignore, categorical, mark))
 
     def _read(self, choices: Choices) -> Rows:
         return _read_file(path := self.files()[0], choices, stamp(path))
-
-
-def _names(given: object) -> tuple[str, ...]:
-    if isinstance(given, Sequence) and not isinstance(given, str):
-        return tuple(map(str, given))
-    return () if given is None else (str(given),)
 
 
 @functools.lru_cache(maxsize=2)

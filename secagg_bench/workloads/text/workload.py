@@ -14,7 +14,7 @@ import numpy as np
 from secagg_bench.checks import check_choice, check_count, check_memory
 from secagg_bench.errors import InputError
 from secagg_bench.workloads import hub
-from secagg_bench.workloads.files.readers import check_path, digest_files, reading
+from secagg_bench.workloads.files.readers import check_path, digest_files, stamp
 from secagg_bench.workloads.learning import LearningWorkload
 from secagg_bench.workloads.partition import Dataset, set_aside
 from secagg_bench.workloads.text.sources import Texts, python_sentences, read_texts
@@ -94,10 +94,8 @@ class TextWorkload(LearningWorkload):
 
     def _corpus(self) -> tuple[Dataset, str]:
         (file,) = self.files()
-        with reading(file):
-            stamp = file.stat().st_mtime_ns, file.stat().st_size
         source = None if self.path is None else file
-        return _tokenised(source, self._columns, self._tokenizer, self.length, stamp)
+        return _tokenised(source, self._columns, self._tokenizer, self.length, stamp(file))
 
     def task(self, data: Dataset, **common: Any) -> TextTask:
         from secagg_bench.workloads.text.task import TextTask
@@ -203,7 +201,7 @@ def _tokenised(
     columns: tuple[tuple[str, str], ...],
     tokenizer: tuple[str, str],
     length: int,
-    stamp: object,
+    stamps: object,
 ) -> tuple[Dataset, str]:
     """The records, and a sentence on how they were read."""
     read = read_texts(path, dict(columns)) if path else Texts({"column": python_sentences()})
