@@ -33,8 +33,8 @@ def identify(
     """Each candidate is tested by itself: none is explained away by another.
 
     `own_steps` are the methods of `Analyst` that her attack replaces. These may get more out of
-    her view than its linear model holds. The usual ones cannot, so that their reconstructions
-    count only as far as the direct test failed in rehearsal.
+    her view than its linear model holds. The usual ones cannot, so that their reconstructions,
+    copies aside, count only as far as the direct test failed in rehearsal.
     """
     tally = Tally(evidence.public, question)
     sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
@@ -51,18 +51,18 @@ def identify(
             tally.add(observation, model, clients, estimates, part.views[-1].clip_norm)
     found = tally.membership()
 
-    likenesses, task = [], evidence.public.require_task()
+    scores, task, labels = found.scores, evidence.public.require_task(), question.candidates.labels
     rows = [list(evidence.targets).index(client) for client in question.clients]
     if claims.reconstruction is not None:
         arguments = claims.reconstruction, question.candidates, len(evidence.targets)
-        likenesses.append(task.kind.resemblance(task, *arguments)[rows])
+        likeness = task.kind.resemblance(task, *arguments)[rows]
+        in_full = (likeness >= task.kind.copy_resemblance) | bool(own_steps or len(runs) > 1)
+        scores = scores + np.where(in_full, 1, 1 - found.rehearsed) * _odds(likeness, labels)
     # Estimates that pool rounds on a moving model may separate clients, as no one round does.
     own_estimates = "infer" in own_steps or "estimate" in own_steps
     if (own_estimates or len(runs) > 1) and claims.clients is not None:
-        likenesses.append(_estimated(evidence, claims.clients[rows], question))
-    odds = sum(_odds(likeness, question.candidates.labels) for likeness in likenesses)
-    weight = 1 if own_steps or len(runs) > 1 else 1 - found.rehearsed
-    scores, told = found.scores + weight * odds, evidence.public.disclosure
+        scores = scores + _odds(_estimated(evidence, claims.clients[rows], question), labels)
+    told = evidence.public.disclosure
     whole = told.delta is None and told.keep in (None, 1)
     if told.signs and whole and claims.clients is not None and len(runs) == len(sent[0]) == 1:
         signs = claims.clients[rows] / told.signs

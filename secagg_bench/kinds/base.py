@@ -1,5 +1,6 @@
 """A kind of data. Its workload loads it and names it in the `Task`."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ from secagg_bench.workloads.base import Records, Task
 
 class Kind(ABC):
     noun: ClassVar[str]  # for several records
+    copy_resemblance: ClassVar[float] = math.inf  # that only a copy of a candidate reaches
 
     @abstractmethod
     def recover(

@@ -15,6 +15,7 @@ from secagg_bench.workloads.base import Records, Task
 
 class ImageKind(Kind):
     noun = "images"
+    copy_resemblance = 3.8  # a cosine of 0.999
 
     def recover(
         self, task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator

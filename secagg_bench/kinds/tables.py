@@ -18,6 +18,7 @@ from secagg_bench.workloads.tables.workload import TableTask
 
 class TableKind(Kind):
     noun = "rows"
+    copy_resemblance = -0.5  # every category right, and every number within 1% of a deviation
 
     def recover(
         self, task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator

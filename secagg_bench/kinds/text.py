@@ -23,6 +23,7 @@ UNORDERED = (
 
 class TextKind(Kind):
     noun = "texts"
+    copy_resemblance = 9.0  # every token in its place
 
     def recover(
         self, task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator

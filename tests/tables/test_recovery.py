@@ -84,3 +84,10 @@ def test_a_secure_sum_gives_rows_that_the_report_shows_or_leaves_out(lab):
     secrets = [value.encode(form) for value in values for form in ("utf-8", "utf-32-le")]
     assert traces(lab.folder / "run", *secrets) >= 4
     assert traces(lab.folder / "hidden", *secrets) == 0
+
+
+def test_a_row_that_was_copied_is_identified(lab):
+    """The direct test alone misses many of these, though it does well in rehearsal."""
+    cell = "scheme=secagg", "attack=curious_server", "trials=2", "out=run"
+    lab.run(*cell, "workload=sample_table", "workload.samples=1")
+    assert set(lab.table().query("records_exact == 1")["records_identified"]) == {1}
