@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
@@ -97,6 +97,12 @@ def labels(frame: pd.DataFrame, keys: Sequence[str]) -> tuple["pd.Series[str]", 
     return named(frame, "scheme", own), named(frame, "attack", [k for k in keys if k not in own])
 
 
+def by_cell(results: StoredRun, frame: pd.DataFrame) -> dict[str, By]:
+    """The keys of a table with a row for each scheme, attack and swept setting."""
+    schemes, attacks = labels(frame, varying(results, frame))
+    return {"Scheme": schemes, "Attack": attacks}
+
+
 def listed(names: Iterable[str]) -> str:
     *first, last = list(dict.fromkeys(names))
     return f"{', '.join(first)} and {last}" if first else last
@@ -149,7 +155,7 @@ def score_table(
     name: str,
     caption: str,
     frame: pd.DataFrame,
-    by: dict[str, By],
+    by: Mapping[str, By],
     columns: Sequence[str | Column],
     folded: bool = False,
 ) -> list[Table]:

@@ -8,14 +8,13 @@ import pytest
 import torch
 from torch import nn
 
-from secagg_bench.attacks.recovery.images.layers import entries
 from secagg_bench.errors import InputError
 from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads import hub, parameters
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.local import local_batches
-from secagg_bench.workloads.parameters import Fixed, model_digest
+from secagg_bench.workloads.parameters import Fixed, model_digest, places
 from tests.workloads.tiny import MEAN, STD, save_classifier
 
 NET = {"_target_": "tests.workloads.helpers.Net"}
@@ -105,12 +104,12 @@ def test_the_update_is_the_trained_parameters_only(options, sent):
     changed = task.with_parameters(vector)
     np.testing.assert_array_equal(task.parameters(changed), vector)
     last = changed.get_parameter(sent[-1])
-    np.testing.assert_array_equal(vector[entries(changed, last)], last.detach().ravel())
+    np.testing.assert_array_equal(vector[places(changed)[last]], last.detach().ravel())
 
 
 def test_a_users_frozen_parameters_are_zeros_unless_train_is_given():
     whole, part = (ImageWorkload(model=NET, train=train).draw(0) for train in (None, "*"))
-    frozen = entries(whole.task.model, whole.task.model.first.bias)
+    frozen = places(whole.task.model)[whole.task.model.first.bias]
     assert not whole.updates([0])[0, frozen].any()
     np.testing.assert_allclose(
         part.updates([0])[0], np.delete(whole.updates([0])[0], frozen), atol=1e-5

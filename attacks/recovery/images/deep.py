@@ -31,7 +31,7 @@ UNCHANGED = 0.02  # the relative change in a layer's input that shows it to igno
 
 
 @dataclass(frozen=True)
-class Stage:
+class Site:
     """A layer, and how many patches or tokens an image gives it."""
 
     name: str
@@ -50,15 +50,15 @@ class Stage:
         return plain and overlapping and weight.requires_grad and 1 < self.positions <= room
 
 
-def taps(task: Task) -> list[Stage]:
+def taps(task: Task) -> list[Site]:
     """The convolutions, and linear layers on tokens, in the order in which they first run."""
-    model, found = clone(task.model).float(), dict[str, Stage]()
+    model, found = clone(task.model).float(), dict[str, Site]()
     names = {part: name for name, part in model.named_modules()}
 
     def note(layer: Any, _: object, output: Tensor) -> None:
         if output.ndim > 2:
             name, positions = names[layer], output[0].numel() // len(layer.weight)
-            found.setdefault(name, Stage(name, task.model.get_submodule(name), positions))
+            found.setdefault(name, Site(name, task.model.get_submodule(name), positions))
 
     for part in names:
         if isinstance(part, nn.Conv2d | nn.Linear):
@@ -101,7 +101,7 @@ def _stop(_: nn.Module, given: tuple[Tensor]) -> None:
 
 
 class Inverter:
-    def __init__(self, task: Task, tap: Stage) -> None:
+    def __init__(self, task: Task, tap: Site) -> None:
         self.tap, self.entries = tap, places(task.model)[tap.layer.weight]
         self.model = with_soft_pools(task.model).to(task.device, torch.float32)
         self.model.requires_grad_(False).get_submodule(tap.name).register_forward_pre_hook(_stop)

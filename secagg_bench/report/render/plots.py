@@ -216,7 +216,7 @@ def _add_legend(figure: Figure, keys: list[Line2D], labels: list[str], note: str
 
     legend = figure.legend(
         keys,
-        [""] * len(keys),
+        texts,
         loc="outside lower center",
         ncols=max(filter(fits, range(1, min(len(keys), 4) + 1)), default=1),
         handlelength=2.6,
@@ -227,7 +227,4 @@ def _add_legend(figure: Figure, keys: list[Line2D], labels: list[str], note: str
         title=note,
         title_fontsize=5.8,
     )
-    # Set afterwards because matplotlib 3.9 drops a label that starts with an underscore.
-    for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set_text(text)
     return legend.get_window_extent().height / figure.dpi + 0.08

@@ -8,10 +8,10 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Plot, Series
 from secagg_bench.report.frames import (
+    by_cell,
     curve,
     groups,
     is_numeric,
-    labels,
     score_table,
     value_text,
     varying,
@@ -46,11 +46,9 @@ def blocks(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
 
 def table(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     frame = measured(frame)
-    by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
+    by = by_cell(results, frame)
     caption, folded = f"{DistortionScore.title}.", frame["cell"].nunique() > 12
-    return [
-        *score_table(f"{name}-scores", caption, frame, {**by}, DistortionScore.tabled(), folded)
-    ]
+    return [*score_table(f"{name}-scores", caption, frame, by, DistortionScore.tabled(), folded)]
 
 
 def errors(results: StoredRun, rows: pd.DataFrame, name: str) -> Iterator[Plot]:

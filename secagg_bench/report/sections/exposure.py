@@ -8,6 +8,7 @@ import pandas as pd
 from secagg_bench.report.document import Plot, Series, Table, TableCell, Tone
 from secagg_bench.report.frames import (
     best_test,
+    by_cell,
     groups,
     labels,
     listed,
@@ -243,20 +244,20 @@ def error_against_condition(results: StoredRun, frame: pd.DataFrame) -> list[Plo
 
 def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     frame = attacked(frame)
-    by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
+    by = by_cell(results, frame)
     under = f", under {listed(frame['scheme'])}." if len(frame) else ""
     return [
         table
         for suffix, score in DETAILS.items()
         for table in score_table(
-            f"{name}-{suffix}", score.title + under, frame, {**by}, score.tabled(), folded=True
+            f"{name}-{suffix}", score.title + under, frame, by, score.tabled(), folded=True
         )
     ]
 
 
 def own_scores(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     """The columns that a plug-in declared."""
-    by = dict(zip(("Scheme", "Attack"), labels(frame, varying(results, frame)), strict=True))
+    by = by_cell(results, frame)
     shown = [one for one in results.columns if one.tabled and one.name not in COLUMNS]
     caption = " ".join(f"{one.label}: {one.meaning}." for one in shown if one.meaning)
-    return score_table(f"{name}-own-scores", caption, frame, {**by}, shown)
+    return score_table(f"{name}-own-scores", caption, frame, by, shown)

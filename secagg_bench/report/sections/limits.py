@@ -84,10 +84,12 @@ def breaking_cell(rows: pd.DataFrame) -> TableCell:
         return TableCell(f"not up to {limit:.0f}", math.inf, tone="calm")
     if len(found) < len(rows):
         note = f"in {len(found)} of {len(rows)} trials; else not up to {limit:.0f}"
-        return TableCell(number(found.mean()), found.mean(), note, "warning")
+        return TableCell(f"{found.mean():.1f}", found.mean(), note, "warning")
     mean = mean_interval(found, 0, limit)
-    spread = f"{number(mean.low, 2)} to {number(mean.high, 2)}" if mean.low < mean.high else ""
-    return TableCell(number(mean.value), mean.value, spread or "every trial", "warning")
+    if mean.low < mean.high:
+        spread = mean.low, mean.high
+        return TableCell(f"{mean.value:.1f}", mean.value, tone="warning", interval=spread)
+    return TableCell(number(mean.value), mean.value, "every trial", "warning")
 
 
 def breaking_points(results: StoredRun, frame: pd.DataFrame) -> list[Table]:

@@ -67,7 +67,7 @@ def accuracy_and_cost(results: StoredRun, frame: pd.DataFrame, name: str) -> lis
         caption += " The SNRs differ: for costs that compare, set scheme.snr_db=20."
     by = {"Scheme": schemes}
     columns = *ServerScore.tabled(), *CostScore.tabled()
-    return [*score_table(name, caption, frame, {**by}, columns, schemes.nunique() > 16)]
+    return [*score_table(name, caption, frame, by, columns, schemes.nunique() > 16)]
 
 
 def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:

@@ -35,7 +35,7 @@ def section(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     return [
         *accuracy_curves(results, undisturbed.items()),
         *leak_curves(results, watched[:MOST_CURVES], "Her leak"),
-        *score_table("training", caption, frame, {**by}, (*columns, *CostScore.tabled(), *tuned)),
+        *score_table("training", caption, frame, by, (*columns, *CostScore.tabled(), *tuned)),
     ]
 
 

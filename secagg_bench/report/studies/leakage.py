@@ -20,6 +20,7 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.sections import exposure, limits
 from secagg_bench.report.sections.galleries import galleries, gallery
 from secagg_bench.report.sections.service import workload_text
+from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
@@ -130,8 +131,12 @@ def _decibels(results: StoredRun) -> list[Block]:
     ]
     about = "ota_perturbed against an eavesdropper's array"
     return [
-        Plot("sigma-error", f"Errors on {about}.", "σ", "NMSE (dB)", errors, x_log=True),
-        Plot("sigma-images", f"Images on {about}.", "σ", IMAGES_AXIS, images, x_log=True),
+        Plot(
+            "sigma-error", f"Errors on {about}.", setting_name(x), "Error (dB)", errors, x_log=True
+        ),
+        Plot(
+            "sigma-images", f"Images on {about}.", setting_name(x), IMAGES_AXIS, images, x_log=True
+        ),
         *gallery(results, frame, "sigma", about, x),
     ]
 
@@ -192,7 +197,7 @@ def _networks(results: StoredRun) -> list[Block]:
     by = {"Model": "workload.model", "Scheme": "scheme", "Recovery": "attack.recovery"}
     frame = frame.sort_values("dimension", kind="stable")
     columns = (*IMAGES, "psnr_baseline_db", "label_overlap", "label_overlap_baseline")
-    blocks: list[Block] = [*score_table("networks", caption, frame, {**by}, columns)]
+    blocks: list[Block] = [*score_table("networks", caption, frame, by, columns)]
     for model, rows in groups(frame, "workload.model"):
         blocks += gallery(results, rows, model, model, "scheme", "attack.recovery")
     return blocks
@@ -207,4 +212,4 @@ def _workloads(results: StoredRun) -> list[Block]:
         f"training, or {frame['workload.samples'].max():.0f} images a client."
     )
     by = {"Workload": "part", "Scheme": "scheme"}
-    return [*score_table("workloads", caption, frame, {**by}, ("client_sent_nmse_db", *IMAGES))]
+    return [*score_table("workloads", caption, frame, by, ("client_sent_nmse_db", *IMAGES))]

@@ -140,7 +140,7 @@ def _false_gains(results: StoredRun, rows: pd.DataFrame) -> list[Block]:
     columns = [CLIENT, MEAN, RECORDS, "decode_nmse_db"]
     power = part(results, "spoofing power")
     return [
-        *score_table("false-gains", caption, rows, {**by}, columns),
+        *score_table("false-gains", caption, rows, by, columns),
         next(distortion.errors(results, power, "spoofing")),
     ]
 

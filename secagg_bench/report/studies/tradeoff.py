@@ -260,7 +260,7 @@ def _own_limits(attacks: pd.DataFrame, curious: Standing) -> list[Table]:
         "analytic ε are her own, for the run as she played it."
     )
     columns = "accuracy", LEAK, LIMIT, "epsilon_analytic"
-    return score_table("own-limits", caption, rows, {**BY_ATTACK}, columns)
+    return score_table("own-limits", caption, rows, BY_ATTACK, columns)
 
 
 def _details(
@@ -279,7 +279,7 @@ def _details(
     ]
     settings = "clients", "tuned_learning_rate", "tuned_clip_norm"
     return [
-        *score_table("runs", caption, attacks, {**BY_ATTACK}, (*columns, "epsilon_analytic"), True),
+        *score_table("runs", caption, attacks, BY_ATTACK, (*columns, "epsilon_analytic"), True),
         *score_table("tuning", tuned, runs, {"Scheme": "scheme"}, settings, True),
         *bullets(notes),
     ]

@@ -67,5 +67,5 @@ def section(runs: pd.DataFrame) -> list[Block]:
     return [
         Plot("epsilon-accuracy", caption, "ε", ACCURACY.axis, accuracy, x_log=True),
         Plot("epsilon-leak", leaked, "ε", COLUMNS[LEAK].axis, leaks, x_log=True, y_log=True),
-        *score_table("epsilon", "The same runs.", frame, {**by}, columns, folded=True),
+        *score_table("epsilon", "The same runs.", frame, by, columns, folded=True),
     ]
