@@ -8,7 +8,6 @@ import pandas as pd
 from secagg_bench.report import choice
 from secagg_bench.report.document import (
     Block,
-    Bullets,
     Paragraph,
     Section,
     Table,
@@ -63,11 +62,17 @@ def sections(results: StoredRun) -> list[Section]:
     against = standings(pd.concat([attacks.assign(option=attacks["scheme"]), variants]), best)
     advised = {one.advice.scheme for one in against.values() if one.advice}
     shown = {name: rows for name, rows in undisturbed.items() if name in {*alone, *advised}}
-    findings = [*_findings(against), *_encryption(against), *_caveats(attacks)]
+    findings = [*_findings(against), *_encryption(against)]
     breaking = limits.breaking_points(results, ran)
     return [
         Section(
-            "The answer", [Paragraph(_setting(attacks)), _advice(against, best), Bullets(findings)]
+            "The answer",
+            [
+                Paragraph(_setting(attacks)),
+                _advice(against, best),
+                *bullets(findings),
+                *map(Paragraph, _scope(attacks)),
+            ],
         ),
         Section("Every scheme against every adversary", [_overview(against, shown)]),
         Section("Planning a privacy budget", tradeoff_planning.section(planning)),
@@ -187,7 +192,7 @@ def _encryption(against: Mapping[str, Standing]) -> Iterator[str]:
         )
 
 
-def _caveats(attacks: pd.DataFrame) -> Iterator[str]:
+def _scope(attacks: pd.DataFrame) -> Iterator[str]:
     open_links = attacks[~attacks["federation.encrypted_uplink"].astype(bool)]
     if len(open_links):
         yield (
@@ -274,12 +279,12 @@ def _details(
         "records, with as many clients."
     )
     notes = [
-        f"{listed(frame['scheme'][frame['warnings'].str.contains(one, regex=False)])}: {one}"
+        [listed(frame["scheme"][frame["warnings"].str.contains(one, regex=False)]), one]
         for one in listed_in(frame["warnings"])
     ]
     settings = "clients", "tuned_learning_rate", "tuned_clip_norm"
     return [
         *score_table("runs", caption, attacks, BY_ATTACK, (*columns, "epsilon_analytic"), True),
         *score_table("tuning", tuned, runs, {"Scheme": "scheme"}, settings, True),
-        *bullets(notes),
+        *([Table("warnings", "Warnings.", ["On", "Says"], notes)] if notes else []),
     ]
