@@ -22,14 +22,17 @@ def publish(results: StoredRun, store: Store) -> None:
 def document(results: StoredRun) -> Document:
     results = medium.shown(results)
     body = [section for section in _body(results) if section.blocks]
+    blocks = [block for section in body for block in section.blocks]
     sections = [
         Section("The setting", key.opening(results)),
         Section("What was read", method.inputs(results)),
         *body[:1],
-        Section("Key", key.key(results, [block for one in body for block in one.blocks])),
+        Section("Key", key.key(results, blocks)),
         *body[1:],
         Section("Failed and missing cells", method.gaps(results)),
-        Section("Threat model and assumptions", method.threat_model(results)),
+        Section(
+            "Threat model and assumptions", method.threat_model(results, key.has_verdicts(blocks))
+        ),
         Section("Reproduce", method.reproduce(results)),
     ]
     if results.manifest.own_grid:

@@ -14,7 +14,8 @@ Alignment: TypeAlias = Literal["left", "center", "right"]
 # Widths are counted in characters.
 GUTTER = 2
 NOTE_SCALE = 0.85
-LONGEST_WORD = 24  # longer words may break anywhere, and longer texts are no numbers
+LONGEST_WORD = 32  # longer ones may break anywhere; no column of results.csv is longer
+LONGEST_NUMBER = 24
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def _wrapped(text: str) -> float:
 
 
 def is_number(text: str) -> bool:
-    sentence = len(text) > LONGEST_WORD or text.endswith(".")
+    sentence = len(text) > LONGEST_NUMBER or text.endswith(".")
     return not sentence and read_number(text) is not None
 
 

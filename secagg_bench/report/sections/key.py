@@ -53,6 +53,10 @@ def key(results: StoredRun, shown: Sequence[Block]) -> list[Block]:
     ]
 
 
+def has_verdicts(shown: Sequence[Block]) -> bool:
+    return any(_verdicts(shown))
+
+
 def _schemes(results: StoredRun) -> Iterator[tuple[str, ...]]:
     analogue = results.full.groupby("scheme")["analogue"].max()
     for entry in results.manifest.cells:
@@ -98,7 +102,9 @@ def _verdicts(shown: Sequence[Block]) -> Iterator[tuple[TableCell, str]]:
 
 
 def _scores(results: StoredRun, shown: Sequence[Block]) -> Iterator[tuple[str, ...]]:
-    names = {name for block in shown if isinstance(block, Table) for name in block.header}
+    names = {
+        name for block in shown if isinstance(block, Table) for name in block.header[block.keys :]
+    }
     names |= {block.y_label for block in shown if isinstance(block, Plot)}
     for column in results.columns:
         used = {column.label, column.axis} & names and results.full[column.name].notna().any()

@@ -58,7 +58,7 @@ def gaps(results: StoredRun) -> list[Block]:
     return [Table("gaps", "Cells without a result.", header, rows)] if rows else []
 
 
-def threat_model(results: StoredRun) -> list[Block]:
+def threat_model(results: StoredRun, verdicts: bool) -> list[Block]:
     frame = results.full
     noted = frame[(frame["status"] != "failed") & frame["reason"].notna() & (frame["reason"] != "")]
     remarks = [
@@ -68,11 +68,10 @@ def threat_model(results: StoredRun) -> list[Block]:
             noted[noted["status"] != "aborted"], "status", "reason"
         )
     ]
-    blocks: list[Block] = [
-        Bullets([kept for one in ASSUMPTIONS if (kept := suited(results, one))]),
-        Paragraph("A verdict is the first of these that holds. Not one of them shows safety."),
-        Bullets(RULES),
-    ]
+    blocks: list[Block] = [Bullets([kept for one in ASSUMPTIONS if (kept := suited(results, one))])]
+    if verdicts:
+        order = "A verdict is the first of these that holds. Not one of them shows safety."
+        blocks += [Paragraph(order), Bullets(RULES)]
     if remarks:
         blocks += [Paragraph("Measures left empty:"), Bullets(remarks)]
     return blocks

@@ -22,8 +22,9 @@ PAPER = (
     "Ismayilov, Frey and Cavalcante (arXiv 2211.14115). M clients, its nodes, compress d entries "
     "to s symbols with a shared matrix: a Gaussian A, or W*, which is optimised. Each may add a "
     "secret matrix G with entries of size σ. L maps all their updates to what the server receives, "
-    "and cond(L) is its largest singular value over its least. F₁₀ is the paper's bound (15) on "
-    "cond(L) at t = 10, which fails with a probability of at most 2·exp(−t²/2)."
+    "Y does the same for their mean, and cond is a map's largest singular value over its least. "
+    "F₁₀ is the paper's bound (15) on cond(L) at t = 10, which fails with a probability of at most "
+    "2·exp(−t²/2). The paper's server decodes with the lasso. Message passing is a decoder of ours."
 )
 LASTLY = (
     "The paper closes with a conjecture that it does not test: a system that gives eavesdroppers a "
@@ -54,7 +55,7 @@ def sections(results: StoredRun) -> list[Section]:
         Section("The paper's Figure 1", paper_figure.blocks(results, rounds)),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
         Section("Does a high condition number stop her?", conjecture.blocks(spread)),
-        Section("Do the perturbations?", paper_perturbation.blocks(frame)),
+        Section("Do the perturbations stop her?", paper_perturbation.blocks(frame)),
         Section("What we assumed, and where we differ", bullets(assumed)),
     ]
 
@@ -90,22 +91,24 @@ def _assumptions(draws: pd.DataFrame, rounds: pd.DataFrame) -> Iterator[str]:
     if rounds["scheme.delta"].notna().any():
         kept = f"the entries of at least {_setting(rounds, 'scheme.delta')}"
     yield (
-        "The paper gives neither δ, nor its figure's metric and values of M, so only the figure's "
-        f"trends can be compared. Here each node keeps {kept}. The error is against the mean of "
-        f"the sparsified gradients, (5), with ρ = {_setting(rounds, 'scheme.noise_std')}."
+        "The paper gives neither its sparsifying threshold δ, nor its figure's metric and values "
+        f"of M, so only the figure's trends can be compared. Here each node keeps {kept}. The "
+        "error is against the mean of the sparsified gradients, (5), under receiver noise of "
+        f"ρ = {_setting(rounds, 'scheme.noise_std')}."
     )
     if rounds["scheme.beta"].isna().all():
         yield (
-            "The paper tunes β per model without saying how. We choose it in every round, on a "
-            "tenth of the symbols held out and without the truth. The lasso is solved to a duality "
-            "gap of 0.1%; scikit-learn's default tolerance stops sooner when β is small."
+            "The paper tunes the lasso's weight β per model without saying how. We choose it in "
+            "every round, on a tenth of the symbols held out and without the truth. The lasso is "
+            "solved to a duality gap of 0.1%; scikit-learn's default tolerance stops sooner when β "
+            "is small."
         )
     if "workload.epochs" in rounds:
         yield (
             f"The model is trained once, for {_setting(rounds, 'workload.epochs')} epochs of Adam "
             "at 0.001 on 1,000 public images in batches of 200. Each node then sends one gradient "
-            f"on {_setting(rounds, 'workload.samples')} images. The paper does not say "
-            "which round it shows."
+            f"on {listed(rounds['workload.samples'].map('{:,.0f}'.format))} images. The paper does "
+            "not say which round it shows."
         )
         if rounds["workload.overlap"].any():
             yield (

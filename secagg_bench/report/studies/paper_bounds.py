@@ -63,6 +63,8 @@ def blocks(results: StoredRun, draws: pd.DataFrame) -> list[Block]:
             label = COLUMNS[column].label
             shown.append(Plot(f"{column}-by-{key}", caption, axis, label, series, True, True))
     draws = draws.drop_duplicates(["cell", "trial"])
+    swept = [one for one in SWEEPS if one[1] in draws]
+    others = [key for key in results.swept if key not in (one[1] for one in swept)]
     shown += score_table(
         "matrices",
         "The shared matrices. No matrix of this shape has a coherence below the Welch bound.",
@@ -74,7 +76,7 @@ def blocks(results: StoredRun, draws: pd.DataFrame) -> list[Block]:
         "conditioning",
         "Exact draws of the condition numbers of (13) and (18).",
         draws,
-        {"Model": named(draws, "model", results.swept)},
+        {"Model": named(draws, "model", others), **{axis: key for _, key, axis in swept}},
         [column for pair in BOUNDS.items() for column in pair],
         folded=True,
     )

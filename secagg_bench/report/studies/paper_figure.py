@@ -123,6 +123,7 @@ def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
             + [mean_cell(DECIBELS, where(rows, clients=size)) for size in sizes]
             for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
         ],
+        keys=2,
     )
     sparsity = score_table(
         "sparsity",

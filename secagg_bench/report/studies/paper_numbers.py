@@ -97,7 +97,7 @@ def blocks(draws: pd.DataFrame) -> list[Block]:
             [
                 claim.name,
                 f"{claim.relation} {claim.stated}",
-                NOTHING if math.isnan(ours) else TableCell(f"{ours:#.5g}", ours),
+                NOTHING if math.isnan(ours) else TableCell(f"{ours:.3f}", ours),
                 TableCell(verdict, note="fitted" if claim.matrix == W else "", tone=TONES[verdict]),
             ]
         )
