@@ -1,6 +1,5 @@
 """Today's layouts say, of the committed results, what the committed reports say."""
 
-import json
 import re
 import shlex
 from dataclasses import replace
@@ -17,7 +16,7 @@ from secagg_bench.report.document import Bullets, Plot, Table
 from secagg_bench.report.publish import document
 from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.results.measured import Measured
-from secagg_bench.results.store import FORMAT_VERSION, MANIFEST, Store
+from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS, TEXTS
 
@@ -45,8 +44,6 @@ def committed(study):
 def test_the_command_on_a_committed_report_plans_its_cells(study):
     manifest = Store(REPORTS / study).load_manifest()
     (command,) = manifest.commands
-    if json.loads((REPORTS / study / MANIFEST).read_bytes())["format_version"] < FORMAT_VERSION:
-        pytest.skip("An earlier release made this report, so its configs lack today's options.")
     assert command in (REPORTS / study / "report.md").read_text(encoding="utf-8")
     program, *arguments = shlex.split(command)
     try:
@@ -135,6 +132,9 @@ def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
 
 def findings(results):
     sections = LAYOUTS[results.manifest.layout](results)
+    if results.manifest.layout == "paper":  # its one list is of assumptions
+        _, claims, conjecture = sections[0].blocks
+        return {conjecture.text, *(text for _, text in claims.entries)}
     lists = (block for one in sections for block in one.blocks if isinstance(block, Bullets))
     return {item for block in lists for item in block.items}
 
@@ -149,7 +149,7 @@ def altered(row):
     }
 
 
-@pytest.mark.parametrize("study", ["default", "protocol", "leakage", "radio", "text", "models"])
+@pytest.mark.parametrize("study", STUDIES)
 def test_every_finding_changes_with_the_results(study):
     results = committed(study)
     trials = {

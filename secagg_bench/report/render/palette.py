@@ -13,7 +13,7 @@ from secagg_bench.report.document import Series
 _COLOURS = (
     *("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#CC3311", "#56B4E9"),
     *("#882255", "#999933", "#EE3377", "#117733", "#8C510A", "#44AA99", "#AA4499", "#332288"),
-    *("#6699CC", "#666633", "#EE8866", "#777777"),
+    *("#EE8866", "#666633", "#6699CC", "#777777"),
 )
 _MARKERS = "os^DvPX*<>phd"  # coprime in number with the colours, so that pairs do not repeat
 _SLOTS = len(_COLOURS) * len(_MARKERS)

@@ -112,7 +112,8 @@ def breaking_points(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     ]
     caption = (
         "The least adversary who exposes some client's update, or ties half of the images to "
-        "their clients: the mean over trials, with its 95% interval."
+        "their clients: the mean over trials, with its 95% interval. Orange marks a search that "
+        "found one, and blue a search that did not."
     )
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 

@@ -37,7 +37,10 @@ COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")
 def sections(results: StoredRun) -> list[Section]:
     variants = part(results, "variants", "variants, signed")
     searches = part(results, "thresholds", "thresholds, signed")
-    caption = f"What each server exposed, with {workload_text(variants)}. {_helpers(variants)}"
+    caption = (
+        f"What each server exposed, with {workload_text(variants)}. With active=true, clients sign "
+        f"their keys and the list of survivors. {_helpers(variants)}"
+    )
     return [
         Section(
             "Which server breaks which variant",
