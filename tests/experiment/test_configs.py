@@ -17,7 +17,7 @@ from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.options import defaults_of
 from secagg_bench.report.studies import LAYOUTS
-from tests.experiment.helpers import FILE, PROBE, TINY, compose_once, updates
+from tests.experiment.helpers import FILE, PROBE, ROOT, TINY, compose_once, updates
 from tests.helpers import OWN_SCHEMES
 
 
@@ -61,14 +61,11 @@ def test_python_and_the_command_line_share_their_names(configs, group, registry)
     assert {name: locate(group, configs.group(group, name)) for name in names} == registry
 
 
-@pytest.mark.parametrize(("group", "name"), shipped("experiment"))
-def test_every_experiment_plans(configs, group, name):
-    try:
-        grid = plan(configs, [f"{group}={name}"])
-    except InputError as error:
-        if not re.search("Cannot fetch the model|Install the extra", str(error)):
-            raise
-        pytest.skip(str(error))
+@pytest.mark.parametrize(
+    "name", [name for _, name in shipped("experiment") if not (ROOT / "reports" / name).exists()]
+)
+def test_an_experiment_without_a_committed_report_plans(configs, name):
+    grid = plan(configs, [f"experiment={name}"])
     assert {job.entry.part for job in grid.jobs} == set(grid.config.study.parts)
     assert grid.config.study.layout in LAYOUTS
     assert grid.out == Path("runs", name)

@@ -1,5 +1,6 @@
 """Today's layouts say, of the committed results, what the committed reports say."""
 
+import functools
 import re
 import shlex
 from dataclasses import replace
@@ -26,6 +27,7 @@ STUDIES = ["default", "protocol", "paper", "leakage", "tradeoff", "radio", "text
 STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds"), 1)
 
 
+@functools.cache
 def committed(study):
     manifest = Store(REPORTS / study).load_manifest()
     table = pd.read_csv(REPORTS / study / "results.csv")
@@ -47,12 +49,15 @@ def test_the_command_on_a_committed_report_plans_its_cells(study):
     assert command in (REPORTS / study / "report.md").read_text(encoding="utf-8")
     program, *arguments = shlex.split(command)
     try:
-        planned = [job.entry for job in plan(Configs(None), arguments).jobs]
+        grid = plan(Configs(None), arguments)
     except InputError as error:
         if "Cannot fetch" not in str(error) and "[hf]" not in str(error):
             raise
         pytest.skip(f"The study needs a pretrained model. {error}")
+    planned = [job.entry for job in grid.jobs]
     assert program == "secagg-bench"
+    assert {one.part for one in planned} == set(grid.config.study.parts)
+    assert grid.config.study.layout == manifest.layout in LAYOUTS
     assert [(one.part, one.config) for one in planned] == [
         (one.part, one.config) for one in manifest.cells
     ]
@@ -82,10 +87,9 @@ def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():
         *[{"status": "aborted", "reason": f"{SPLIT} at masked_input"}] * 3,
         *[{"status": "aborted", "reason": "Only 1 shares"}] * 4,
     ]
-    rows = results.full
-    for key in rows["cell"][(rows["part"] == "dropouts") & (rows["scheme"] == "secagg_plus")]:
-        results.trials[key] = [Measured(row) for row in endings]
-    plot, table = LAYOUTS["protocol"](replace(results))[2].blocks
+    keys = results.full.query("part == 'dropouts' and scheme == 'secagg_plus'")["cell"]
+    trials = results.trials | {key: [Measured(row) for row in endings] for key in keys}
+    plot, table = LAYOUTS["protocol"](replace(results, trials=trials))[2].blocks
     assert ["30%", "1", "2", "3", "4"] in table.rows
     shares = {series.label: set(series.y) for series in plot.series}
     assert (shares["secagg_plus"], shares["secagg_plus, within bounds"]) == ({30}, {10})
