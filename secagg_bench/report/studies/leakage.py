@@ -6,6 +6,7 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Bullets, Plot, Section, Series, Table, TableCell
 from secagg_bench.report.frames import (
+    best_test,
     curve,
     groups,
     identified,
@@ -148,11 +149,17 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
         "A server that keeps secagg's sums over changing participants. During training, she is "
         "scored against each client's mean update."
     )
-    x = "attack.rounds"
+    x, tied = "attack.rounds", f"{best_test(frame)}_attributed"
     return [
         *line_plot("rounds-error", caption, frame, names, x, "client_sent_nmse_db", "Rounds"),
         *line_plot(
-            "rounds-images", "The same, in images.", frame, names, x, identified(frame), "Rounds"
+            "rounds-images",
+            "The same, in images tied to their client.",
+            frame,
+            names,
+            x,
+            tied,
+            "Rounds",
         ),
     ]
 
