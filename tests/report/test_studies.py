@@ -121,8 +121,16 @@ def test_a_variant_with_a_name_of_its_own_is_explained():
     lines = {name: line for name, _, line in key.rows}
     assert len(lines) == len(key.rows)
     assert "encrypted" not in lines["plain"]
-    assert lines["plain_encrypted"].endswith("Here the uplink is encrypted.")
+    assert lines["plain_encrypted"].endswith("Here the uplink is encrypted against outsiders.")
     assert "active=true" in lines["secagg_signed"]
+
+
+def test_a_chance_level_is_defined_only_for_a_score_that_is_shown():
+    blocks = (one for each in document(committed("tradeoff")).sections for one in each.blocks)
+    (key,) = (one for one in blocks if isinstance(one, Table) and one.name == "key-scores")
+    assert [name for label, _, name in key.rows if label == "By chance"] == [
+        "records_identified_chance"
+    ]
 
 
 def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():

@@ -1,5 +1,7 @@
 """The advice, on made-up results."""
 
+import re
+
 import pytest
 
 from secagg_bench.report.document import Bullets, Plot, Table
@@ -68,6 +70,15 @@ def test_the_advice_rests_on_proofs_and_the_stars_agree_with_it():
     }
     assert starred == {OUTSIDER: "sealed", CURIOUS: "shared"}
     assert "local, which trains to only 40.0%" in findings[0]
+
+
+@pytest.mark.parametrize("name", ["advice", "overview"])
+def test_a_caption_names_each_colour_in_its_table(name):
+    table = blocks(RUNS)[0][name]
+    colours = {"calm": "blue", "mild": "yellow", "severe": "red"}
+    tones = {getattr(cell, "tone", None) for row in table.rows for cell in row} - {None, "muted"}
+    named = re.findall(r"\b(blue|yellow|red)\b", table.caption)
+    assert {colours[tone] for tone in tones} == set(named)
 
 
 @pytest.mark.parametrize(

@@ -58,16 +58,20 @@ def wrap(text: str, width: int, lines: int = 3) -> str:
     return textwrap.fill(drawable, width, max_lines=lines, placeholder="…")
 
 
-def plain_number(value: float, digits: int = 6) -> str:
-    """A number as people write it, with a power of ten only when it is very large or small."""
+def needs_power(value: float) -> bool:
+    return value != 0 and not 1e-4 <= abs(value) < 1e7
+
+
+def plain_number(value: float, digits: int = 6, power: bool = False) -> str:
+    """A number as people write it, with a power of ten if asked, or if very large or small."""
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    if value == 0 or 1e-4 <= abs(value) < 1e7:
-        text = f"{float(f'{value:.{digits}g}') + 0.0:,.12g}"
-    else:
+    if power or needs_power(value):
         mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-        power = str(int(exponent)).translate(_SUPERSCRIPTS)
-        text = f"{float(mantissa):g}×10{power}".removeprefix("1×")
+        raised = str(int(exponent)).translate(_SUPERSCRIPTS)
+        text = f"{float(mantissa):g}×10{raised}".removeprefix("1×")
+    else:
+        text = f"{float(f'{value:.{digits}g}') + 0.0:,.12g}"
     return text.replace("-", "−")
 
 

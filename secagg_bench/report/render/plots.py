@@ -14,7 +14,13 @@ from matplotlib.transforms import offset_copy
 
 from secagg_bench.arrays import Floats
 from secagg_bench.report.document import Plot, Series
-from secagg_bench.report.render.canvas import label_categories, new_figure, plain_number, wrap
+from secagg_bench.report.render.canvas import (
+    label_categories,
+    needs_power,
+    new_figure,
+    plain_number,
+    wrap,
+)
 from secagg_bench.report.render.palette import Look, Palette
 
 _HEIGHT = 2.15  # inches, without the legend
@@ -190,7 +196,8 @@ def _number_ticks(axis: Axis, values: Floats, log: bool) -> None:
         subs = (1, 2, 5) if decades < 2.5 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=7))
     axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(lambda value, _: plain_number(value))
+    power = any(needs_power(tick) for tick in axis.get_majorticklocs() if low <= tick <= high)
+    axis.set_major_formatter(lambda value, _: plain_number(value, power=power))
 
 
 def _tick_swept_values(axis: Axis, values: Floats, log: bool) -> None:

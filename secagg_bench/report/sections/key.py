@@ -76,7 +76,7 @@ def _variant(entry: Entry) -> str:
     ]
     facts = options if "scheme.name" in entry.overridden else []
     if entry.config.get("federation", {}).get("encrypted_uplink"):
-        facts.append("the uplink is encrypted")
+        facts.append("the uplink is encrypted against outsiders")
     return f" Here {listed(facts)}." if facts else ""
 
 
@@ -106,10 +106,16 @@ def _scores(results: StoredRun, shown: Sequence[Block]) -> Iterator[tuple[str, .
         name for block in shown if isinstance(block, Table) for name in block.header[block.keys :]
     }
     names |= {block.y_label for block in shown if isinstance(block, Plot)}
-    for column in results.columns:
-        used = {column.label, column.axis} & names and results.full[column.name].notna().any()
-        if used and column.meaning and column.label not in CONTROLS.values():
-            yield column.label, column.meaning, column.name
+    used = {
+        column.name: column
+        for column in results.columns
+        if {column.label, column.axis} & names and results.full[column.name].notna().any()
+    }
+    for name, column in used.items():
+        # Several scores head their chance level alike, so each is defined only beside its score.
+        beside_score = name.removesuffix("_chance") in used
+        if beside_score and column.meaning and column.label not in CONTROLS.values():
+            yield column.label, column.meaning, name
     for control, label in CONTROLS.items():
         if label in names:
             yield label, ON_CONTROL[control], f"…_{control}"

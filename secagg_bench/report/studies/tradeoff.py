@@ -131,9 +131,9 @@ def _advice(against: Mapping[str, Standing], best: float) -> Table:
             ]
         )
     caption = (
-        "One scheme for each adversary. Its accuracy, leak and cost come from the same runs: those "
-        f"of her strongest attack. Every setting on this page competes. The most accurate of them "
-        f"reaches {ACCURACY.text(best)}."
+        "One scheme for each adversary, in blue, or red if none qualifies. Its accuracy, leak and "
+        "cost come from the same runs: those of her strongest attack. Every setting on this page "
+        f"competes. The most accurate of them reaches {ACCURACY.text(best)}."
     )
     header = ["Against", "Use", ACCURACY.label, COLUMNS[LEAK].label, COLUMNS[LIMIT].label, USES]
     return Table("advice", caption, header, rows)
@@ -239,8 +239,10 @@ def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]
         for scheme, own in alone.items()
     ]
     caption = (
-        "The records that each adversary identifies over the whole run, above the proven limit. A "
-        "star marks the advice. One that interferes is scored on the clients that she meddles "
+        "The records that each adversary identifies over the whole run, with the proven limit "
+        "underneath. A blue entry qualifies, a yellow one has a low enough limit but trains too "
+        "badly, and a star marks the advice. "
+        "An adversary who interferes is scored on the clients that she meddles "
         "with, and loses rounds of training by it; where she has no better attack she listens, "
         "and the entry names the attack that she falls back on. "
         "If interfering once raises her limit, none is given, since she could do it in every round."
