@@ -36,7 +36,7 @@ def cells(settings, **common):
 @pytest.mark.parametrize(
     ("costs", "tied", "words"),
     [
-        ((9, 9), 0.9, ("conjecture holds.", "does not protect the records")),
+        ((9, 9), 0.9, ("hinders her holds.", "does not protect the records")),
         ((9, 0), 0.9, ("holds at some SNRs",)),
         ((0, -9), 0.0, ("is not supported",)),
     ],

@@ -203,10 +203,11 @@ def _number_ticks(axis: Axis, values: Floats, log: bool) -> None:
 def _tick_swept_values(axis: Axis, values: Floats, log: bool) -> None:
     """Put the ticks on the values themselves when they are round and their labels have room."""
     swept = np.unique(values)
-    labels = [plain_number(value) for value in swept]
+    power = log and any(map(needs_power, swept))
+    labels = [plain_number(value, power=power) for value in swept]
     places = np.log(swept) if log else swept
     room = 48 * np.diff(places).min() / np.ptp(places) if len(swept) > 1 else math.inf
-    rounded = labels == [plain_number(value, digits=4) for value in swept]
+    rounded = labels == [plain_number(value, 4, power) for value in swept]
     if rounded and max(map(len, labels)) + 1 <= room:
         axis.set_ticks(swept, labels)
 

@@ -53,8 +53,9 @@ def findings(rows: pd.DataFrame) -> Iterator[str]:
         costs.append(f"{DECIBELS.text(change.value)}{interval} at an SNR of {value_text(snr)} dB")
     verdict = "holds" if all(sure) else "holds at some SNRs" if any(sure) else "is not supported"
     yield (
-        f"For her error on a client, the conjecture {verdict}. At equal rank and received power, "
-        f"raising her condition number from {number(least)} to {number(most)} adds {listed(costs)}."
+        "For her error on a client, the conjecture that a high condition number hinders her "
+        f"{verdict}. At equal rank and received power, raising hers from {number(least)} to "
+        f"{number(most)} adds {listed(costs)}."
     )
     worst = rows[rows[IMPOSED] == most]
     if worst[RECORDS].notna().any():

@@ -93,6 +93,7 @@ def test_series_are_dodged_within_the_right_categories():
         ([1, 2, 3], False, ["1", "2", "3"]),
         (np.geomspace(0.01, 1000, 40), True, ["0.01", "0.1", "1", "10", "100", "1,000"]),
         (np.geomspace(1e4, 1e8, 40), True, ["10⁴", "10⁵", "10⁶", "10⁷", "10⁸"]),
+        ([1, 1e4, 1e8], True, ["10⁰", "10⁴", "10⁸"]),
     ],
 )
 def test_ticks_read_as_plain_numbers(x, log, ticks):
