@@ -142,6 +142,14 @@ def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
     assert list(curve.y) == pytest.approx(list(100 * rows["records_identified"]))
 
 
+def test_the_caption_of_a_sweep_gives_the_honest_mean_s_whole_range():
+    results = committed("models")
+    shares = results.full.query("part == 'photos, by cohort size'")["records_identified_honest"]
+    blocks = LAYOUTS["trends"](results)[1].blocks
+    (matrix,) = (one for one in blocks if isinstance(one, Table) and one.name.endswith("verdicts"))
+    assert f"{100 * shares.min():.0f} to {shares.max():.0%} of the records" in matrix.caption
+
+
 def findings(results):
     sections = LAYOUTS[results.manifest.layout](results)
     if results.manifest.layout == "paper":  # its one list is of assumptions

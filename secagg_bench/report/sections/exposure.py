@@ -148,17 +148,7 @@ def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> 
         [scheme, *(shown.get((scheme, one), NOTHING) for one in attacks)] for scheme in schemes
     ]
     caption += " Each entry says whether aggregation held, and under that what came out."
-    test = best_test(frame)
-    # Scores on a lone target rest on too few records to quote.
-    widest = frame[frame[f"{test}_scored"] == frame[f"{test}_scored"].max()]
-    widest = widest[widest["cell"].isin(widest["cell"].iloc[:1])]
-    if widest[f"{test}_identified_honest"].notna().any():
-        caption += (
-            " The exact mean of an honest round identifies "
-            f"{mean_of(widest, f'{test}_identified_honest')} of the records by itself, and chance "
-            f"{mean_of(widest, f'{test}_identified_chance')}. Tied records are also traced to "
-            "their client."
-        )
+    caption += _baselines(results, frame)
     if frame["records_identified_bound"].notna().any():
         caption += " In brackets is the proven limit on any attack with that view."
     if collapsed:
@@ -168,6 +158,24 @@ def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> 
         numbered = [[str(number), note] for number, note in enumerate(notes, 1)]
         tables.append(Table(f"{name}-notes", "Reasons and warnings.", ["Note", "Says"], numbered))
     return tables
+
+
+def _baselines(results: StoredRun, frame: pd.DataFrame) -> str:
+    """What the mean and chance identify, as a range if a sweep changes it."""
+    test = best_test(frame)
+    scored = frame.dropna(subset=f"{test}_identified_honest")
+    # Scores on a lone target rest on too few records, so each setting quotes its widest cell.
+    ranked = scored.sort_values(f"{test}_scored", ascending=False, kind="stable")
+    keys = varying(results, frame)
+    widest = ranked.drop_duplicates(keys) if keys else ranked.iloc[:1]
+    if (quoted := scored[scored["cell"].isin(widest["cell"])]).empty:
+        return ""
+    honest, chance = (span_of(quoted, f"{test}_identified_{one}") for one in ("honest", "chance"))
+    records = "records" if " of " in honest else "of the records"
+    return (
+        f" The exact mean of an honest round identifies {honest} {records} by itself, and chance "
+        f"{chance}. Tied records are also traced to their client."
+    )
 
 
 def findings(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
