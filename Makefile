@@ -36,7 +36,9 @@ reports: $(VENV)/installed
 		$(BIN)/secagg-bench experiment=$$study out=reports/$$study || exit; \
 	done
 
+# Compiles on every core, where pip would use one. Like pip, it skips files for a newer Python.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -c $(PINS) -e '.[$(EXTRA)]'
+	$(BIN)/pip install -q --no-compile -c $(PINS) -e '.[$(EXTRA)]'
+	$(BIN)/python -W ignore -m compileall -qq -j 0 $(VENV) secagg_bench attacks || true
 	touch $@
