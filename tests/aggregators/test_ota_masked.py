@@ -11,9 +11,16 @@ UPDATES = sparse_updates(dimension=2000)
 @pytest.mark.parametrize("stage", [None, *STAGES])
 def test_masks_cancel_at_the_server_whenever_clients_drop(stage):
     dropouts = dict.fromkeys([1, 6], stage) if stage else {}
-    result = sb.load_scheme("ota_masked", noise_std=0).aggregate(UPDATES, None, dropouts, seed=0)
-    assert len(result.contributors) == (8 if stage in (None, "unmasking") else 6)
-    assert error_db(result.mean, UPDATES[list(result.contributors)].mean(axis=0)) < -80
+
+    def run(name, **options):
+        scheme = sb.load_scheme(name, noise_std=0, **options)
+        return scheme.aggregate(UPDATES, None, dropouts, seed=0)
+
+    whole = run("ota_masked", matrix="identity", compression=1, keep=1, decoder="linear")
+    assert len(whole.contributors) == (8 if stage in (None, "unmasking") else 6)
+    assert error_db(whole.mean, UPDATES[list(whole.contributors)].mean(axis=0)) < -120
+    # The sparse decoder's own error, near −80 dB, depends on the processor. Masks must add none.
+    assert run("ota_masked").mean == pytest.approx(run("ota_optimized").mean, abs=1e-8)
 
 
 def test_too_many_dropouts_abort():
