@@ -14,7 +14,7 @@ from secagg_bench.attacks.passive import (
     NoAttack,
 )
 from secagg_bench.attacks.radio import ChannelLie, PilotSpoofing
-from secagg_bench.options import load
+from secagg_bench.base.options import load
 
 ATTACKS: dict[str, type[Attack]] = {
     "none": NoAttack,

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, rows_of
 from secagg_bench.attacks import estimation
 from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
-from secagg_bench.caveats import collected
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import NotApplicable, describe
+from secagg_bench.base.arrays import Floats, rows_of
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import NotApplicable, describe
+from secagg_bench.base.warnings import collected
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import evened
@@ -48,9 +48,9 @@ def with_warnings(
 
     @functools.wraps(infer)
     def warned(self: Who, evidence: Evidence, rng: np.random.Generator) -> Inference:
-        with collected() as caveats:
+        with collected() as warned:
             inference = infer(self, evidence, rng)
-        sentences = dict.fromkeys([*inference.warnings, *evidence.warnings(), *caveats])
+        sentences = dict.fromkeys([*inference.warnings, *evidence.warnings(), *warned])
         return replace(inference, warnings=tuple(sentences))
 
     return warned

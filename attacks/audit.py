@@ -8,12 +8,12 @@ from typing import cast
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.analyst import Inference, with_warnings
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import with_colluders
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count

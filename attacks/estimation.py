@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, mean_of_rows, rows_of
 from secagg_bench.attacks.profile import power_profile, sign_odds
+from secagg_bench.base.arrays import Floats, mean_of_rows, rows_of
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.estimation import Estimates

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import SingleTarget
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.federation.settings import check_participants, sample_clients
 from secagg_bench.linear.estimation import Estimates

@@ -11,7 +11,7 @@ from secagg_bench.attacks.passive import Collusion, SingleTarget
 from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
 from secagg_bench.attacks.wire.split_view import split_view
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Plan, Public
 from secagg_bench.protocol import Parameters, Server, StandIn
 from secagg_bench.transcripts.base import View

@@ -8,8 +8,8 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
-from secagg_bench.checks import check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import InputError
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.ota.channels import Channel
 from secagg_bench.transcripts.base import Insider, Outsider, Recipient

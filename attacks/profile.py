@@ -7,8 +7,8 @@ schemes would look more private than they are.
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.base.arrays import Floats
 from secagg_bench.workloads.base import Task
 
 FLOOR = 0.003  # of the mean power, for entries that no imitated client happened to send

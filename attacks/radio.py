@@ -8,8 +8,8 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import Eavesdropper
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Plan, Public
 from secagg_bench.transcripts.base import View
 from secagg_bench.workloads.base import Size, check_rounds

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.base.arrays import Floats
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.groups import inseparable
 from secagg_bench.linear.observation import Observation

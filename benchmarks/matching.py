@@ -21,8 +21,8 @@ from secagg_bench.attacks.recovery.images.descent import ImagePrior
 from secagg_bench.attacks.recovery.images.matching import Matcher
 from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.attacks.recovery.images.recover import recover
+from secagg_bench.base.options import load
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.options import load
 from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.images import ImageWorkload
 

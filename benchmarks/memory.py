@@ -10,10 +10,10 @@ import sys
 import time
 
 import secagg_bench as sb
+from secagg_bench.base.progress import listening
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial
-from secagg_bench.progress import listening
 from secagg_bench.workloads.text import TextWorkload
 
 LIMIT = 2.5

@@ -3,8 +3,8 @@
 import time
 
 import secagg_bench as sb
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.trial import Trial
-from secagg_bench.seeds import derive_rng
 from secagg_bench.workloads.images import ImageWorkload
 
 LIMIT = 5

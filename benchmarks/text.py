@@ -16,10 +16,10 @@ import torch
 from transformers import AutoTokenizer
 
 import secagg_bench as sb
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.scoring.score import Facts
-from secagg_bench.seeds import derive_rng
 from secagg_bench.workloads.text import TextWorkload
 from secagg_bench.workloads.text.sources import python_sentences, sentences_of
 

@@ -17,20 +17,20 @@ _HOMES = {
     "attacks.analyst": ["Inference"],
     "attacks.base": ["Attack"],
     "attacks.recovery.base": ["Reconstruction", "Targets"],
-    "errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
-    "feasibility": ["check_feasibility"],
+    "base.errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
+    "experiment.feasibility": ["check_feasibility"],
     "federation.adversary": ["Evidence", "Plan", "Public"],
     "linear.compression": ["Compression"],
     "linear.estimation": ["Estimates"],
     "linear.observation": ["Observation"],
-    "notebook": ["evaluate", "write_report"],
+    "experiment.notebook": ["evaluate", "write_report"],
     "ota.channels": ["Channel"],
     "ota.feasibility": ["feasibility_bound"],
     "ota.pilots": ["ChannelState"],
     "protocol": ["graph_parameters"],
     "scoring.column": ["Column"],
     "scoring.score": ["Facts", "Score"],
-    "soundness": ["check_parameters"],
+    "flower.soundness": ["check_parameters"],
     "transcripts.base": ["Heard", "Insider", "Outsider", "Transcript", "View"],
     "transcripts.clear": ["ClearUploads"],
     "transcripts.cost": ["Cost"],
@@ -46,20 +46,20 @@ if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
     from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-    from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
-    from secagg_bench.feasibility import check_feasibility
+    from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
+    from secagg_bench.experiment.feasibility import check_feasibility
+    from secagg_bench.experiment.notebook import evaluate, write_report
     from secagg_bench.federation.adversary import Evidence, Plan, Public
+    from secagg_bench.flower.soundness import check_parameters
     from secagg_bench.linear.compression import Compression
     from secagg_bench.linear.estimation import Estimates
     from secagg_bench.linear.observation import Observation
-    from secagg_bench.notebook import evaluate, write_report
     from secagg_bench.ota.channels import Channel
     from secagg_bench.ota.feasibility import feasibility_bound
     from secagg_bench.ota.pilots import ChannelState
     from secagg_bench.protocol import graph_parameters
     from secagg_bench.scoring.column import Column
     from secagg_bench.scoring.score import Facts, Score
-    from secagg_bench.soundness import check_parameters
     from secagg_bench.transcripts.base import Heard, Insider, Outsider, Transcript, View
     from secagg_bench.transcripts.clear import ClearUploads
     from secagg_bench.transcripts.cost import Cost

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from secagg_bench.atomic import replacing
-from secagg_bench.cache import UNREADABLE, on_disk, read_arrays, write_arrays
+from secagg_bench.base.atomic import replacing
+from secagg_bench.base.cache import UNREADABLE, on_disk, read_arrays, write_arrays
 
 
 @pytest.fixture(autouse=True)

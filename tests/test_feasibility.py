@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import secagg_bench as sb
-from secagg_bench.feasibility import forward_model
+from secagg_bench.experiment.feasibility import forward_model
 from secagg_bench.ota.feasibility import bound_probability, perturbed_operator
 from secagg_bench.ota.matrices import build_matrix
 from tests.helpers import OWN_SCHEMES

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.options import configure, defaults_of, option_paths, settings_of
+from secagg_bench.base.options import configure, defaults_of, option_paths, settings_of
 
 
 @dataclass(frozen=True)

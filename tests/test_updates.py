@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from secagg_bench import load_scheme
-from secagg_bench.errors import InputError
-from secagg_bench.updates import check_weights, stack_updates
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.updates import check_weights, stack_updates
 
 ROWS = [[1.0, 2.0, 3.0], [2.0, 4.0, 8.0]]
 MEAN = [1.5, 3.0, 5.5]
@@ -185,7 +185,7 @@ def test_unusable_weights_are_refused(weights, message):
 def test_torch_and_hydra_are_not_imported_without_need():
     script = """
 import sys
-from secagg_bench.updates import stack_updates
+from secagg_bench.base.updates import stack_updates
 from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.options import check_device

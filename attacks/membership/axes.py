@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from sklearn.utils.extmath import randomized_svd
 
-from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.gradients import Factors
+from secagg_bench.base.arrays import Floats, Integers
 
 MOST_AXES = 4700  # beyond these, a covariance is diagonal plus low rank
 LOW_RANK = 400

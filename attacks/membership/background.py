@@ -8,11 +8,11 @@ from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.aggregators.private import clipped
-from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.memo import digest_arrays, remembered
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.memo import digest_arrays, remembered
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.parameters import model_digest
 

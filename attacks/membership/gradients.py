@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.progress import counted
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.progress import counted
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, trained_places

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from torch import nn
 
-from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks import estimation
 from secagg_bench.attacks.membership.silence import ruled_out
 from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation

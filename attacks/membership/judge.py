@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
 
 # Ridge penalties. The two scores that theory favours come cheap; any other must earn its weight.
 FAVOURED, OTHER = 1.0, 20.0

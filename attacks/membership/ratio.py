@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.background import Background, Crowd, Suspects
 from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.reading import Reading
+from secagg_bench.base.arrays import Floats, Integers
 
 STATISTICS = 3
 BATCH_VALUES = 2**24

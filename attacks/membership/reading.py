@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Integers
 from secagg_bench.attacks.membership.gradients import Layer
+from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.linear.groups import inseparable, merged, outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import hermitian, loads, mix, precise, solve, unpair

@@ -7,8 +7,8 @@ that the ratio test weighs, and keep those zeros.
 import numpy as np
 from torch import nn
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.membership.gradients import Gradients
+from secagg_bench.base.arrays import Floats
 from secagg_bench.workloads.base import Records, Task
 
 LEGIBLE = 0.03  # the mean squared distance of her estimates from signs, up to which she trusts them

@@ -19,13 +19,13 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
-from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.membership import judge
 from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.ratio import measure
 from secagg_bench.attacks.membership.reading import read
 from secagg_bench.attacks.profile import power_profile
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Public
 from secagg_bench.linear.groups import estimate_groups
 from secagg_bench.linear.observation import Observation

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Flags, Floats, Integers
+from secagg_bench.base.arrays import Flags, Floats, Integers
 
 METHODS = ("analytic", "matching")
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.arrays import Floats, Integers, rows_of
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.base.arrays import Floats, Integers, rows_of
 from secagg_bench.linear.combining import combine
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import inseparable, is_direct, merged, outright

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Records, Task
 

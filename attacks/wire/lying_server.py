@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from secagg_bench.checks import check_count
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import Loot, Packet, Parameters, Secrets, Server, Wire
 from secagg_bench.protocol.masks import Entropy
 from secagg_bench.protocol.unmask import unmask

@@ -12,7 +12,7 @@ from scipy.sparse import dok_array
 from scipy.sparse.csgraph import maximum_flow
 
 from secagg_bench.attacks.wire.lying_server import LyingServer
-from secagg_bench.checks import check_count
+from secagg_bench.base.checks import check_count
 from secagg_bench.protocol import StandIn, messages
 
 

@@ -17,8 +17,8 @@ from secagg_bench.aggregators.plain import Plain
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus, SecAggSingleMask
 from secagg_bench.aggregators.secagg_compressed import SecAggCompressed
 from secagg_bench.aggregators.secagg_dp import SecAggDP
+from secagg_bench.base.options import load
 from secagg_bench.flower.scheme import Flower
-from secagg_bench.options import load
 
 SCHEMES: dict[str, type[Aggregator]] = {
     "plain": Plain,

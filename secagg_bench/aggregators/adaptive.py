@@ -8,8 +8,8 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.private import Private, clipped
-from secagg_bench.checks import check_number
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.checks import check_number
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.transcripts.base import as_transcript
 from secagg_bench.transcripts.rescaled import Rescaled
 

@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Peaks, Tensors
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError, RoundAborted
+from secagg_bench.base.seeds import derive_rng, derive_seed
+from secagg_bench.base.updates import check_weights, stack_updates
 from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.pilots import Deception
 from secagg_bench.protocol import STAGES, Server, StandIn
-from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Transcript, as_transcript
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB, Cost
-from secagg_bench.updates import check_weights, stack_updates
 
-NO_PEAKS = (
+NO_EXTREMES = (
     "clip=auto takes its ranges from a workload's public data or from workload.base, and these "
     "updates come with neither. Set clip to a number."
 )
@@ -79,7 +79,7 @@ class Round:
     dropouts: Mapping[int, str] = field(default_factory=dict)
     integers: Flags | None = None  # (d,) entries that come from integer buffers
     tensors: Tensors = ()
-    peaks: Peaks = ()  # how large entries get on public data, if the scheme `needs_peaks`
+    extremes: Extremes = ()  # how large entries get on public data, if the scheme `needs_extremes`
     identities: Sequence[int] = ()  # who each row is across rounds
     model_digests: Sequence[bytes] | None = None  # of the model that each client was sent
     false_models: bool = False  # whether the server sent models of its own making
@@ -177,7 +177,7 @@ class Aggregator(ABC):
         """Refuse an outsider whose place the scheme's channel gives no meaning."""
 
     @property
-    def needs_peaks(self) -> bool:
+    def needs_extremes(self) -> bool:
         return False
 
     @property
@@ -305,8 +305,8 @@ class Run:
             index=self.index,
             state=self._state,
         )
-        if self._scheme.needs_peaks and not round.peaks:
-            raise InputError(NO_PEAKS)
+        if self._scheme.needs_extremes and not round.extremes:
+            raise InputError(NO_EXTREMES)
         self.index += 1
         self._scheme.check(*updates.shape)
         self._scheme.prepare(*updates.shape)

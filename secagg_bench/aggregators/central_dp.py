@@ -10,9 +10,9 @@ from secagg_bench.aggregators.adaptive import AdaptiveClipping
 from secagg_bench.aggregators.base import Outcome, Round, TurnLimit
 from secagg_bench.aggregators.correlated import INVERSE, correlated_noise, squared_sensitivity
 from secagg_bench.aggregators.private import clipped
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError
 from secagg_bench.transcripts.base import MeanNoise
 from secagg_bench.transcripts.clear import TrustedUploads
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from secagg_bench.aggregators.base import Aggregator, Disclosure, Round
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError, NotApplicable
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.estimation import DECODERS, decode_mean
 from secagg_bench.linear.observation import Observation

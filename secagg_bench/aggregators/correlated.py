@@ -11,8 +11,8 @@ import functools
 import numpy as np
 from scipy.special import binom
 
-from secagg_bench.arrays import Floats
-from secagg_bench.seeds import derive_rng
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.seeds import derive_rng
 
 # C⁻¹ is cut to this many diagonals, which bounds the work of a round.
 BANDS = 64

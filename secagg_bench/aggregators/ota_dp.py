@@ -8,7 +8,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Round
 from secagg_bench.aggregators.over_the_air import OverTheAir
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.channels import Channel
 

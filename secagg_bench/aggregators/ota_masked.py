@@ -8,8 +8,8 @@ import numpy as np
 from secagg_bench.aggregators.base import Round
 from secagg_bench.aggregators.over_the_air import KeyedOverTheAir
 from secagg_bench.aggregators.precoding import Signal
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_number
 from secagg_bench.ota.pilots import ChannelState
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from secagg_bench import ChannelState, KeyedOverTheAir, Observation, Round, Signal
 from secagg_bench.aggregators.ota_uncompressed import OtaUncompressed
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_number
 
 WRAPPED = "The mean exceeded scheme.clip and wrapped around. Raise it."
 DROWNED = 0.02  # a gain below which the reduced sum is as good as uniform

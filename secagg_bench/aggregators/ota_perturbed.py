@@ -6,8 +6,8 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Round
 from secagg_bench.aggregators.over_the_air import OverTheAir
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_number
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.perturbation import KeptPerturbation, perturb
 from secagg_bench.transcripts.waveforms import Waveforms

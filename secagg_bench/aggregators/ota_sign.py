@@ -6,8 +6,8 @@ import numpy as np
 
 from secagg_bench import Disclosure, Observation, Round
 from secagg_bench.aggregators.ota_uncompressed import OtaUncompressed
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_number
 
 
 @dataclass(frozen=True, kw_only=True)

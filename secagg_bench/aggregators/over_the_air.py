@@ -8,10 +8,10 @@ from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.compressing import Compressing
 from secagg_bench.aggregators.pair_keys import PairKeys
 from secagg_bench.aggregators.precoding import Signal
-from secagg_bench.arrays import Floats
-from secagg_bench.caveats import caveat
-from secagg_bench.checks import check_count
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import InputError, RoundAborted
+from secagg_bench.base.warnings import warn
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.air import Radio, transmit
@@ -147,7 +147,7 @@ class OverTheAir(Compressing):
             raise InputError(f"precode returned a {type(signal).__name__}. Return an sb.Signal.")
         signal.check(symbols, state)
         if signal.warning:
-            caveat(signal.warning)
+            warn(signal.warning)
         if signal.precoder is not None:
             state = replace(state, precoder=np.asarray(signal.precoder))
         noise, scales = signal.noise(noise), scales * signal.gain

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from secagg_bench.aggregators.base import Round
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import Parameters, RoundRecord, agree_pair_seeds, default_threshold
 from secagg_bench.protocol.masks import keystream, pair_sign
 from secagg_bench.transcripts.messages import KeyExchange

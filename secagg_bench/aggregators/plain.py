@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Round
-from secagg_bench.arrays import rows_of
+from secagg_bench.base.arrays import rows_of
 from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
 
 

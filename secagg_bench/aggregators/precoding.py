@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from secagg_bench.aggregators.pair_keys import Masks
-from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.errors import InputError
 from secagg_bench.ota.noise import ClientNoise
 from secagg_bench.ota.pilots import ChannelState
 from secagg_bench.transcripts.clear import check_covariance

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from secagg_bench.aggregators.base import Aggregator, Disclosure, Round, TurnLimit
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.errors import InputError, NotApplicable
 
 DEFAULT_EPSILON = 4.0
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Round
-from secagg_bench.arrays import Flags, Floats
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.protocol import (
     FixedPoint,
@@ -60,7 +60,7 @@ class SecAgg(Aggregator):
         FixedPoint(2, 1, self.clip_or(1), self.bits)
 
     @property
-    def needs_peaks(self) -> bool:
+    def needs_extremes(self) -> bool:
         return self.clip == "auto"
 
     def clip_or(self, automatic: float) -> float:
@@ -68,7 +68,7 @@ class SecAgg(Aggregator):
 
     def widest(self, round: Round) -> float:
         """The range of the tensor that needs the most."""
-        return self.clip_or(self.clip_margin * max((peak for _, peak in round.peaks), default=1))
+        return self.clip_or(self.clip_margin * max((peak for _, peak in round.extremes), default=1))
 
     def check(self, clients: int, dimension: int) -> None:
         self._parameters(FixedPoint(clients, dimension, self.clip_or(1), self.bits))
@@ -82,8 +82,8 @@ class SecAgg(Aggregator):
 
     def run_round(self, round: Round) -> Outcome:
         encoding = self.encoding(round, round.updates.shape[1], self.widest(round), round.integers)
-        if self.needs_peaks:
-            ranges = tuple((size, self.clip_margin * peak) for size, peak in round.peaks)
+        if self.needs_extremes:
+            ranges = tuple((size, self.clip_margin * peak) for size, peak in round.extremes)
             encoding = replace(encoding, ranges=ranges)
         identity = Identity(round.updates.shape[1])
         return self.secure_mean(round, round.updates, round.updates, encoding, identity)
@@ -165,7 +165,7 @@ class SecAgg(Aggregator):
                 if 0 <= entry < size:
                     place = f"at entry {entry} of {name!r}"
                 entry -= size
-        if self.needs_peaks:
+        if self.needs_extremes:
             advice = clip_advice(self.clip_margin, self.clip_margin * excess, "clip_margin")
         else:
             advice = clip_advice(self.widest(round), abs(value))

@@ -13,8 +13,8 @@ from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.central_dp import CentralDP
 from secagg_bench.aggregators.private import SharedNoise, clipped, require_equal_weights
 from secagg_bench.aggregators.secagg import SecAgg, SecAggPlus
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Identity
 from secagg_bench.protocol import FixedPoint, Parameters
 
@@ -56,7 +56,7 @@ class SecAggDP(SharedNoise, AdaptiveClipping, SecAggPlus):
         )
 
     @property
-    def needs_peaks(self) -> bool:
+    def needs_extremes(self) -> bool:
         """No: `clip_norm` bounds every entry."""
         return False
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from secagg_bench import __version__
-from secagg_bench.errors import BenchError, InputError
+from secagg_bench.base.errors import BenchError, InputError
 
 USAGE = """\
 secagg-bench [KEY=VALUE ...]                      run a grid and write its report
@@ -76,7 +76,7 @@ def _dispatch(options: argparse.Namespace, command: str) -> int:
 
         return gate.run(options.words[1:])
 
-    from secagg_bench.checks import suggest
+    from secagg_bench.base.checks import suggest
     from secagg_bench.cli import commands
 
     if options.config_dir:

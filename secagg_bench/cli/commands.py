@@ -10,14 +10,14 @@ from omegaconf import OmegaConf
 from rich.console import Console
 from rich.table import Table
 
-from secagg_bench.checks import check_choice, check_count
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import defaults_of, summary
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.cli.grid import plan
 from secagg_bench.cli.launch import launch
-from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.experiment.contract import run_contract, verdicts
-from secagg_bench.options import defaults_of, summary
 from secagg_bench.report.publish import publish
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.studies import LAYOUTS

@@ -21,11 +21,11 @@ from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from secagg_bench.checks import check_choice, suggest
+from secagg_bench.base.checks import check_choice, suggest
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import defaults_of, whole
 from secagg_bench.cli.folder import UserFolder, check_folder
-from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, locate
-from secagg_bench.options import defaults_of, whole
 
 # What a cell's results depend on, and what only steers the run.
 CELL_KEYS = (*GROUPS, "dropout", "federation", "device", "seed", "trials")

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from secagg_bench import conf
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 
 BUILT_IN = Path(conf.__file__).parent
 # No-break spaces from web pages, in an indent or after `:` or `-`. YAML takes them as text.

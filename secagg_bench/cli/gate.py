@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from secagg_bench.atomic import replacing
-from secagg_bench.errors import InputError
+from secagg_bench.base.atomic import replacing
+from secagg_bench.base.errors import InputError
 from secagg_bench.report.gate import Limit, gate
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun

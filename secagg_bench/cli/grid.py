@@ -10,7 +10,9 @@ from typing import Any
 
 from omegaconf import DictConfig, ListConfig
 
-from secagg_bench.checks import check_choice, check_count, suggest
+from secagg_bench.base.checks import check_choice, check_count, suggest
+from secagg_bench.base.errors import BenchError, InputError, describe
+from secagg_bench.base.options import defaults_of, option_paths, whole
 from secagg_bench.cli.configs import (
     CELL_KEYS,
     RUN_KEYS,
@@ -19,10 +21,8 @@ from secagg_bench.cli.configs import (
     plain_errors,
 )
 from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
-from secagg_bench.errors import BenchError, InputError, describe
 from secagg_bench.experiment.cell import GROUPS, Cell, build, locate
 from secagg_bench.experiment.keys import inputs_digest
-from secagg_bench.options import defaults_of, option_paths, whole
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry
 from secagg_bench.workloads.base import Size

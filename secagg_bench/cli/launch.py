@@ -16,10 +16,10 @@ from omegaconf import DictConfig, open_dict
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from secagg_bench.base.errors import BenchError, describe
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.cli.grid import Grid, Job
 from secagg_bench.cli.worker import Worker, end_with
-from secagg_bench.errors import BenchError, describe
 from secagg_bench.results.store import Store
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001

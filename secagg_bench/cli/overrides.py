@@ -10,8 +10,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException
 
+from secagg_bench.base.errors import InputError
 from secagg_bench.cli.configs import Configs, quote
-from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import locate
 from secagg_bench.results.provenance import installed
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from secagg_bench.checks import check_choice
-from secagg_bench.errors import InputError
-from secagg_bench.options import configure, options_of
-from secagg_bench.soundness import check_parameters
+from secagg_bench.base.checks import check_choice
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import configure, options_of
+from secagg_bench.flower.soundness import check_parameters
 from secagg_bench.workloads.file import FileWorkload
 
 POWER = re.compile(r"(?:2\s*(?:\*\*|\^)|1\s*<<)\s*(\d{1,3})")

@@ -13,10 +13,10 @@ import psutil
 from joblib.externals.loky import process_executor
 from omegaconf import DictConfig
 
+from secagg_bench.base.progress import listening
 from secagg_bench.cli.configs import make_importable
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.keys import inputs_digest
-from secagg_bench.progress import listening
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry, Store

@@ -9,19 +9,19 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from secagg_bench.aggregators.base import NO_PEAKS, Aggregator
-from secagg_bench.arrays import is_large
+from secagg_bench.aggregators.base import NO_EXTREMES, Aggregator
 from secagg_bench.attacks.base import Attack
-from secagg_bench.checks import check_count, check_memory
-from secagg_bench.errors import InputError, describe
+from secagg_bench.base.arrays import is_large
+from secagg_bench.base.checks import check_count, check_memory
+from secagg_bench.base.errors import InputError, describe
+from secagg_bench.base.options import configure, labels_of, summary
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
-from secagg_bench.options import configure, labels_of, summary
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.results.provenance import installed
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
-from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Size, Workload
 
 GROUPS: dict[str, type] = {
@@ -74,8 +74,8 @@ class Cell:
         for column in trial.score.with_controls():
             if column.name in TAKEN:
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
-        if trial.scheme.needs_peaks and not trial.workload.has_peaks:
-            raise InputError(NO_PEAKS)
+        if trial.scheme.needs_extremes and not trial.workload.has_extremes:
+            raise InputError(NO_EXTREMES)
         trial.scheme.check(size.clients, size.dimension)
         check_memory(
             f"A cell of {size.clients:,} clients and {size.dimension:,} entries",

@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks import load_attack
-from secagg_bench.errors import BenchError, NotApplicable, RoundAborted, describe
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import BenchError, NotApplicable, RoundAborted, describe
 from secagg_bench.experiment.cell import Cell
+from secagg_bench.experiment.checks.model import at_server, model_fault, trailing
+from secagg_bench.experiment.checks.residuals import MEND
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.scrutiny.model import at_server, model_fault, trailing
-from secagg_bench.experiment.scrutiny.residuals import MEND
 from secagg_bench.experiment.trial import Trial, attempt
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Played

@@ -16,7 +16,7 @@ import secagg_bench
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import GROUPS, locate
 from secagg_bench.results.provenance import digest, installed, versions
-from secagg_bench.workloads.files.readers import digest_files
+from secagg_bench.workloads.file.readers import digest_files
 from secagg_bench.workloads.options import locate_model
 
 # A larger package, such as torch outside site-packages, is hashed whole: parsing it takes minutes.

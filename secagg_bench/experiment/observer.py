@@ -9,7 +9,8 @@ from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.grouping import joined
 from secagg_bench.attacks.watch import Watch
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.measures.leakage import score_claims
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.federation.adversary import Evidence
@@ -21,7 +22,6 @@ from secagg_bench.scoring.privacy import analytic_epsilon
 from secagg_bench.scoring.records import line_up_scores
 from secagg_bench.scoring.same_sum import NOT_NEEDED
 from secagg_bench.scoring.score import Facts
-from secagg_bench.seeds import derive_rng
 
 
 class Observer:

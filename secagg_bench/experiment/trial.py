@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
-from secagg_bench.errors import BenchError, NotApplicable, describe
+from secagg_bench.base.errors import BenchError, NotApplicable, describe
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.score import Score
-from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Workload
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.private import Private
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import BenchError, NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import BenchError, NotApplicable
 from secagg_bench.results.measured import Row
 from secagg_bench.workloads.base import Cohort, Task, Truth
 from secagg_bench.workloads.cohort import TrainingCohort

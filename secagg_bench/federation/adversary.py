@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Disclosure
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.linear.observation import Observation
 from secagg_bench.protocol import StandIn
 from secagg_bench.transcripts.base import Access, Insider, View

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from secagg_bench.aggregators.base import Result, Round
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 
 
 @dataclass

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Result, Round
-from secagg_bench.arrays import Floats, Peaks
-from secagg_bench.caveats import collected
-from secagg_bench.errors import BenchError, InputError, NotApplicable, RoundAborted
+from secagg_bench.base.arrays import Extremes, Floats
+from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
+from secagg_bench.base.seeds import derive_rng, derive_seed
+from secagg_bench.base.warnings import collected
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.schedule import Turns, too_few
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.ota.pilots import Deception
-from secagg_bench.seeds import derive_rng, derive_seed
 from secagg_bench.transcripts.base import Heard, Insider, Recipient, Transcript, View, as_transcript
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.links import Broadcast, Overheard, encrypted
 from secagg_bench.workloads.base import Cohort, check_rounds
-from secagg_bench.workloads.peaks import peaks_of
+from secagg_bench.workloads.extremes import extremes_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -138,9 +138,9 @@ class Loop:
             self._inspect(plan)
             if not plan.canaries:
                 self._turns.take((clients[row] for row in round.present()), self._run.index)
-            with collected() as caveats:
+            with collected() as warned:
                 result = self._run.play(round)
-            self.ledger.warnings |= {f"At the server: {one}": None for one in caveats}
+            self.ledger.warnings |= {f"At the server: {one}": None for one in warned}
         except RoundAborted as abort:
             self.ledger.aborts.append(str(abort))
             transcript = None if abort.transcript is None else as_transcript(abort.transcript)
@@ -242,7 +242,7 @@ class Loop:
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
             identities=clients,
             tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
-            peaks=self._peaks(plan, models) if self.scheme.needs_peaks else (),
+            extremes=self._extremes(plan, models) if self.scheme.needs_extremes else (),
             model_digests=digests,
             false_models=bool(plan.models),
             base=None if plan.canaries else self._base(index),
@@ -268,10 +268,10 @@ class Loop:
         base, counters = self.cohort.base(index), self.cohort.integers
         return base if base is None or counters is None else np.where(counters, 0, base)
 
-    def _peaks(self, plan: Plan, models: list[nn.Module] | None) -> Peaks:
+    def _extremes(self, plan: Plan, models: list[nn.Module] | None) -> Extremes:
         if plan.canaries:
-            return peaks_of(plan.canaries.values(), [self.cohort.dimension])
-        return self.cohort.peaks(models)
+            return extremes_of(plan.canaries.values(), [self.cohort.dimension])
+        return self.cohort.extremes(models)
 
     def _updates(
         self, plan: Plan, clients: tuple[int, ...], index: int, models: list[nn.Module] | None

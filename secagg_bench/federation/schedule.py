@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.aggregators.base import TurnLimit
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.federation.settings import sample_clients
-from secagg_bench.seeds import derive_rng
 
 
 @dataclass(frozen=True)

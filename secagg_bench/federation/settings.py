@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError
 from secagg_bench.protocol import STAGES
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB
 

@@ -33,9 +33,9 @@ from flwr.server.workflow import SecAggPlusWorkflow, constant
 from flwr.supercore import telemetry
 from flwr.supercore.task_identity import TaskIdentity
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.progress import counted
 from secagg_bench.flower.settings import Settings
-from secagg_bench.progress import counted
 from secagg_bench.protocol import STAGES, Costs, Packet
 
 RUN = SERVER = 1

@@ -5,7 +5,7 @@ import importlib
 import os
 from importlib import metadata
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 
 TESTED = ("1.41", "1.42")
 

@@ -5,7 +5,7 @@ from flwr.common.secure_aggregation.secaggplus_constants import Key, Stage
 from flwr.supercore.primitives.asymmetric import private_key_to_bytes, public_key_to_bytes
 
 import secagg_bench as sb
-from secagg_bench.checks import check_count
+from secagg_bench.base.checks import check_count
 from secagg_bench.flower.driver import FIRST_NODE, Fields, Tap, draw_key
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Integers
+from secagg_bench.base.arrays import Flags, Integers
 from secagg_bench.flower.settings import Graph
 
 MOST_SHARES = 2001  # that the search tries before the complete graph

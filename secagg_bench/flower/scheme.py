@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 import secagg_bench as sb
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.flower import library
 from secagg_bench.flower.ring import Ring
 from secagg_bench.flower.settings import COPIES, Losses, Settings, are_copies

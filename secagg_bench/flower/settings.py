@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, blocks
-from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Flags, Floats, blocks
+from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.errors import InputError
 
 LARGEST_MODULUS = 2**62  # Flower's words are int64
 COPIES = (

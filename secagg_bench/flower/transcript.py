@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import secagg_bench as sb
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.flower.driver import Exchange, Fields
 from secagg_bench.flower.unmask import Unmasking, folds_seeds
 from secagg_bench.protocol import Packet

@@ -26,10 +26,10 @@ from flwr.supercore.primitives.asymmetric import (
 )
 from scipy.cluster.hierarchy import DisjointSet
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.progress import counted
 from secagg_bench.flower.driver import FIRST_NODE, Fields, fields_of, parse
 from secagg_bench.flower.settings import Encoding
-from secagg_bench.progress import counted
 from secagg_bench.protocol import Packet
 
 SEED, KEY = 0, 1  # a client's two shared secrets: for its self mask, and for its pair masks

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.cache import Arrays
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.cache import Arrays
 from secagg_bench.results.measured import Row
 from secagg_bench.scoring.score import Facts
 from secagg_bench.workloads.base import Records, Task

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.images.recover import recover
-from secagg_bench.cache import Arrays
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.cache import Arrays
 from secagg_bench.kinds.base import Kind
 from secagg_bench.results.measured import Row
 from secagg_bench.scoring.images import image_scores, resemblance

@@ -4,16 +4,16 @@ from typing import cast
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.tables.recover import recover
-from secagg_bench.cache import Arrays
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.cache import Arrays
 from secagg_bench.kinds.base import Kind
 from secagg_bench.results.measured import Row
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.tables import resemblance, table_scores
 from secagg_bench.workloads.base import Records, Task
-from secagg_bench.workloads.tables.workload import TableTask
+from secagg_bench.workloads.tables import TableTask
 
 
 class TableKind(Kind):

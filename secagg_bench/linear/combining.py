@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import hermitian, loads, mix, precise, solve, split, unpair
 

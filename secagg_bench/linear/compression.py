@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_count, check_memory
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count, check_memory
 
 
 class Compression(ABC):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 
 # Starting variances relative to a client's mean square, and their probabilities. The first
 # component is the spike at zero.

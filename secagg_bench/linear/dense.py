@@ -6,11 +6,11 @@ import math
 import numpy as np
 from scipy import linalg
 
-from secagg_bench.arrays import Floats
-from secagg_bench.cache import Arrays, on_disk
-from secagg_bench.checks import check_memory
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.cache import Arrays, on_disk
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Compression, float_type, welch_bound
-from secagg_bench.seeds import derive_rng
 
 # Above this many entries a matrix is held in single precision and its spectrum is kept on disk.
 LARGE = 1_000_000

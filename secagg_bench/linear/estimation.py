@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.combining import Combined, combine, combine_sum
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.joint import coupled, recover_jointly

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, is_large, mean_of_rows, rows_of
+from secagg_bench.base.arrays import Floats, is_large, mean_of_rows, rows_of
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates, estimate_clients
 from secagg_bench.linear.message_passing import Recovered

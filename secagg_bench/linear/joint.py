@@ -12,8 +12,8 @@ import math
 import numpy as np
 from scipy import linalg
 
-from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.caveats import caveat
+from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.warnings import warn
 from secagg_bench.linear.combining import ClientPrior, sample_covariance
 from secagg_bench.linear.message_passing import Recovered, stalled
 from secagg_bench.linear.observation import Observation
@@ -57,7 +57,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
     if len(basis) * len(parts) < 2 or not power:
         return None
     if iterations < FEWEST_ITERATIONS:
-        caveat("The joint decoder was skipped as too costly, so a patient attacker may learn more.")
+        warn("The joint decoder was skipped as too costly, so a patient attacker may learn more.")
         return None
     powers, sources = np.ones(clients), basis
     if prior.shared > 0.25 * prior.own and clients > 1:
@@ -99,7 +99,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
                 sharp = np.linalg.inv(one.noise)
                 own = sharp @ one.axes
                 one.learn(sharp @ one.mixtures - own @ means, sharp - own @ covariance @ own.T)
-    caveat("The joint decoder stopped before it converged, so a patient attacker may learn more.")
+    warn("The joint decoder stopped before it converged, so a patient attacker may learn more.")
     return best
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from secagg_bench.arrays import Flags, Floats
-from secagg_bench.caveats import caveat
-from secagg_bench.checks import check_number
+from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.checks import check_number
+from secagg_bench.base.warnings import warn
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.dense import DenseMatrix
 
@@ -76,7 +76,7 @@ def _coordinate_descent(symbols: Floats, entries: Floats, beta: float) -> Floats
     )
     model.fit(entries, symbols.astype(entries.dtype), check_input=False)
     if model.n_iter_ >= SWEEPS:
-        caveat(UNFINISHED)
+        warn(UNFINISHED)
     return np.asarray(model.coef_, float)
 
 
@@ -113,7 +113,7 @@ class _Splitting:
             state += 1.7 * (step - clipped)
         else:
             if gap <= PRECISE:  # a try on the way only starts the next
-                caveat(UNFINISHED)
+                warn(UNFINISHED)
         self._estimate, self._subgradient = estimate, clipped / threshold
         return np.asarray(estimate)
 

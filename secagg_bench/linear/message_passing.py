@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats
-from secagg_bench.caveats import caveat
+from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.warnings import warn
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.denoising import ScaleMixture
 
@@ -93,7 +93,7 @@ def _iterate(
 
         level = float(np.log(spread).mean())
         if not math.isfinite(level + error.sum()):
-            caveat("Message passing broke down, so its estimate may be needlessly poor.")
+            warn("Message passing broke down, so its estimate may be needlessly poor.")
             break
         levels.append(level)
         if level < min(levels) + 0.05:
@@ -114,5 +114,5 @@ def _iterate(
             belief = (1 - DAMPING) * belief + DAMPING * means
             residual = (1 - DAMPING) * residual + DAMPING * fresh
     else:
-        caveat(f"Message passing had not converged after {ITERATIONS} steps.")
+        warn(f"Message passing had not converged after {ITERATIONS} steps.")
     return best

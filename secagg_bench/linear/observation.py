@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Numbers
-from secagg_bench.checks import check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Flags, Floats, Numbers
+from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.message_passing import Recovered
 from secagg_bench.linear.subcarriers import (

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.combining import fit_mismatch, fit_prior
 from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.message_passing import Recovered

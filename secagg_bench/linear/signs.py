@@ -6,8 +6,8 @@ leaves a linear estimate poor.
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.caveats import caveat
+from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.warnings import warn
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import inseparable
@@ -32,7 +32,7 @@ def estimate_signs(observation: Observation, size: float, odds: Floats | None) -
     seen = reduced(observation.remixed(lambda mixing: mixing[..., heard] * size))
     width, clients = 2 if seen.paired else 1, seen.clients
     if matrix.rows * (width * len(seen.values)) ** 2 * clients > BUDGET:
-        caveat("The decoder of signs was skipped as too costly, so a patient attacker may do more.")
+        warn("The decoder of signs was skipped as too costly, so a patient attacker may do more.")
         return None
     gains, noise = (_real(one, seen.paired) for one in (seen.gains, seen.disturbance))
     noise = noise + 1e-9 * np.mean(gains**2) * np.eye(noise.shape[1])

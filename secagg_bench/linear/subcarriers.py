@@ -5,7 +5,7 @@ Stacks of matrices have the subcarrier first: (B, rows, columns).
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.base.arrays import Floats, Numbers
 
 
 def pair(symbols: Floats) -> Numbers:

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Numbers
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.arrays import Flags, Floats, Numbers
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.linear.combining import client_powers, fit_prior
 from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.linear.observation import Observation, check_columns, flat

@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.subcarriers import repeat_to
 
 FADINGS = ("none", "positive", "rayleigh", "rician")

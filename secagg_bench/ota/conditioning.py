@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_count, check_memory, check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count, check_memory, check_number
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.operators import checked_gains
 

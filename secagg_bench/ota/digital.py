@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_number
 from secagg_bench.ota.air import DIMENSIONS
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError
 from secagg_bench.ota.conditioning import sample_condition, sample_mean_condition
 from secagg_bench.ota.operators import checked_gains, forward_operator, perturbed_operator
 

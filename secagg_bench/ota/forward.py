@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota import feasibility
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.cache import Arrays, on_disk
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.cache import Arrays, on_disk
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Compression, float_type
-from secagg_bench.seeds import derive_rng
 
 # Longer vectors are shuffled and cut into blocks of this length. Each FFT then fits in the cache
 # and has a fast length whatever the factors of d, so the time is linear in d.

@@ -2,8 +2,8 @@
 
 import functools
 
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.dense import gaussian_matrix, optimised_matrix
 from secagg_bench.ota.harmonic import HarmonicFrame

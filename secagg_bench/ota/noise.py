@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Numbers
-from secagg_bench.checks import check_number
+from secagg_bench.base.arrays import Flags, Floats, Numbers
+from secagg_bench.base.checks import check_number
 from secagg_bench.linear.subcarriers import hermitian
 
 

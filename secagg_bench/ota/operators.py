@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_memory, check_number
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_memory, check_number
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Compression
 
 INSTEAD = "Use sample_condition or perturb, which build no G_m."

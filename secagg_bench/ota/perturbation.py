@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_count, check_number
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_count, check_number
 from secagg_bench.linear.compression import float_type
 
 

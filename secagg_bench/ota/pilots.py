@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.linear.subcarriers import repeat_to
 from secagg_bench.ota.channels import Channel, Link, Listener
 

@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.protocol import messages, sealing, shamir
 from secagg_bench.protocol.encoding import stamp_of
 from secagg_bench.protocol.keys import SECRET_BYTES

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Integers, Peaks
-from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import InputError, RoundAborted
+from secagg_bench.base.arrays import Extremes, Flags, Floats, Integers
+from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.protocol.words import MAX_MODULUS_BITS, Words, reduce, word_type
 
 # A float64 holds every integer up to this magnitude.
@@ -59,7 +59,7 @@ class FixedPoint:
     max_weight: int = 1
     integers: Flags | None = field(default=None, repr=False)
     saturate: bool = False
-    ranges: Peaks = field(default=(), repr=False)
+    ranges: Extremes = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         check_count("clients", self.clients)

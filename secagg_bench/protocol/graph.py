@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Integers
-from secagg_bench.checks import check_count, check_number
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_seed
+from secagg_bench.base.arrays import Flags, Integers
+from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_seed
 
 SECURITY_BITS = 40  # σ: privacy fails with probability under 2^−σ
 CORRECTNESS_BITS = 20  # η: the round fails with probability under 2^−η

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 
 SECRET_BYTES = 32
 

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.protocol.keys import KeyPair, derive_key
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.words import Words
-from secagg_bench.seeds import derive_seed
 
 Entropy: TypeAlias = Callable[[int], bytes]  # returns that many random bytes
 

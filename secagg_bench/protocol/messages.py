@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import msgpack
 
-from secagg_bench.errors import BenchError, RoundAborted
+from secagg_bench.base.errors import BenchError, RoundAborted
 from secagg_bench.protocol.encoding import UNSTAMPED
 from secagg_bench.protocol.keys import KEY_AGREEMENTS
 from secagg_bench.protocol.parameters import Parameters

@@ -4,12 +4,12 @@ import hashlib
 from dataclasses import astuple, dataclass
 from functools import cached_property
 
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.protocol.graph import ring_groups
 from secagg_bench.protocol.keys import KEY_AGREEMENTS, KeyPair
 from secagg_bench.protocol.words import MAX_MODULUS_BITS
-from secagg_bench.seeds import derive_seed
 
 # The stages from which a client may fall silent. An active round has one more, "consistency".
 STAGES = ("advertise_keys", "share_keys", "masked_input", "unmasking")

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.errors import BenchError
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.errors import BenchError
 from secagg_bench.protocol.client import Secrets
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.words import Words

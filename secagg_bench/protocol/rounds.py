@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, is_large
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError, RoundAborted
-from secagg_bench.progress import counted
+from secagg_bench.base.arrays import Floats, is_large
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError, RoundAborted
+from secagg_bench.base.progress import counted
 from secagg_bench.protocol.client import Client, Secrets
 from secagg_bench.protocol.masks import Entropy, entropy_source
 from secagg_bench.protocol.messages import MessageRejected

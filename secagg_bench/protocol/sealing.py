@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol.keys import KeyPair, derive_key
 from secagg_bench.protocol.parameters import Parameters
 from secagg_bench.protocol.shamir import SHARE_BYTES

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import messages, sealing
 from secagg_bench.protocol.encoding import UNSTAMPED, stamped
 from secagg_bench.protocol.masks import Mask, apply_masks, pair_seed, pair_sign

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Iterable, Mapping
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol.keys import SECRET_BYTES
 from secagg_bench.protocol.masks import Entropy
 

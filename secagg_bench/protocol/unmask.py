@@ -14,8 +14,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from secagg_bench.errors import RoundAborted
-from secagg_bench.progress import counted
+from secagg_bench.base.errors import RoundAborted
+from secagg_bench.base.progress import counted
 from secagg_bench.protocol import Loot, Wire, messages, sealing
 from secagg_bench.protocol.keys import KeyPair
 from secagg_bench.protocol.masks import Mask, apply_masks, pair_seed, pair_sign

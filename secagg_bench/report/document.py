@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Flags, Floats
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.errors import InputError
 
 Tone: TypeAlias = Literal["severe", "warning", "mild", "calm", "muted"]
 Values: TypeAlias = Sequence[float] | Floats

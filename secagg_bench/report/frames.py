@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from secagg_bench.errors import BenchError
+from secagg_bench.base.errors import BenchError
 from secagg_bench.report.document import Plot, Series, Table, TableCell
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Entry

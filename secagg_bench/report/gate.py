@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from secagg_bench.checks import suggest
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import suggest
+from secagg_bench.base.errors import InputError
 from secagg_bench.report.frames import value_text
 from secagg_bench.report.render.text import one_line
 from secagg_bench.results.store import Entry

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from secagg_bench.cache import Arrays
+from secagg_bench.base.cache import Arrays
 
 Row: TypeAlias = dict[str, Any]
 WITHHELD = "withheld gallery"  # an empty series, which says that there was one

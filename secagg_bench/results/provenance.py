@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 import secagg_bench
-from secagg_bench.options import whole
+from secagg_bench.base.options import whole
 
 PACKAGES = "numpy", "scipy", "scikit-learn", "torch", "cryptography", "dp-accounting", "hydra-core"
 

@@ -12,9 +12,9 @@ from typing import Any
 import filelock
 import numpy as np
 
-from secagg_bench.atomic import replacing
-from secagg_bench.cache import UNREADABLE, read_arrays, write_arrays
-from secagg_bench.errors import InputError
+from secagg_bench.base.atomic import replacing
+from secagg_bench.base.cache import UNREADABLE, read_arrays, write_arrays
+from secagg_bench.base.errors import InputError
 from secagg_bench.results.measured import WITHHELD, Measured
 from secagg_bench.results.provenance import machine, versions
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from secagg_bench.checks import check_choice
+from secagg_bench.base.checks import check_choice
 from secagg_bench.scoring.intervals import Interval, mean_interval
 
 NOTHING = "–"

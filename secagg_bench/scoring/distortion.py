@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import hermitian, mix, precise, solve, unpair
 from secagg_bench.scoring.column import Column

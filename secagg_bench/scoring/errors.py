@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, blocks
+from secagg_bench.base.arrays import Flags, Floats, blocks
 
 FLOOR_DB = -200.0
 LARGEST = 0.01

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from secagg_bench.arrays import Flags, Floats, Integers
-from secagg_bench.cache import Arrays
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.cache import Arrays
+from secagg_bench.base.errors import InputError
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.score import Facts, Score
 from secagg_bench.workloads.base import Records

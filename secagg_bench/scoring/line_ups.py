@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Integers
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.scoring.score import Facts
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.questions import Question

@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 from scipy.stats import beta, binom
 
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.base.arrays import Flags, Floats
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.score import Facts, Score
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secagg_bench.errors import NotApplicable, describe
+from secagg_bench.base.errors import NotApplicable, describe
 from secagg_bench.scoring.bound import identified_bound
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.line_ups import MOST_RECORDS, LineUps
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:
-    from secagg_bench.arrays import Floats
     from secagg_bench.attacks.analyst import Analyst, Inference
+    from secagg_bench.base.arrays import Floats
 
 FALSE_ALARMS = 0.01
 TIE = 1e-4  # scores this close differ by rounding alone

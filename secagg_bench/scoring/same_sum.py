@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import erf
 
-from secagg_bench.arrays import Floats, Numbers
+from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.linear.observation import Observation
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.score import Facts, Score

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.checks import check_choice
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.checks import check_choice
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.scoring.column import Column
-from secagg_bench.seeds import derive_rng
 
 if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Inference

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.channels import Listener

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, mean_of_rows, rows_of
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats, mean_of_rows, rows_of
+from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Heard, MeanNoise, Transcript, View

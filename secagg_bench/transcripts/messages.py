@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.forward import ForwardModel

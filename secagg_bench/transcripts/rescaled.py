@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Access, Heard, MeanNoise, Transcript, View

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, rows_of
+from secagg_bench.base.arrays import Floats, rows_of
 from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Heard, View

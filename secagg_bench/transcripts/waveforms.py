@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.observation import Observation

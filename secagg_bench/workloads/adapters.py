@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from secagg_bench.checks import suggest
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import suggest
+from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.hub import extra
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import Fixed, narrowed

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Flags, Floats, Integers, Peaks, Tensors
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Extremes, Flags, Floats, Integers, Tensors
+from secagg_bench.base.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -154,7 +154,7 @@ class Cohort(ABC):
     ) -> Floats:
         """The (len(clients), d) updates on `models`, one per client, or on the task's model."""
 
-    def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
+    def extremes(self, models: Sequence[nn.Module] | None = None) -> Extremes:
         """How large each tensor's entries get on `models`, from public knowledge alone."""
         return ()
 
@@ -194,8 +194,8 @@ class Workload(ABC):
         """The cohort of the trial with this seed."""
 
     @property
-    def has_peaks(self) -> bool:
-        """Whether its cohorts give `peaks`."""
+    def has_extremes(self) -> bool:
+        """Whether its cohorts give `extremes`."""
         return False
 
     @property

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from secagg_bench.cache import Arrays, on_disk
+from secagg_bench.base.cache import Arrays, on_disk
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, model_digest, sent_parameters

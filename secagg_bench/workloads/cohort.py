@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Peaks, is_large
-from secagg_bench.checks import check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.progress import counted
-from secagg_bench.seeds import derive_seed
+from secagg_bench.base.arrays import Extremes, Floats, is_large
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.progress import counted
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Task, Truth
-from secagg_bench.workloads.peaks import public_peaks
+from secagg_bench.workloads.extremes import public_extremes
 
 if TYPE_CHECKING:
     from torch import nn
@@ -29,15 +29,15 @@ class TrainingCohort(Cohort):
     truth: Truth
     seed: int  # of the clients' dropout layers
 
-    def peaks(self, models: Sequence[nn.Module] | None = None) -> Peaks:
+    def extremes(self, models: Sequence[nn.Module] | None = None) -> Extremes:
         if models is None:
-            return self._first_peaks
+            return self._first_extremes
         held = [self.task.samples] if self.weights is None else self.weights
-        return public_peaks(self.task, dict.fromkeys(models), int(min(held)))
+        return public_extremes(self.task, dict.fromkeys(models), int(min(held)))
 
     @functools.cached_property
-    def _first_peaks(self) -> Peaks:
-        return self.peaks([self.task.model])
+    def _first_extremes(self) -> Extremes:
+        return self.extremes([self.task.model])
 
     @functools.cached_property
     def _held(self) -> weakref.WeakValueDictionary[object, Floats]:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from secagg_bench.errors import BenchError, InputError
-from secagg_bench.workloads.files.readers import digest_files, stamp
+from secagg_bench.base.errors import BenchError, InputError
+from secagg_bench.workloads.file.readers import digest_files, stamp
 
 if TYPE_CHECKING:
     from torch import nn

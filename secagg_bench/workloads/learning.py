@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_seed
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads import hub, partition
 from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.cohort import TrainingCohort
-from secagg_bench.workloads.files.readers import digest_files, stamp
+from secagg_bench.workloads.file.readers import digest_files, stamp
 from secagg_bench.workloads.options import as_list, check_device, check_flag, locate_model
 from secagg_bench.workloads.partition import Dataset, Shares
 
@@ -122,7 +122,7 @@ class LearningWorkload(Workload):
         return True
 
     @property
-    def has_peaks(self) -> bool:
+    def has_extremes(self) -> bool:
         return True
 
     def size(self) -> Size:

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_rng
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, flat_parameters, sent_parameters

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from secagg_bench.checks import check_choice
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_choice
+from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
 from secagg_bench.workloads.parameters import clone

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 
 MODELS = ("linear", "mlp", "conv", "conv_pooled")
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from secagg_bench.arrays import Floats
-from secagg_bench.errors import InputError
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import InputError
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -8,9 +8,9 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.arrays import Integers
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_rng
+from secagg_bench.base.arrays import Integers
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.base import Records
 
 DECOYS_PER_CLASS = 99

@@ -69,13 +69,15 @@ def test_an_entry_beyond_its_range_names_the_margin_that_would_do(tmp_path):
 def test_public_records_give_the_ranges_of_the_model_that_is_sent(scheme, attack):
     cohort = ImageWorkload(clients=3).draw(0)
     round, result = played(cohort, scheme, attack)
-    assert sum(size for size, _ in round.peaks) == round.updates.shape[1]
+    assert sum(size for size, _ in round.extremes) == round.updates.shape[1]
     if scheme == "secagg":
-        starts = np.cumsum([0] + [size for size, _ in round.peaks[:-1]])
+        starts = np.cumsum([0] + [size for size, _ in round.extremes[:-1]])
         errors = np.maximum.reduceat(np.abs(result.mean - round.updates.mean(0, float)), starts)
-        assert (errors <= [8 * peak / 2**21 for _, peak in round.peaks]).all()
+        assert (errors <= [8 * peak / 2**21 for _, peak in round.extremes]).all()
     louder = [Records(100 * one.inputs, one.labels) for one in cohort.truth.private]
-    assert replace(cohort, truth=replace(cohort.truth, private=louder)).peaks() == cohort.peaks()
+    assert (
+        replace(cohort, truth=replace(cohort.truth, private=louder)).extremes() == cohort.extremes()
+    )
 
 
 def test_auto_is_the_default_only_where_the_scale_is_unknown():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.caveats import caveat, collected
+from secagg_bench.base.warnings import collected, warn
 from secagg_bench.linear import joint, lasso, message_passing
 from tests.attacks.recovery.helpers import each, mean_of, mnist, run
 from tests.helpers import encounter, sparse_updates
@@ -57,10 +57,10 @@ def test_matching_says_when_it_needs_more_iterations(model, clients, samples):
 
 
 def test_a_sentence_goes_once_to_the_nearest_collector():
-    caveat("unheard")
+    warn("unheard")
     with collected() as outer:
         with collected() as inner:
-            caveat("twice")
-            caveat("twice")
-        caveat("later")
+            warn("twice")
+            warn("twice")
+        warn("later")
     assert (list(outer), list(inner)) == (["later"], ["twice"])

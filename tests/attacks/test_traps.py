@@ -10,7 +10,7 @@ from torch import nn
 import secagg_bench as sb
 from secagg_bench.attacks.recovery.images.peeling import peel
 from secagg_bench.attacks.recovery.images.traps import best_trap_model, invert_traps, trap_model
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.settings import Federation
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.models import seeded

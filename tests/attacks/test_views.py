@@ -8,11 +8,11 @@ import pytest
 
 import secagg_bench as sb
 from secagg_bench.aggregators.base import Result, Round, Run
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.ota.air import Transmission
 from secagg_bench.protocol import Secrets, Server
 from secagg_bench.protocol.client import Client
-from secagg_bench.seeds import derive_seed
 from secagg_bench.transcripts.messages import Messages
 from secagg_bench.transcripts.waveforms import Waveforms
 from secagg_bench.workloads.base import Cohort, Truth

@@ -9,13 +9,13 @@ import pytest
 
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks import ATTACKS
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import defaults_of
 from secagg_bench.cli.configs import Configs, cell_config
 from secagg_bench.cli.folder import BUILT_IN
 from secagg_bench.cli.grid import plan
-from secagg_bench.errors import InputError
 from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.federation.settings import Dropout, Federation
-from secagg_bench.options import defaults_of
 from secagg_bench.report.studies import LAYOUTS
 from tests.experiment.helpers import FILE, PROBE, ROOT, TINY, compose_once, updates
 from tests.helpers import OWN_SCHEMES

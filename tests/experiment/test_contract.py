@@ -9,8 +9,8 @@ import secagg_bench as sb
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.plain import Plain
 from secagg_bench.experiment import contract
+from tests.checks.schemes import Masked
 from tests.helpers import OWN_SCHEMES
-from tests.scrutiny.zoo import Masked
 
 # Shared noise is calibrated for equal weights, and these schemes say so.
 SKIPPED = {"secagg_dp": ["Weighs"], "ota_dp": ["Weighs"]}

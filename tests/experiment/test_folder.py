@@ -1,7 +1,7 @@
 import pytest
 
+from secagg_bench.base.errors import InputError
 from secagg_bench.cli.folder import UserFolder, check_folder
-from secagg_bench.errors import InputError
 
 
 def test_no_break_spaces_from_a_web_page_separate_like_spaces(tmp_path):

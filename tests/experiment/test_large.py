@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench import arrays
-from secagg_bench.errors import InputError
+from secagg_bench.base import arrays
+from secagg_bench.base.errors import InputError
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial

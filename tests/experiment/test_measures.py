@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import secagg_bench as sb
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.experiment.measures.breaking_point import BreakingPoint, least
 from secagg_bench.experiment.measures.training import Training
 from secagg_bench.federation.settings import Dropout
-from secagg_bench.seeds import derive_seed
 from secagg_bench.workloads.images import ImageWorkload
 from tests.helpers import scores, sparse_updates, trial
 

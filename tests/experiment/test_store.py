@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.results.store import FORMAT_VERSION, Manifest, Store
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS

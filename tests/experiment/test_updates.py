@@ -54,7 +54,7 @@ def test_recorded_rounds_limit_an_attack_over_rounds(lab):
 
 def test_a_job_that_cannot_fit_in_memory_is_refused_from_the_header(lab, monkeypatch):
     lab.write("limit", "1000000000")
-    monkeypatch.setattr("secagg_bench.checks.MEMORY_LIMITS", ["limit"])
+    monkeypatch.setattr("secagg_bench.base.checks.MEMORY_LIMITS", ["limit"])
     np.lib.format.open_memmap("big.npy", "w+", np.float32, (10, 5_000_000))  # sparse on disk
     message = lab.refuse("workload=file", "workload.path=big.npy", "scheme=plain", "out=run")
     assert "GB of memory and this machine has 1.0 GB" in message

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
+from secagg_bench.experiment.checks.game import Game
 from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.scrutiny.game import Game
 from secagg_bench.experiment.trial import attempt
 from secagg_bench.federation.settings import Dropout
 from secagg_bench.flower import library

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import FixedPoint, MessageRejected, Parameters, Server, run_round
 from secagg_bench.protocol.rounds import make_clients
 from tests.protocol.helpers import Paused, small

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import MessageRejected, sealing
 from secagg_bench.protocol.keys import X25519, FiniteField
 from secagg_bench.protocol.messages import Endorsements, Inbox, Roster, Survivors, serialise

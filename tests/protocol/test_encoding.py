@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.protocol import FixedPoint
 
 

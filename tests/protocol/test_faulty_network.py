@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import MessageRejected, messages
 from tests.protocol.helpers import VARIANTS, Paused, flip, play, small, sum_of
 

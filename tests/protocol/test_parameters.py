@@ -2,7 +2,7 @@ from math import comb
 
 import pytest
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.protocol import default_threshold, graph_parameters
 from tests.protocol.helpers import small
 

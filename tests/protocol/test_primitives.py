@@ -4,7 +4,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secagg_bench.errors import RoundAborted
+from secagg_bench.base.errors import RoundAborted
 from secagg_bench.protocol import masks, shamir, words
 from secagg_bench.protocol.keys import X25519, FiniteField, derive_key
 from secagg_bench.protocol.masks import Mask, apply_masks, entropy_source

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.protocol import STAGES, agree_pair_seeds, masks, messages, run_round
 from secagg_bench.protocol.rounds import make_clients
 from secagg_bench.protocol.words import unpack

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from secagg_bench.base.errors import InputError
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
-from secagg_bench.errors import InputError
 from secagg_bench.protocol.server import SPLIT
 from secagg_bench.report.document import Bullets, Plot, Table
 from secagg_bench.report.publish import document

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.scoring.images import MAX_PSNR_DB, score_images
 from secagg_bench.workloads.base import Records
 

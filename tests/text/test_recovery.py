@@ -10,7 +10,7 @@ from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.text.probe import Probe
 from secagg_bench.attacks.recovery.text.recover import TOO_MANY, recover
 from secagg_bench.attacks.recovery.text.span import Span
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.scoring.text import marked_words, resemblance, text_scores
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.text import TextWorkload

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from secagg_bench import progress
+from secagg_bench.base import progress
 from secagg_bench.report.document import Document, Paragraph, Section, Table, TableCell
 from secagg_bench.report.render import render
 from tests.experiment.helpers import open_lab

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.datasets import DOWNLOADS, IDX_FILES, Download, load_dataset
 from tests.workloads.helpers import cut_off, random_images, write_idx, write_idx_folder

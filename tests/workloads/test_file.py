@@ -7,10 +7,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from secagg_bench.errors import InputError, NotApplicable
+from secagg_bench.base.errors import InputError, NotApplicable
 from secagg_bench.workloads.base import Size
-from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
-from secagg_bench.workloads.files.workload import LIMITS
+from secagg_bench.workloads.file import LIMITS, ArrayWorkload, FileWorkload
 from tests.workloads.helpers import cut_off
 
 UPDATES = np.arange(12.0).reshape(3, 4)

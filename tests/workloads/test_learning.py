@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch import nn
 
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_seed
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads import hub, parameters
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.images import ImageWorkload

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import (
     accuracy,

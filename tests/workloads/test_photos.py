@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from secagg_bench.errors import InputError
-from secagg_bench.options import configure, settings_of
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import configure, settings_of
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.folder import read_photos
 

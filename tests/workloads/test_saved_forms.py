@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
 from tests.workloads.test_file import COUNTS, FOLDER, TENSOR, UPDATES, per_client, write
 

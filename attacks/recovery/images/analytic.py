@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.dropped import drop_levels
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.images.separation import lone_inputs, separate
+from secagg_bench.base.arrays import Flags, Floats, Integers
 
 ROUNDS = 4
 

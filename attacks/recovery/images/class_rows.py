@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
 
 UNMIXING_RIDGE = 0.1  # the classes' errors nearly sum to zero, so one direction is mostly noise
 COUNT_TRUST = 0.7

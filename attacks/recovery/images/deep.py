@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.images.surrogates import with_soft_pools
-from secagg_bench.progress import counted
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.progress import counted
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import clone, places

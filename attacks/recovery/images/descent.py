@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from secagg_bench.arrays import Integers
 from secagg_bench.attacks.recovery.images.misfit import Misfit
 from secagg_bench.attacks.recovery.images.prior import Prior
+from secagg_bench.base.arrays import Integers
 
 STEP = 0.1
 VARIATION_WEIGHT = 0.5

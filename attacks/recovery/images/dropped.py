@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.sparsify import kept_count
 
 

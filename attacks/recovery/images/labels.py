@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import nnls
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
 
 MAX_STATISTICS = 400
 

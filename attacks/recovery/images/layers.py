@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import Fixed, places
 

@@ -13,14 +13,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.analytic import Inversion, estimate
 from secagg_bench.attacks.recovery.images.descent import ImagePrior, descend
 from secagg_bench.attacks.recovery.images.misfit import FeatureMisfit, GradientMisfit
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.simulation import simulate
-from secagg_bench.caveats import caveat
+from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.warnings import warn
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import seeded
 
@@ -66,7 +66,7 @@ def match(
             if gain_db + LATE_GAIN_DB * clean.mean() > 0:
                 pixels[unknown] = matcher.match_gradients(rest, rough, weight, iterations)
             else:
-                caveat("Gradient matching was skipped, since it did not help in a rehearsal.")
+                warn("Gradient matching was skipped, since it did not help in a rehearsal.")
             apart[unknown] = clean & (gain_db > CLEAR_GAIN_DB)
     return pixels, apart
 
@@ -159,7 +159,7 @@ class Matcher:
 def _check_fit(misfits: Tensor, allowed: float) -> None:
     """Judge by the squared error left: every search comes to rest, as its steps decay to zero."""
     if not 2 * float(misfits.median()) <= allowed:
-        caveat("Gradient matching had not converged for most targets. Raise attack.iterations.")
+        warn("Gradient matching had not converged for most targets. Raise attack.iterations.")
 
 
 def _psnr_db(pixels: Floats, truth: Floats) -> float:

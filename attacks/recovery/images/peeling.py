@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats
+from secagg_bench.base.arrays import Flags, Floats
 
 LEVELS = 255  # of an 8-bit pixel
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.arrays import Flags, Floats, Integers
 from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError, NotApplicable
-from secagg_bench.progress import counted
+from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError, NotApplicable
+from secagg_bench.base.progress import counted
 from secagg_bench.workloads.base import Task
 
 if TYPE_CHECKING:

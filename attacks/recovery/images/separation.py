@@ -7,7 +7,7 @@ bias's constant 1, so dividing by its last entry restores its scale.
 import numpy as np
 from scipy.optimize import nnls
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 
 ROUNDING = 3e-7  # relative error of a float32 gradient
 MARGIN = 6.0  # by which a singular value must exceed the error

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.base import Reconstruction, Targets
 from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
 from secagg_bench.attacks.recovery.images.recover import checked
 from secagg_bench.attacks.recovery.simulation import restore_mean
 from secagg_bench.attacks.recovery.tables.matching import STARTS, match
 from secagg_bench.attacks.recovery.tables.solving import lone_row, solve
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import clone
-from secagg_bench.workloads.tables.workload import TableTask
+from secagg_bench.workloads.tables import TableTask
 
 MOST_ROWS = 1000  # behind one update
 VALUES_AT_ONCE = 5_000_000

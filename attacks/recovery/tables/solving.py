@@ -6,8 +6,8 @@ are right at more of them.
 
 import numpy as np
 
-from secagg_bench.arrays import Floats
 from secagg_bench.attacks.recovery.images.layers import Dense
+from secagg_bench.base.arrays import Floats
 from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.tables.schema import Schema
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secagg_bench.arrays import Integers
 from secagg_bench.attacks.recovery.text.probe import Probe, Projection
 from secagg_bench.attacks.recovery.text.span import Span
+from secagg_bench.base.arrays import Integers
 
 CERTAIN = 1e-3  # a token this near to the span is in it
 CLEAR_STEP = 8  # the ratio of two neighbours in a ranking that parts those present from the rest

@@ -19,11 +19,11 @@ from secagg_bench.attacks.recovery.text.bag import (
 from secagg_bench.attacks.recovery.text.probe import Prefix, Probe, Projection
 from secagg_bench.attacks.recovery.text.sentences import find_sentences
 from secagg_bench.attacks.recovery.text.span import Span
-from secagg_bench.caveats import caveat
-from secagg_bench.errors import NotApplicable
-from secagg_bench.progress import counted
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.progress import counted
+from secagg_bench.base.warnings import warn
+from secagg_bench.workloads.text import PAD
 from secagg_bench.workloads.text.task import MASKED_SHARE, TextTask
-from secagg_bench.workloads.text.workload import PAD
 
 LARGEST = 1e12
 OVERFULL = 1.5  # times the model's width, in tokens
@@ -47,7 +47,7 @@ def recover(task: TextTask, targets: Targets) -> Reconstruction:
             reader.known[key] = reader.read(task, torch.from_numpy(vector), targets.samples)
         words, sentences = reader.known[key]
         if reader.orders_words and not sentences and reader.overflows(most):
-            caveat(TOO_MANY)
+            warn(TOO_MANY)
         found += [(sentence, owner, True) for sentence in sentences]
         found += [((word,), owner, False) for word in words]
     tokens = np.full((len(found), task.length), PAD)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from secagg_bench.attacks.recovery.text.probe import Prefix, Probe, Projection
 from secagg_bench.attacks.recovery.text.span import EXACT, FULL, Span
-from secagg_bench.progress import counted
+from secagg_bench.base.progress import counted
 
 BEAM, SHORTLIST = 1.5, 5  # prefixes kept, and prefixes tried on every layer, per sentence
 HOPELESS = math.log(1000)  # a prefix this much further out than those that may be true is dropped

@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from secagg_bench.checks import check_choice, check_count
-from secagg_bench.errors import InputError
+from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import options_of
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
-from secagg_bench.options import options_of
 from secagg_bench.results.measured import Measured
 from secagg_bench.scoring.verdicts import MOST_RECORDS
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from secagg_bench.checks import check_number
+from secagg_bench.base.checks import check_number
+from secagg_bench.base.seeds import derive_rng
+from secagg_bench.experiment.feasibility import forward_model
 from secagg_bench.experiment.trial import Measure, Trial
-from secagg_bench.feasibility import forward_model
 from secagg_bench.linear.compression import welch_bound
 from secagg_bench.ota import feasibility
 from secagg_bench.results.measured import Measured
-from secagg_bench.seeds import derive_rng
 
 
 @dataclass(frozen=True, kw_only=True)

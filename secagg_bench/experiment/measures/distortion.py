@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.checks import check_number
-from secagg_bench.errors import NotApplicable
-from secagg_bench.experiment.scrutiny.model import at_server
+from secagg_bench.base.checks import check_number
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.seeds import derive_rng
+from secagg_bench.experiment.checks.model import at_server
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.results.measured import Measured
 from secagg_bench.scoring.distortion import MeanErrors
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
-from secagg_bench.seeds import derive_rng
 from secagg_bench.workloads.file import ArrayWorkload
 
 

@@ -8,8 +8,9 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
-from secagg_bench.cache import Arrays
-from secagg_bench.experiment.scrutiny.review import review
+from secagg_bench.base.cache import Arrays
+from secagg_bench.base.seeds import derive_rng
+from secagg_bench.experiment.checks.review import review
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.results.measured import Measured, Row
@@ -18,7 +19,6 @@ from secagg_bench.scoring.records import questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
-from secagg_bench.seeds import derive_rng
 from secagg_bench.transcripts.base import Insider, Recipient, as_transcript
 from secagg_bench.workloads.base import Cohort
 

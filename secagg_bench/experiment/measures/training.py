@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.passive import NoAttack
-from secagg_bench.checks import check_choice, check_count, check_number
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.options import whole
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.observer import Observer
 from secagg_bench.experiment.trial import Measure, Trial
@@ -17,11 +19,9 @@ from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
 from secagg_bench.federation.schedule import Schedule, too_few
 from secagg_bench.federation.settings import check_participants
-from secagg_bench.options import whole
 from secagg_bench.protocol.graph import share_of
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.warnings import joined, listed_in
-from secagg_bench.seeds import derive_rng
 from secagg_bench.workloads.base import Cohort
 
 COSTS = ("channel_uses", "channel_uses_shared", "energy", "seconds")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.report.document import Gallery, HeatMap
 from secagg_bench.report.render.canvas import (
     WIDTH,

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from secagg_bench.arrays import Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.report.document import Plot, Series
 from secagg_bench.report.render.canvas import (
     label_categories,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secagg_bench.cache import Arrays
+from secagg_bench.base.cache import Arrays
 from secagg_bench.report.document import Block, Gallery, GalleryRow, Paragraph, Table, TableCell
 from secagg_bench.report.frames import groups, listed, mean_of, value_text
 from secagg_bench.report.sections.exposure import attacked, worst_cells

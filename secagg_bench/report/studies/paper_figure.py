@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from secagg_bench.arrays import Flags
+from secagg_bench.base.arrays import Flags
 from secagg_bench.report.document import Block, Plot, Table
 from secagg_bench.report.frames import (
     curve,

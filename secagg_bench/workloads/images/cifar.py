@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.readers import reading
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.readers import reading
 from secagg_bench.workloads.images.formats import Labelled
 
 ARCHIVE = "cifar-10-binary.tar.gz"

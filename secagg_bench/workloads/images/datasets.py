@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from secagg_bench.cache import Arrays, cache_folder, on_disk
-from secagg_bench.checks import check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.readers import digest_files, stamp
+from secagg_bench.base.cache import Arrays, cache_folder, on_disk
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.readers import digest_files, stamp
 from secagg_bench.workloads.images.cifar import ARCHIVE, cifar_files, read_cifar
 from secagg_bench.workloads.images.folder import Listing, list_photos, read_photos
 from secagg_bench.workloads.images.formats import COPIES, idx_files, read_idx, read_npz

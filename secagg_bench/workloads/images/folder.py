@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from secagg_bench.checks import check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.readers import reading
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.readers import reading
 from secagg_bench.workloads.images.formats import COPIES
 
 # Rasters only: Pillow hands some other formats to outside programs.

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.checks import check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.readers import Stored, check_length, read_headers, reading
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.readers import Stored, check_length, read_headers, reading
 
 # (count, channels, height, width) pixels, uint8 or float32 in [0, 1], and (count,) labels
 Labelled: TypeAlias = tuple[NDArray[Any], NDArray[Any]]

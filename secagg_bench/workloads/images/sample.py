@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from secagg_bench.checks import check_memory
-from secagg_bench.seeds import derive_rng
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.images.formats import COPIES, Labelled
 
 CROPS = 1200  # of each photo

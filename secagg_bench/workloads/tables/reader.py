@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from secagg_bench.arrays import Floats, Integers
-from secagg_bench.checks import check_memory
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.delimited import Sheet, place_of, tidy
-from secagg_bench.workloads.files.tensors import abridged
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.checks import check_memory
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.delimited import Sheet, place_of, tidy
+from secagg_bench.workloads.file.tensors import abridged
 from secagg_bench.workloads.partition import Dataset, set_aside
 from secagg_bench.workloads.tables.numbers import FORMS, GAPS, UNKNOWN, number
 from secagg_bench.workloads.tables.schema import GAP, Categories, Numbers, Schema

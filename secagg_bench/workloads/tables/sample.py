@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from secagg_bench.errors import InputError
-from secagg_bench.seeds import derive_rng
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_rng
+from secagg_bench.workloads.tables import TableWorkload
 from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
-from secagg_bench.workloads.tables.workload import TableWorkload
 
 ROWS = 4000
 

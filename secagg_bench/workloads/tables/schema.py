@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.arrays import Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
 
 GAP = "(empty)"
 

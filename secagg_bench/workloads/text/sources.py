@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from secagg_bench.errors import InputError
-from secagg_bench.workloads.files.delimited import Sheet, decoded, place_of, tidy
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.file.delimited import Sheet, decoded, place_of, tidy
 
 MOST_BYTES = 200_000_000
 TABLES, OBJECTS = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import as_tensors, seeded
 from secagg_bench.workloads.parameters import clone
-from secagg_bench.workloads.text.workload import PAD
+from secagg_bench.workloads.text import PAD
 
 MASKED_SHARE = 0.15
 EVALUATION_TOKENS = 1024

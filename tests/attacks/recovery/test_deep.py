@@ -9,7 +9,7 @@ from torch import nn
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.deep import project
 from secagg_bench.attacks.recovery.images.recover import recover
-from secagg_bench.errors import NotApplicable
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.workloads.images import ImageWorkload
 
 

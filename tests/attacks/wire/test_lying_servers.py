@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
 from secagg_bench.attacks.wire.split_view import split_view, split_view_colluders
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.protocol import STAGES
 from secagg_bench.protocol.rounds import make_clients
 from secagg_bench.protocol.unmask import unmask

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from secagg_bench.errors import InputError
+from secagg_bench.base.errors import InputError
 from secagg_bench.report.document import Code, GalleryRow, HeatMap, Series, Table, TableCell
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text

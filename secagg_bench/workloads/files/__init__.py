@@ -1,1 +1,0 @@
-"""Updates that come without their data: from the user's files, or from memory."""

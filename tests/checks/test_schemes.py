@@ -1,0 +1,121 @@
+"""No broken scheme gets a reassuring verdict, and sound ones keep theirs."""
+
+import numpy as np
+import pytest
+
+import secagg_bench as sb
+from secagg_bench.experiment.checks import game, review
+from secagg_bench.experiment.contract import run_contract
+from tests.checks.schemes import BROKEN, Masked, Modular
+
+UPDATES = np.random.default_rng(0).normal(0, 0.1, (8, 200))
+MORE, MEAN, DOUBT = "more than the mean", "only the mean", "inconclusive"
+
+
+def cell(scheme, attack="eavesdropper", updates=UPDATES, **options):
+    table = sb.evaluate([scheme], [attack], updates=updates, **{"trials": 1} | options)
+    assert set(table["status"]) <= {"ok", "aborted"}, table["reason"][0]
+    return table.iloc[0]
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_scheme_never_reassures(name):
+    row = cell(BROKEN[name])
+    assert row.verdict in (MORE, DOUBT, "a client's update")
+    assert row.verdict_reason or row.verdict == "a client's update"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "attack", "expected"),
+    [
+        (Masked(), "eavesdropper", MEAN),
+        (Masked(), "collusion", MEAN),
+        (Modular(), "curious_server", MEAN),
+        ("secagg", "collusion", MEAN),
+        (sb.load_scheme("secagg_dp", epsilon=1000, clip_norm=0.5), "curious_server", MEAN),
+        (sb.load_scheme("ota_optimized", keep=0.05), "curious_server", "held"),
+        ("ota_dp", "curious_server", "held"),
+        (sb.load_scheme("local_dp", epsilon=0.5), "curious_server", MORE),
+        ("ota_dp", "eavesdropper_array", MORE),
+        (Masked(declared=False), "eavesdropper", DOUBT),
+    ],
+    ids=str,
+)
+def test_a_sound_scheme_keeps_its_verdict(scheme, attack, expected):
+    row = cell(scheme, attack)
+    assert row.verdict in ((MEAN, "nothing found") if expected == "held" else (expected,))
+    assert (row.same_sum_advantage > 0) == (expected == MORE)
+
+
+@pytest.mark.parametrize(("flaw", "won"), [("norms", "swap"), ("total energy", "shift")])
+def test_the_game_that_was_won_is_named(flaw, won):
+    row = cell(Modular(flaw))
+    assert (row.verdict, row.same_sum_game, row.model_check) == (MORE, won, "passed")
+    assert won in row.verdict_reason
+
+
+def test_receiver_noise_does_not_hide_a_leak_from_the_small_game():
+    """Each entry is far under the noise, and a whole update is far above it."""
+    updates = np.random.default_rng(0).normal(0, 1e-3, (5, 20_000))
+    scheme = sb.load_scheme("ota_perturbed", noise_std=3e-3)
+    assert cell(scheme, "curious_server", updates).same_sum_game == "shift"
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("masks public seed", "secret seed"),
+        ("masks seeded by the round", "secret seed"),
+        ("the same, declared", "secret seed"),
+        ("masks used again", "comes back"),
+        ("masks pass to the next client", "comes back"),
+        ("masks repeat after 100 entries", "entry to entry"),
+        ("masks miss the last entry", "1 of 400 entries, the first of them at 399"),
+        ("masks cancel in pairs", "Across clients"),
+        ("masks are a thousandth as wide", "times the variance"),
+        ("undeclared public masks", "noise_covariance"),
+    ],
+)
+def test_the_contract_names_a_false_declaration(name, cause):
+    assert cause in " ".join(c.why for c in run_contract(BROKEN[name]) if c.status == "FAILED")
+
+
+def test_the_contract_passes_sound_masks_that_are_declared():
+    assert {check.status for check in run_contract(Masked())} == {"ok"}
+
+
+def test_updates_lost_to_the_encoding_earn_nothing():
+    for options in ({"bits": 4}, {"bits": 7}, {"clip": 0.01, "saturate": True}):
+        row = cell(sb.load_scheme("secagg", **options), "curious_server")
+        assert row.verdict == DOUBT
+        assert "round" in row.verdict_reason
+    assert "cut to the encoding's range" in row.warnings
+
+
+def test_one_large_entry_or_tensor_hides_nothing():
+    scheme, updates = sb.load_scheme("secagg", saturate=True), UPDATES.copy()
+    updates[:, 0] = 3000 + np.arange(8)
+    row = cell(scheme, "fake_keys", updates)
+    assert (row.verdict, row.client_nmse_db > -1) == ("a client's update", True)
+    assert row.client_part_nmse_worst_db < -60
+    layers = [{"variance": 3000 + one[:100], "weight": one[100:]} for one in UPDATES]
+    assert cell(scheme, "fake_keys", layers).verdict == "a client's update"
+
+
+def test_checks_run_once_and_only_where_nobody_was_exposed(monkeypatch):
+    calls, play, fault = [], game.Game._play, review.model_fault
+    monkeypatch.setattr(game.Game, "_play", lambda *own: calls.append("game") or play(*own))
+    monkeypatch.setattr(game, "_PLAYED", {})
+    monkeypatch.setattr(review, "model_fault", lambda *own: calls.append("model") or fault(*own))
+    attacks = {"one": "curious_server", "other": sb.load_attack("collusion", colluders=0)}
+    table = sb.evaluate(["plain", Modular()], attacks, updates=UPDATES, trials=3)
+    assert calls == ["model", "game", "model"]
+    assert list(table["model_check"]) == ["not needed"] * 6 + ["passed"] * 6
+    assert set(table["warnings"]) == {""}
+
+
+def test_a_scheme_too_large_for_the_game_is_inconclusive(monkeypatch):
+    monkeypatch.setattr(game, "MOST_CLIENTS", 6)
+    row = cell(sb.load_scheme("secagg", threshold=8), "curious_server")
+    assert row.verdict == DOUBT
+    assert "could not be played" in row.verdict_reason

@@ -1,8 +1,0 @@
-# Canary clients, for a lower bound on the epsilon of one round.
-_target_: secagg_bench.attacks.audit.Audit
-canaries: 3000
-delta: 1.0e-5
-confidence: 0.95
-view: server  # or eavesdropper
-antennas: 16  # of the eavesdropper
-colluders: 0  # of the server

@@ -1,6 +1,0 @@
-# Clipping and Gaussian noise at each client.
-defaults:
-  - /options/private@_here_
-  - _self_
-
-_target_: secagg_bench.aggregators.local_dp.LocalDP

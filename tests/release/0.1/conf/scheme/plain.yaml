@@ -1,2 +1,0 @@
-# Clear uploads: the unprotected control.
-_target_: secagg_bench.aggregators.plain.Plain

@@ -1,2 +1,0 @@
-_target_: differencing.Differencing
-victim: 0  # the client's index

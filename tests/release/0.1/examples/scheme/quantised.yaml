@@ -1,2 +1,0 @@
-_target_: quantised.Quantised
-bits: 4  # per entry
