@@ -16,18 +16,9 @@ out: null  # the run's folder; null names one under runs/ after the command
 device: cpu  # or cuda, for training and gradient matching
 threads: 1  # per cell; results can differ in their last digits with another number
 
-dropout:
-  rate: 0.0  # the probability that a client falls silent in a round
-  stage: masked_input  # from advertise_keys, share_keys, masked_input or unmasking on
-
-federation:
-  learning_rate: 0.0  # of the server's step between an attack's rounds; 0 repeats the same updates
-  group_size: 1  # clients take part in fixed groups of this size, against disaggregation
-  inspect_model: false  # clients refuse a model with other layers than agreed: stops imprint, not trap_weights
-  enforce_turns: false  # clients refuse turns beyond a private scheme's rounds; always so in training
-  encrypted_uplink: false  # outsiders read nothing of digital links; analogue sums cannot have it
-  encrypted_downlink: false  # outsiders do not hear the models that training broadcasts
-  snr_db: 20.0  # of digital links, to turn bits into channel uses
+# The classes declare these options: secagg-bench list dropout federation
+dropout: {}
+federation: {}
 
 # An experiment fills this in.
 study:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.base.options import configure, defaults_of, option_paths, settings_of
+from secagg_bench.base.options import configure, defaults_of, help_of, settings_of
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def test_defaults_are_the_owners_own():
     defaults = defaults_of(Outer)
     assert (defaults["path"], defaults["inner"]) == ("???", {"kind": "round", "size": 1})
     assert settings_of(Outer(path="???")) == defaults
-    assert option_paths(Outer)[-3:] == ["inner", "inner.kind", "inner.size"]
+    assert list(help_of(Outer))[-3:] == ["inner", "inner.kind", "inner.size"]
 
 
 def test_an_eavesdropper_keeps_her_fading_when_one_option_of_her_channel_is_set():

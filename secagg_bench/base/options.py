@@ -87,14 +87,17 @@ def _options_of(factory: Any) -> dict[str, inspect.Parameter]:
     }
 
 
-def option_paths(factory: Callable[..., object]) -> list[str]:
-    """The dotted name of every option, such as `channel.fading`."""
-    paths = []
+def help_of(factory: Callable[..., object]) -> dict[str, str]:
+    """The help of every option, by its dotted name, such as `channel.fading`."""
+    declared = {one.metadata.get("option", one.name): one.metadata for one in _fields(factory)}
+    helps = {}
     for name, one in options_of(factory).items():
-        paths.append(name)
+        helps[name] = declared.get(name, {}).get("help", "")
+        if choices := declared.get(name, {}).get("choices"):
+            helps[name] += f" One of: {', '.join(choices)}."
         if _is_group(one.annotation):
-            paths += [f"{name}.{inner}" for inner in option_paths(one.annotation)]
-    return paths
+            helps |= {f"{name}.{key}": text for key, text in help_of(one.annotation).items()}
+    return helps
 
 
 def labels_of(kind: type) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -42,6 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        add_help=False,
+    )
+    parser.add_argument(
+        "--help", "-h", action="store_true", help="this; after scheme=NAME or the like, its options"
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="your own configs")
@@ -49,6 +54,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=__version__)
     options = parser.parse_intermixed_args(argv)
+    if options.help:
+        chosen = re.findall(r"(?m)^(?:scheme|attack|workload|measure)=(.+)", "\n".join(argv))
+        if not chosen:
+            parser.print_help()
+            return 0
+        options.words = ["list", *",".join(chosen).split(",")]
     if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding may lack ε, or a name's letters
         sys.stdout.reconfigure(errors="replace")
     try:

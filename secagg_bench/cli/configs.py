@@ -18,17 +18,17 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from hydra.version import setbase
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from secagg_bench.base.checks import check_choice, suggest
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import defaults_of, whole
 from secagg_bench.cli.folder import UserFolder, check_folder
-from secagg_bench.experiment.cell import GROUPS, locate
+from secagg_bench.experiment.cell import GROUPS, SETTINGS, locate
 
 # What a cell's results depend on, and what only steers the run.
-CELL_KEYS = (*GROUPS, "dropout", "federation", "device", "seed", "trials")
+CELL_KEYS = (*GROUPS, *SETTINGS, "device", "seed", "trials")
 RUN_KEYS = ("experiment", "study", "out", "threads")
 # The extra that brings each of Hydra's launchers.
 EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm"}
@@ -127,24 +127,32 @@ def cell_config(
         config = OmegaConf.create(chosen | {"study": None})
         for key, value in options.items():
             OmegaConf.update(config, key, value, force_add=True)
-        plain = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        plain = OmegaConf.to_container(with_defaults(config), resolve=True, throw_on_missing=True)
     cell: dict[str, Any] = {key: cast(dict[str, Any], plain).get(key) for key in CELL_KEYS}
-    for key in (*GROUPS, "dropout", "federation"):
-        if not isinstance(cell[key], dict):
-            raise InputError(f"{key} is a group of options. Set {key}.OPTION=VALUE.")
     for group in GROUPS:
-        _fill(cell[group], defaults_of(locate(group, cell[group])))
         cell[group]["name"] = str(cell[group].get("name") or names[group])
     return cell | {key: whole(cell[key]) for key in ("seed", "trials")}
 
 
-def _fill(options: dict[str, Any], defaults: Mapping[str, Any]) -> None:
-    """A plug-in's config need not list every option, but the record of the run should."""
+def with_defaults(config: DictConfig) -> DictConfig:
+    """Add the options that only the classes declare, for interpolations and the run's record."""
+    with open_dict(config):
+        for key in (*GROUPS, *SETTINGS):
+            if not isinstance(options := config.get(key), DictConfig):
+                raise InputError(f"{key} is a group of options. Set {key}.OPTION=VALUE.")
+            kind = SETTINGS.get(key) or locate(key, cast(Mapping[str, Any], options))
+            _fill(options, defaults_of(kind))
+    return config
+
+
+def _fill(options: DictConfig, defaults: Mapping[str, Any]) -> None:
+    given = set(options.keys())
     for key, default in defaults.items():
-        if isinstance(default, dict) and isinstance(options.setdefault(key, {}), dict):
-            _fill(options[key], default)
-        elif isinstance(default, bool | int | float | str | None) and default != "???":
-            options.setdefault(key, default)
+        if isinstance(default, dict):
+            if isinstance(options.setdefault(key, {}), DictConfig | dict):
+                _fill(options[key], default)
+        elif key not in given and isinstance(default, bool | int | float | str | None):
+            options[key] = default
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """From the command line to a list of checked cells, before any of them runs."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,16 +13,17 @@ from omegaconf import DictConfig, ListConfig
 
 from secagg_bench.base.checks import check_choice, check_count, suggest
 from secagg_bench.base.errors import BenchError, InputError, describe
-from secagg_bench.base.options import defaults_of, option_paths, whole
+from secagg_bench.base.options import defaults_of, help_of, whole
 from secagg_bench.cli.configs import (
     CELL_KEYS,
     RUN_KEYS,
     Configs,
     cell_config,
     plain_errors,
+    with_defaults,
 )
 from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
-from secagg_bench.experiment.cell import GROUPS, Cell, build, locate
+from secagg_bench.experiment.cell import GROUPS, SETTINGS, Cell, build, locate
 from secagg_bench.experiment.keys import inputs_digest
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry
@@ -56,8 +58,8 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     steering = {key: given.pop(key) for key in list(given) if _steers(key)}
     added = {argument[1:].partition("=")[0] for argument in arguments if argument.startswith("+")}
     shared = [_steer(configs, key, values, key in added) for key, values in steering.items()]
-    config = configs.compose(shared)
     with plain_errors():
+        config = with_defaults(copy.deepcopy(configs.compose(shared)))
         threads, out = whole(config.threads), config.out
         parts = {name: parse(configs, part) for name, part in _parts(config).items()}
     check_count("threads", threads)
@@ -195,7 +197,7 @@ class _Planner:
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:
-            paths = option_paths(locate(group, self._chosen(group, text)))
+            paths = help_of(locate(group, self._chosen(group, text)))
             self._known[group, text] = [f"{group}.{path}" for path in (*paths, "name")]
         return self._known[group, text]
 
@@ -217,8 +219,8 @@ class _Planner:
         known: dict[str, list[str]] = {}
         for part, sweep in parts.items():
             known[part] = [*CELL_KEYS, *RUN_KEYS]
-            for node in ("dropout", "federation"):
-                known[part] += [f"{node}.{key}" for key in self._config[node]]
+            for node, kind in SETTINGS.items():
+                known[part] += [f"{node}.{key}" for key in help_of(kind)]
             for group in GROUPS:
                 names: Sequence[str | None] = sweep.get(group) or [None]
                 known[part] += [key for name in names for key in self._options(group, name)]

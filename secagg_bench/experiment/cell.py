@@ -31,6 +31,7 @@ GROUPS: dict[str, type] = {
     "measure": Measure,
     "score": Score,
 }
+SETTINGS: dict[str, type] = {"dropout": Dropout, "federation": Federation}
 TAKEN = (*LABELS, *TEXTS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials")
 # Copies of the (clients, d) updates that a cell holds at its peak, in float64.
 COPIES_WITH_ATTACK, COPIES_WITHOUT = 8, 3

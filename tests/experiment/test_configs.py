@@ -1,6 +1,7 @@
 """The shipped configs, and the user's."""
 
 import codecs
+import json
 import re
 from pathlib import Path
 
@@ -34,25 +35,30 @@ def configs():
 
 
 @pytest.mark.parametrize(("group", "name"), shipped(*GROUPS))
-def test_yaml_defaults_equal_the_classes(configs, group, name):
-    config = configs.group(group, name)
-    defaults = defaults_of(locate(group, config))
-    listed = {key: value for key, value in config.items() if key != "_target_"}
-    if "dataset" in defaults:  # one class serves every set of images
-        defaults |= {"dataset": name, "path": listed["path"]}
-    assert listed == {key: defaults[key] for key in listed}
-    # Imprints and audits inherit two options that they have no use for.
-    assert set(defaults) - set(listed) <= {"recovery", "iterations"}
-
+def test_a_shipped_config_builds_with_every_default_on_record(configs, group, name):
     options = {f"{group}.path": "x"} if name in ("file", "idx", "npz", "folder", "table") else {}
     cell = cell_config(configs.choose([], {group: name}), dict.fromkeys(GROUPS, name), options)
     assert isinstance(build(group, cell[group]), GROUPS[group])
+    assert set(defaults_of(locate(group, cell[group]))) <= set(cell[group])
+    assert cell["dropout"] == defaults_of(Dropout)
+    assert cell["federation"] == defaults_of(Federation)
 
 
-def test_the_other_defaults_equal_the_classes(configs):
-    config = configs.compose([])
-    assert config.dropout == defaults_of(Dropout)
-    assert config.federation == defaults_of(Federation)
+def test_options_that_no_yaml_lists_can_be_swept_interpolated_and_explained(lab, no_figures):
+    declared = "sb.Aggregator, Options):\n        gain: float = option(3.0, 'Of the amplifier.')"
+    source = "\n    from secagg_bench.base.options import Options, option" + PROBE
+    lab.plug_in("probe.Probe", source.replace("sb.Aggregator):", declared))
+    part = "[scheme=probe, 'scheme.gain=4,5', 'seed=${federation.group_size}']"
+    lab.write("my/experiment/mine.yaml", f"study: {{parts: {{a: {part}}}}}")
+    assert re.search(r"gain=3.0 +Of the amplifier", lab.run("-cd", "my", "scheme=probe", "-h").out)
+    lab.write("my/scheme/probe.yaml", "_target_: probe.Probe\nlevel: ${.gain}")
+    out = lab.run("-cd", "my", "experiment=mine", "scheme.name=x", *TINY).out
+    cells = json.loads(Path("run/manifest.json").read_text())["cells"]
+    assert out.startswith("2 of 2 ")
+    assert [(one["config"]["scheme"]["level"], one["config"]["seed"]) for one in cells] == [
+        (4, 1),
+        (5, 1),
+    ]
 
 
 @pytest.mark.parametrize(("group", "registry"), [("scheme", SCHEMES), ("attack", ATTACKS)])
