@@ -4,6 +4,8 @@ Given numbers of clients are corrupt, or drop out once they have shared their ke
 stay. A round fails if some group keeps fewer survivors than the threshold. A client is exposed if
 it is honest, survives and has a threshold of corrupt neighbours. The graph splits if the honest
 survivors are not connected, or fewer than two: the server then has a sum over only some of them.
+Flower's masks have seeds of 32 bits, so an honest survivor with at most two honest survivors among
+its neighbours is exposed too, to a search over seeds.
 """
 
 import bisect
@@ -15,6 +17,7 @@ import numpy as np
 from secagg_bench.base.arrays import Flags, Integers
 from secagg_bench.flower.settings import Graph
 
+SEARCHABLE = 2  # masks: meeting in the middle finds two seeds in about the time of one
 MOST_SHARES = 2001  # that the search tries before the complete graph
 SIMULATED_CLIENTS, MOST_RINGS, FEWEST_RINGS = 2_000_000, 20_000, 200
 
@@ -40,7 +43,19 @@ class Ring:
         """An upper bound, which is exact on the complete graph."""
         if self.graph.fault:
             return 0.0  # nobody gets as far as an upload
-        return min(self._split() + self._rebuilt(), 1.0)
+        return min(self._split() + self._rebuilt() + self.searchable(), 1.0)
+
+    def searchable(self) -> float:
+        """The expected number of honest survivors that are left with too few masks."""
+        others, peers, allies = self.graph.clients - 1, self.graph.group - 1, self.honest - 1
+        return self.honest * sum(
+            math.exp(
+                _log_comb(allies, masks)
+                + _log_comb(others - allies, peers - masks)
+                - _log_comb(others, peers)
+            )
+            for masks in range(SEARCHABLE + 1)
+        )
 
     def simulate(self) -> tuple[float, float] | None:
         """The two chances over seeded shuffles, or None if the ring is too large for enough."""
@@ -49,9 +64,9 @@ class Ring:
         if rings < FEWEST_RINGS or self.graph.fault:
             return None
         ranks = np.random.default_rng(0).permuted(np.tile(np.arange(clients), (rings, 1)), axis=1)
-        failed, exposed = outcomes(
-            self.graph, ranks < self.corrupt, ranks >= clients - self.dropped
-        )
+        corrupt, dropped = ranks < self.corrupt, ranks >= clients - self.dropped
+        failed, exposed = outcomes(self.graph, corrupt, dropped)
+        exposed |= searched(self.graph, ~(corrupt | dropped))
         return float(failed.mean()), float(exposed.mean())
 
     def _split(self) -> float:
@@ -83,6 +98,12 @@ def outcomes(graph: Graph, corrupt: Flags, dropped: Flags) -> tuple[Flags, Flags
     rebuilt = honest & (_window(corrupt, -reach, graph.group) >= graph.threshold)
     cuts = honest & (_window(honest, 1, reach) == 0)
     return failed, rebuilt.any(axis=1) | (cuts.sum(axis=1) > 1) | (honest.sum(axis=1) < 2)
+
+
+def searched(graph: Graph, honest: Flags) -> Flags:
+    """Whether each ring leaves some honest survivor with masks that a search would find."""
+    masks = _window(honest, -(graph.group // 2), graph.group) - 1
+    return np.asarray((honest & (masks <= SEARCHABLE)).any(axis=1))
 
 
 def cheapest(ring: Ring, max_failure: float, max_exposure: float) -> Graph | None:

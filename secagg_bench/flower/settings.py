@@ -1,12 +1,13 @@
 """The options of Flower's SecAggPlusWorkflow, read as it reads them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from secagg_bench.base.arrays import Flags, Floats, blocks
-from secagg_bench.base.checks import check_count, check_number
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import Options, option
 
 LARGEST_MODULUS = 2**62  # Flower's words are int64
 COPIES = (
@@ -45,28 +46,37 @@ class Graph:
 class Losses:
     """What Flower's encoding does to one round."""
 
-    clipped: int  # entries, over all clients
+    entries: int  # over all clients
+    clipped: int
     wrapped: int  # words of the sum
     blurred: int  # entries whose change is not zero, and under a step
     clipping: float  # the squared error on the mean, summed over entries
     rounding: float  # the same, expected
     signal: float  # the squared norm of the mean change
 
+    @property
+    def error(self) -> float:
+        """Of the mean, over the norm of the mean change."""
+        return math.sqrt((self.clipping + self.rounding) / self.signal) if self.signal else 0.0
+
 
 @dataclass(frozen=True, kw_only=True)
-class Encoding:
+class Encoding(Options):
     """A client sends its weight level, then its values times level / quantization_range."""
 
-    max_weight: float = 1000.0
-    clipping_range: float = 8.0
-    quantization_range: int = 2**22
-    modulus_range: int = 2**32
+    max_weight: float = option(
+        1000.0, "The sample count that has full weight.", at_least=1e-9, at_most=1e30
+    )
+    clipping_range: float = option(
+        8.0, "Weighted values are cut to this range.", at_least=1e-30, at_most=1e30
+    )
+    quantization_range: int = option(2**22, "The levels in that range.", at_least=1)
+    modulus_range: int = option(
+        2**32, "The modulus of the masked sum.", at_least=1, at_most=LARGEST_MODULUS
+    )
 
     def __post_init__(self) -> None:
-        check_number("max_weight", self.max_weight, at_least=1e-9, at_most=1e30)
-        check_number("clipping_range", self.clipping_range, at_least=1e-30, at_most=1e30)
-        check_count("quantization_range", self.quantization_range)
-        check_count("modulus_range", self.modulus_range, at_most=LARGEST_MODULUS)
+        super().__post_init__()
         if self.modulus_range.bit_count() != 1 or self.modulus_range <= self.quantization_range:
             raise InputError(
                 "Flower needs a modulus_range that is a power of 2 and above quantization_range, "
@@ -88,7 +98,11 @@ class Encoding:
 
     def variance(self) -> float:
         """Of a client's error on an entry: its stochastic rounding, and float32 arithmetic."""
-        return self.step**2 / 6 + float(np.spacing(np.float32(self.clipping_range))) ** 2 / 12
+        return self.step**2 / 6 + self._float_variance
+
+    @property
+    def _float_variance(self) -> float:
+        return float(np.spacing(np.float32(self.clipping_range))) ** 2 / 12
 
     def losses(self, changes: Floats, base: Floats | None, counts: Floats) -> Losses:
         """For clients that send `base` plus their row of `changes`, (clients, d)."""
@@ -117,22 +131,25 @@ class Encoding:
             wrapped += _how_many(total >= self.modulus_range)
             clipping += float(lost @ lost)
             signal += float(mean @ mean)
+        rounding += changes.size * self._float_variance
         errors = (clipping * scale**2, rounding * scale**2) if ratios.any() else (0.0, np.inf)
-        return Losses(clipped, wrapped, blurred, *errors, signal)
+        return Losses(changes.size, clipped, wrapped, blurred, *errors, signal)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Encoding):
     """An integer counts and a float is a fraction, but the integer 1 means 1.0."""
 
-    num_shares: int | float = 1.0
-    reconstruction_threshold: int | float = 0.7
+    num_shares: int | float = option(
+        1.0, "A client and its neighbours; a float is a share of the clients.", above=0, at_most=1e9
+    )
+    reconstruction_threshold: int | float = option(
+        0.7, "Shares that rebuild a key; a float is a share of num_shares.", above=0, at_most=1e9
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         shares, threshold = self.num_shares, self.reconstruction_threshold
-        check_number("num_shares", shares, above=0, at_most=1e9)
-        check_number("reconstruction_threshold", threshold, above=0, at_most=1e9)
         if _counts(shares) and shares == 2:
             raise InputError("Flower refuses num_shares=2. Give 3 or more, or a fraction.")
         if not _counts(threshold) and threshold > 1:

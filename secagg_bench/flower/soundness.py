@@ -3,31 +3,31 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_count, check_number
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import configure, whole
 from secagg_bench.base.updates import check_weights
-from secagg_bench.flower.ring import Ring, cheapest
+from secagg_bench.flower.advice import advise, ignores_clients, losses_on, wrap
+from secagg_bench.flower.ring import SEARCHABLE, Ring, cheapest
 from secagg_bench.flower.settings import COPIES, Losses, Settings, are_copies
 from secagg_bench.protocol.graph import share_of
-from secagg_bench.workloads.base import Cohort, Workload
+from secagg_bench.workloads.base import Workload
 from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
 
 MOST_CLIENTS = 10**7
 LIKELY = 0.01  # above this a bound is loose, and the chance is also simulated
+FEWEST_HONEST = SEARCHABLE + 2
+TOO_FEW = f"fewer than {FEWEST_HONEST} honest clients would be left."
+TOO_FAINT = "the changes are too small beside the weights. Send the changes in place of weights."
 NOTICES = (
     "A server that lies can expose any client, whatever the parameters. That is outside the "
     "semi-honest threat model that Flower assumes.",
     "Flower 1.42 halts if any client drops out before it has shared its keys. The chances above "
     "are for later dropouts.",
-    "Flower 1.42's masks have seeds of 32 bits, so a search can expose a client with only one or "
-    "two honest neighbours left. More shares than the cheapest make that rarer.",
 )
 
 
@@ -42,6 +42,7 @@ class ParameterCheck:
     clipped: float | None  # the share of the updates' entries
     rounded_away: float | None  # the share whose change is not zero, and under a step
     cheapest: Mapping[str, float] | None  # sound arguments for SecAggPlusWorkflow, if there are any
+    obstacle: str  # why, if there are none
     faults: Sequence[str]
     notices: Sequence[str]
     findings: Sequence[str]
@@ -54,7 +55,9 @@ class ParameterCheck:
         verdict = " ".join(["UNSOUND.", *self.faults])
         if self.sound:
             verdict = "Sound at these limits, against a semi-honest server."
-        advice = ["No parameters are sound: fewer than two honest clients would be left."]
+            if self.clipped is None:
+                verdict += " Clipping and rounding were not checked: give workload.path."
+        advice = [f"No parameters are sound: {self.obstacle}"]
         if self.cheapest is not None:
             arguments = ", ".join(f"{name}={value!r}" for name, value in self.cheapest.items())
             advice = ["The cheapest sound parameters:", f"  SecAggPlusWorkflow({arguments})"]
@@ -75,6 +78,7 @@ def check_parameters(
     modulus_range: int = Settings.modulus_range,
     max_failure: float = 1e-3,
     max_exposure: float = 1e-9,
+    max_error: float = 0.1,
     updates: Any = None,
     weights: Any = None,
 ) -> ParameterCheck:
@@ -95,6 +99,7 @@ def check_parameters(
     limits = {"max_failure": max_failure, "max_exposure": max_exposure}
     for name, value in ({"dropout": dropout, "corrupt": corrupt} | limits).items():
         check_number(f"{name}, a fraction,", value, at_least=0, below=1)
+    check_number("max_error", max_error, above=0)
     workload = _workload(updates, weights)
     cohort = None if workload is None else workload.draw(0)
     if clients is None and cohort is None:
@@ -109,40 +114,52 @@ def check_parameters(
     ring = Ring(settings.graph(clients), share_of(clients, corrupt), share_of(clients, dropout))
     if ring.honest < 0:
         raise InputError("dropout and corrupt add up to more than all the clients. Lower one.")
-    failure, exposure, wrap = ring.failure(), ring.exposure(), _wrap(settings, clients, counts)
-    faults = [ring.graph.fault] if ring.graph.fault else []
-    if failure > max_failure and not faults:
-        faults.append("Rounds fail too often.")
-    if exposure > max_exposure:
-        faults.append("Clients are exposed too often.")
-    if wrap:
+    if cohort and cohort.clients > 1 and are_copies(cohort.updates(range(cohort.clients))):
+        raise InputError(COPIES)
+    wraps = wrap(settings, clients, counts)
+    losses = cohort and losses_on(settings, cohort)
+    faults = [*_graph_faults(ring, **limits)]
+    if wraps:
         faults.append("The sum can wrap.")
+    if ignores_clients(settings, counts):
+        faults.append("Some clients' weights round to zero, so they would not count.")
+    if losses and losses.error > max_error:
+        cause = "Clipping" if losses.clipping > losses.rounding else "Rounding"
+        faults.append(f"{cause} spoils the mean.")
 
     findings = [*(workload.reading() if workload else ()), *_chances(ring, **limits)]
-    findings += [f"The sum can wrap: {wrap}" if wrap else "The sum cannot wrap."]
+    findings += [f"The sum can wrap: {wraps}" if wraps else "The sum cannot wrap."]
     findings += [_precision(settings, counts)]
+    findings += _damage(losses, counts is not None, max_error) if losses else []
     notices = [*_misreadings(ring, options, dropout, corrupt), *_weighting(settings, counts)]
-    clipped = blurred = None
-    if cohort is not None:
-        losses, entries = _losses(settings, cohort, integers=False)
-        clipped, blurred = losses.clipped / entries, losses.blurred / entries
-        findings += _damage(losses, entries, counts is not None)
-        if cohort.clients > 1 and are_copies(cohort.updates(range(cohort.clients))):
-            notices.append(COPIES)
-        if cohort.integers is not None and _losses(settings, cohort, integers=True)[0].clipped:
-            notices.append("Integer buffers, such as BatchNorm's counter, would be clipped too.")
+    if cohort and cohort.integers is not None and losses_on(settings, cohort, True).clipped:
+        notices.append("Integer buffers, such as BatchNorm's counter, would be clipped too.")
+
+    graph = cheapest(ring, **limits) if ring.honest >= FEWEST_HONEST else None
     return ParameterCheck(
-        failure=failure,
-        exposure=exposure,
-        can_wrap=wrap is not None,
+        failure=ring.failure(),
+        exposure=ring.exposure(),
+        can_wrap=wraps is not None,
         step=settings.step,
-        clipped=clipped,
-        rounded_away=blurred,
-        cheapest=_cheapest(settings, ring, counts, **limits),
+        clipped=losses and losses.clipped / losses.entries,
+        rounded_away=losses and losses.blurred / losses.entries,
+        cheapest=graph and advise(settings, graph, counts, cohort, max_error),
+        obstacle=TOO_FAINT if graph else TOO_FEW,
         faults=faults,
         notices=[*notices, *NOTICES],
         findings=findings,
     )
+
+
+def _graph_faults(ring: Ring, max_failure: float, max_exposure: float) -> Iterator[str]:
+    if ring.graph.fault:
+        yield ring.graph.fault
+    elif ring.failure() > max_failure:
+        yield "Rounds fail too often."
+    if ring.exposure() > max_exposure:
+        yield "Clients are exposed too often."
+        if ring.searchable() > max_exposure:
+            yield "Some keep at most two masks, whose 32-bit seeds can be searched."
 
 
 def _workload(updates: Any, weights: Any) -> Workload | None:
@@ -179,20 +196,6 @@ def _rounded_up(bound: float) -> float:
     return math.ceil(round(bound / unit, 6)) * unit or unit
 
 
-def _wrap(settings: Settings, clients: int, counts: Floats | None) -> str | None:
-    """A value at the top of the range becomes quantization_range itself, not one less."""
-    top, modulus = settings.quantization_range, settings.modulus_range
-    if clients * top >= modulus:
-        return f"{clients:,} clients × quantization_range {top} reach modulus_range {modulus}."
-    if settings.overflows:
-        return "Flower rounds to int32, which cannot hold quantization_range."
-    if counts is not None:
-        levels = settings.levels(counts)
-        if (levels.sum() if len(levels) == clients else clients * levels.max()) >= modulus:
-            return "the sample counts are so far above max_weight that their sum does."
-    return None
-
-
 def _precision(settings: Settings, counts: Floats | None) -> str:
     def at(count: float) -> str:
         step = settings.step * settings.max_weight / count
@@ -203,21 +206,7 @@ def _precision(settings: Settings, counts: Floats | None) -> str:
     return f"Precision: a step of {at(settings.max_weight)} samples each, and of {at(usual)}."
 
 
-def _losses(settings: Settings, cohort: Cohort, integers: bool) -> tuple[Losses, int]:
-    """Over all rounds, on the floats or on the integer buffers; and how many entries those have."""
-    counts = (
-        np.full(cohort.clients, settings.max_weight) if cohort.weights is None else cohort.weights
-    )
-    chosen = slice(None) if cohort.integers is None else cohort.integers == integers
-    found, entries = [], 0
-    for index in range(cohort.rounds or 1):
-        changes, base = cohort.updates(range(cohort.clients), index)[:, chosen], cohort.base(index)
-        found.append(settings.losses(changes, None if base is None else base[chosen], counts))
-        entries += changes.size
-    return Losses(*map(sum, zip(*map(astuple, found), strict=True))), entries
-
-
-def _damage(losses: Losses, entries: int, counted: bool) -> Iterator[str]:
+def _damage(losses: Losses, counted: bool, max_error: float) -> Iterator[str]:
     def error(energy: float) -> str:
         if not (energy and losses.signal):
             return ""
@@ -225,12 +214,13 @@ def _damage(losses: Losses, entries: int, counted: bool) -> Iterator[str]:
         return f" The error is {float(f'{size:.2g}'):,g}% of the mean update's norm."
 
     def share(count: int) -> str:
-        return f"{count:,} of {entries:,} entries ({100 * count / entries:.3g}%)"
+        return f"{count:,} of {losses.entries:,} entries ({100 * count / losses.entries:.3g}%)"
 
     if not counted:
         yield "With no sample counts, each client is taken to have max_weight samples."
     yield f"Clipped: {share(losses.clipped)}.{error(losses.clipping)}"
     yield f"Rounded away: {share(losses.blurred)} change by under a step.{error(losses.rounding)}"
+    yield f"The limit on both errors together is {100 * max_error:g}%."
 
 
 def _misreadings(
@@ -255,25 +245,3 @@ def _weighting(settings: Settings, counts: Floats | None) -> Iterator[str]:
         yield "Sample counts above max_weight get values clipped, and can wrap the sum."
     elif counts.max() > settings.max_weight:
         yield f"A client has {counts.max():,.0f} samples, which is above max_weight."
-    if counts is not None and (settings.levels(counts[counts > 0]) == 0).any():
-        yield "Some clients' weights round to zero, so they would not count. Lower max_weight."
-
-
-def _cheapest(
-    settings: Settings, ring: Ring, counts: Floats | None, max_failure: float, max_exposure: float
-) -> dict[str, float] | None:
-    """The encoding changes only as far as it must."""
-    if ring.honest < 2 or (graph := cheapest(ring, max_failure, max_exposure)) is None:
-        return None
-    clients = graph.clients
-    if counts is not None and counts.max() > settings.max_weight:
-        settings = replace(settings, max_weight=float(counts.max()))
-    if _wrap(settings, clients, counts):
-        modulus = max(settings.modulus_range, Settings.modulus_range)  # a wider one costs no bytes
-        fitting = 2 ** min(((modulus - 1) // clients).bit_length() - 1, 30)
-        top = min(settings.quantization_range, fitting)
-        settings = replace(settings, modulus_range=modulus, quantization_range=top)
-    shares = 1.0 if graph.shares == clients else graph.shares
-    threshold = 1.0 if graph.threshold == graph.shares else graph.threshold
-    chosen = {"num_shares": shares, "reconstruction_threshold": threshold}
-    return chosen | {name: value for name, value in asdict(settings).items() if name not in chosen}

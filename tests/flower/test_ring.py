@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from secagg_bench.flower.ring import Ring, cheapest, outcomes
+from secagg_bench.flower.ring import Ring, cheapest, outcomes, searched
 from secagg_bench.flower.settings import Graph
 
 
@@ -19,7 +19,8 @@ def literal(graph, corrupt, dropped):
         linked = set().union(*(groups[one] for one in linked)) & honest
     rebuilt = any(len(groups[one] & corrupt) >= graph.threshold for one in honest)
     failed = any(len(group - dropped) < graph.threshold for group in groups)
-    return failed, rebuilt or linked != honest or len(honest) < 2
+    few = any(len(groups[one] & honest - {one}) <= 2 for one in honest)
+    return failed, rebuilt or few or linked != honest or len(honest) < 2
 
 
 @pytest.mark.parametrize("clients", [6, 9])
@@ -35,7 +36,8 @@ def test_the_bounds_hold_over_every_arrangement(clients, corrupt, dropped):
     for shares, threshold in (3, 2), (5, 2), (5, 4), (5, 5), (clients, 3), (clients, clients - 2):
         graph = Graph(clients, shares, threshold)
         truth = np.array([literal(graph, *case) for case in cases])
-        assert (np.transpose(outcomes(graph, flags[:, 0], flags[:, 1])) == truth).all()
+        failed, exposed = outcomes(graph, flags[:, 0], flags[:, 1])
+        assert (np.c_[failed, exposed | searched(graph, ~flags.any(axis=1))] == truth).all()
         ring = Ring(graph, corrupt, dropped)
         for bound, chance in zip((ring.failure(), ring.exposure()), truth.mean(0), strict=True):
             assert bound >= chance - 1e-12
@@ -48,8 +50,8 @@ def test_the_bounds_hold_over_every_arrangement(clients, corrupt, dropped):
     [
         (Ring(Graph(100, 7, 4), 0, 7), 0),
         (Ring(Graph(100, 21, 14), 0, 13), 0),
-        (Ring(Graph(100, 7, 4), 8, 0), 1),  # rebuilt keys
-        (Ring(Graph(100, 7, 6), 5, 10), 1),  # a split
+        (Ring(Graph(100, 11, 4), 5, 0), 1),  # rebuilt keys
+        (Ring(Graph(100, 7, 6), 3, 4), 1),  # searched seeds
     ],
 )
 def test_small_bounds_are_close_to_the_simulated_chance(ring, event):
@@ -58,13 +60,13 @@ def test_small_bounds_are_close_to_the_simulated_chance(ring, event):
     assert 0.85 * chance < bound < 2 * chance
 
 
-def test_three_shares_split_unless_the_lost_clients_are_adjacent():
-    assert Ring(Graph(50, 3, 2), 0, 2).simulate() == pytest.approx((4 / 49, 47 / 49), abs=0.01)
+def test_three_shares_fail_if_the_lost_clients_are_close_and_always_expose():
+    assert Ring(Graph(50, 3, 2), 0, 2).simulate() == pytest.approx((4 / 49, 1), abs=0.01)
 
 
 @pytest.mark.parametrize(
     ("clients", "corrupt", "dropped"),
-    [(2, 0, 0), (10, 0, 0), (12, 5, 5), (61, 3, 6), (99, 20, 9)],
+    [(4, 0, 0), (10, 0, 0), (12, 4, 4), (61, 3, 6), (99, 20, 9)],
 )
 def test_the_search_finds_what_trying_everything_does(clients, corrupt, dropped):
     rings = (
