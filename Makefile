@@ -4,7 +4,7 @@ PINS := constraints.txt
 EXTRA := dev
 BIN := $(VENV)/bin
 
-.PHONY: report test test-lowest lint package reports
+.PHONY: report test test-quick test-lowest lint package reports
 
 # The default grid, into runs/default. Pass more with ARGS="scheme=secagg trials=10".
 report: $(VENV)/installed
@@ -13,6 +13,10 @@ report: $(VENV)/installed
 # On another Python: make test PYTHON=python3.13 VENV=.venv-3.13
 test: $(VENV)/installed
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# Without the tests that are marked slow.
+test-quick: $(VENV)/installed
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow'
 
 # The tests with each dependency at its floor in pyproject.toml. Use the oldest supported Python.
 test-lowest:
