@@ -10,11 +10,25 @@ from secagg_bench.base.checks import suggest
 from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.hub import extra
 from secagg_bench.workloads.models import seeded
-from secagg_bench.workloads.parameters import Fixed, narrowed
+from secagg_bench.workloads.parameters import Fixed, narrowed, send_statistics
 
 
-def adapt(model: nn.Module, patterns: Sequence[str], rank: int | None, seed: int) -> nn.Module:
-    """The model as clients train it. With neither patterns nor a rank, they train it all."""
+def adapt(
+    model: nn.Module, patterns: Sequence[str], rank: int | None, seed: int, statistics: bool = False
+) -> nn.Module:
+    """The model as clients train it. With neither patterns nor a rank, they train it all.
+
+    With `statistics`, they send BatchNorm's too.
+    """
+    adapted = _trained_part(model, patterns, rank, seed)
+    if statistics:
+        send_statistics(adapted)
+    return adapted
+
+
+def _trained_part(
+    model: nn.Module, patterns: Sequence[str], rank: int | None, seed: int
+) -> nn.Module:
     named = dict(model.named_parameters())
     # A pretrained model arrives with everything fixed. A user's own frozen layers stay frozen.
     free = [name for name, one in named.items() if one.requires_grad or isinstance(one, Fixed)]
@@ -68,13 +82,17 @@ def _add_adapters(model: nn.Module, head: list[str], rank: int, seed: int) -> No
         if isinstance(part, nn.Linear | nn.Conv2d | transposed)
         and getattr(part, "groups", 1) == 1
         and name not in head
+        and not getattr(part, "never_called", False)
     }
     configs = [part.config for part in model.modules() if hasattr(part, "head_names")]
     usual = peft.utils.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING
     endings = usual.get(getattr(configs[0], "model_type", None), ()) if configs else ()
     targets = [name for name in layers if name.rpartition(".")[2] in endings] or list(layers)
     if not targets:
-        raise InputError("lora_rank needs a layer ahead of the last one. Choose a deeper model.")
+        raise InputError(
+            "lora_rank needs a dense or convolutional layer that the model calls ahead of the last "
+            "one; torch's MultiheadAttention calls none. Choose another model, or use train."
+        )
     config = peft.LoraConfig(
         r=rank,
         lora_alpha=rank,

@@ -1,20 +1,29 @@
-"""What a client computes: the mean direction of its local steps of SGD."""
+"""What a client computes from a model and its records: its update."""
 
+import contextlib
+import copy
 import functools
 import itertools
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
+from torch.utils.data import Dataset, TensorDataset
 
 from secagg_bench.base.arrays import Floats, Integers
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.errors import BenchError, InputError, describe
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
-from secagg_bench.workloads.parameters import clone, flat_parameters, sent_parameters
+from secagg_bench.workloads.options import locate
+from secagg_bench.workloads.parameters import clone, flat_parameters, places, sent_parameters
+from secagg_bench.workloads.training import LocalTraining
 
 # Clients are stacked up to this many pixels, which keeps a batch in the processor's cache.
 BATCH_PIXELS = 2**18
@@ -25,6 +34,194 @@ Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]  # of a model, inputs and l
 
 def cross_entropy(model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
     return nn.functional.cross_entropy(model(inputs), labels)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The outcome of one client's training."""
+
+    update: Floats  # (d,)
+    second_moment: Floats | None  # (d,) Adam's last, corrected for bias; 0 where it kept none
+
+
+@dataclass(frozen=True)
+class Client:
+    """(model, records) -> update. The model that it is given never changes."""
+
+    training: LocalTraining
+    device: str = "cpu"
+    loss: Loss = cross_entropy
+    # What a user's own training is handed, from the inputs and the labels.
+    dataset: Callable[[Tensor, Tensor], Dataset[Any]] = TensorDataset
+
+    def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
+        """The (clients, d) updates of clients that hold `data`, which is read a few at a time.
+
+        Each client has a seed, for dropout and the order of its batches.
+        """
+        if self.device != "cpu":
+            model = clone(model).to(self.device)
+        start = flat_parameters(model)
+        updates = torch.empty(len(seeds), len(start), dtype=start.dtype)
+        if self._has_closed_form(model):
+            done = 0
+            for stack in _stacks(data):
+                updates[done : done + len(stack)] = self._linear(start, stack)
+                done += len(stack)
+        else:
+            for row, records in enumerate(data):
+                updates[row] = self._update(model, start, records, seeds[row])
+        return self._finite(updates)
+
+    def train(self, model: nn.Module, records: Records, seed: int) -> Trained:
+        """One client's update on any records, and what its optimiser scaled the steps by."""
+        if self.training.is_sgd:
+            return Trained(self.updates(model, [records], [seed])[0], None)
+        trained, optimisers = self._trained(model, records, seed)
+        update = flat_parameters(model).cpu() - flat_parameters(trained).cpu()
+        return Trained(self._finite(update), _second_moment(trained, optimisers))
+
+    def batched(self, model: nn.Module, samples: int) -> Callable[[Tensor, Tensor], Tensor]:
+        """`local_update` with these steps, for inputs and labels with a first axis of clients."""
+        update = functools.partial(
+            local_update,
+            model,
+            flat_parameters(model),
+            local_steps=self.training.steps(samples),
+            learning_rate=self.training.rate,
+            momentum=self.training.momentum,
+            loss=self.loss,
+        )
+        return torch.func.vmap(update, randomness="different")
+
+    def _update(self, model: nn.Module, start: Tensor, records: Records, seed: int) -> Tensor:
+        if not self.training.is_sgd:
+            return start - flat_parameters(self._trained(model, records, seed)[0]).to(start)
+        gradients = (
+            functools.partial(_plain_gradient, self.loss, model, *batch)
+            for batch in self._batches(model, records, seed)
+        )
+        with seeded(seed, self.device):
+            return _mean_direction(gradients, start, self.training.rate, self.training.momentum)
+
+    def _batches(
+        self, model: nn.Module, records: Records, seed: int
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        inputs, labels = as_tensors(records, model)
+        steps = local_batches(len(records), self.training.passes, self.training.batch_size, seed)
+        return ((inputs[rows], labels[rows]) for rows in counted(steps, "local step"))
+
+    def _trained(
+        self, model: nn.Module, records: Records, seed: int
+    ) -> tuple[nn.Module, list[Optimizer]]:
+        """A copy after the training, and the optimisers that stepped."""
+        name = self.training.client_train
+        # A user's function may write to the fixed parameters, whose memory a clone shares.
+        own = (clone if name is None else copy.deepcopy)(model).to(self.device)
+        with seeded(seed, self.device), torch.enable_grad():
+            if name is None:
+                return own, [self._run_adam(own, records, seed)]
+            dataset = self.dataset(*(one.cpu().clone() for one in as_tensors(records, own)))
+            return own, _run_function(name, own, dataset, seed)
+
+    def _run_adam(self, model: nn.Module, records: Records, seed: int) -> Optimizer:
+        kind = torch.optim.AdamW if self.training.optimiser == "adamw" else torch.optim.Adam
+        trained = [one for one in model.parameters() if one.requires_grad]
+        optimiser = kind(trained, self.training.rate)
+        for inputs, labels in self._batches(model, records, seed):
+            optimiser.zero_grad()
+            with _on_batch(len(labels)):
+                torch.autograd.backward(self.loss(model, inputs, labels))
+            try:
+                optimiser.step()
+            except RuntimeError as error:  # a step that overflows the weights' type
+                raise self._diverged() from error
+        return optimiser
+
+    def _has_closed_form(self, model: nn.Module) -> bool:
+        full_batches = self.training.is_sgd and self.training.batch_size is None
+        return full_batches and self.loss is cross_entropy and _is_linear(model)
+
+    def _linear(self, start: Tensor, stack: Sequence[Records]) -> Tensor:
+        inputs = _stack([one.inputs for one in stack]).to(start).flatten(2)
+        labels = _stack([one.labels for one in stack]).long().to(self.device)
+        steps = [functools.partial(_linear_gradients, inputs, labels)] * self.training.passes
+        starts = start.expand(len(stack), -1)
+        return _mean_direction(steps, starts, self.training.rate, self.training.momentum)
+
+    def _finite(self, updates: Tensor) -> Floats:
+        # By the norm, since every score squares the entries.
+        if not torch.linalg.vector_norm(updates, dim=-1).isfinite().all():
+            raise self._diverged()
+        return updates.numpy()
+
+    def _diverged(self) -> BenchError:
+        rate = f"workload.learning_rate, now {self.training.rate:g}"
+        if self.training.client_train is not None:
+            rate = f"the learning rate in {self.training.client_train}"
+        return BenchError(
+            f"Training diverged to NaN or infinity at a client. Lower {rate}, or the server's "
+            "learning rate if the model trains over rounds."
+        )
+
+
+def _run_function(name: str, model: nn.Module, dataset: Dataset[Any], seed: int) -> list[Optimizer]:
+    """Run a user's `train(model, dataset)`. Gives the optimisers that it stepped."""
+    train, stepped = locate(name, "client_train"), list[Optimizer]()
+    start, names = flat_parameters(model), list(sent_parameters(model))
+    for part in model.modules():
+        if getattr(part, "built_sparse", False):
+            vars(part)["sparse"] = True
+    watching = register_optimizer_step_post_hook(  # type: ignore[no-untyped-call,unused-ignore]
+        lambda optimiser, *_: None if optimiser in stepped else stepped.append(optimiser)
+    )
+    try:
+        with watching, _seeded_globals(seed):
+            train(model, dataset)
+    except Exception as error:
+        raise InputError(
+            f"client_train={name} failed as train(model, dataset): {describe(error)}"
+        ) from error
+    if list(sent_parameters(model)) != names:
+        raise InputError(
+            f"client_train={name} adds or removes parameters. Build the model as it is trained, "
+            "or use workload.lora_rank."
+        )
+    # An optimiser's step changes nothing on a model without gradients, as a server may send.
+    held, end = places(model), flat_parameters(model).to(start)
+    steered = {p for one in stepped for group in one.param_groups for p in group["params"]}
+    weights = [one for one in model.parameters() if one in held]
+    if not any(one in steered or (start[held[one]] != end[held[one]]).any() for one in weights):
+        raise InputError(
+            f"client_train={name} left the model's weights as they were. It must train the model "
+            "that it is given in place, not a copy."
+        )
+    return stepped
+
+
+@contextlib.contextmanager
+def _seeded_globals(seed: int) -> Iterator[None]:
+    """A user's code may shuffle or augment with Python's or NumPy's global generator."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+
+
+def _second_moment(model: nn.Module, optimisers: Iterable[Optimizer]) -> Floats | None:
+    held, moment = places(model), torch.zeros_like(flat_parameters(model))
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            for parameter in group["params"]:
+                state = optimiser.state.get(parameter, {})
+                if parameter in held and "exp_avg_sq" in state:
+                    bias = 1 - group["betas"][1] ** float(state["step"])
+                    moment[held[parameter]] = state["exp_avg_sq"].flatten() / bias
+    return moment.numpy(force=True) if moment.any() else None
 
 
 def local_update(
@@ -72,34 +269,13 @@ def client_updates(
     momentum: float = 0.0,
     loss: Loss | None = None,
 ) -> Floats:
-    """The (clients, d) updates on one model, after `local_steps` passes over each client's data.
-
-    `data` is consumed a few clients at a time. `seeds` has one seed per client, for dropout and
-    the order of batches. The default loss is the cross-entropy.
-    """
-    if device != "cpu":
-        model = clone(model).to(device)
-    start = flat_parameters(model)
-    updates = torch.empty(len(seeds), len(start), dtype=start.dtype)
-    descend = functools.partial(_mean_direction, learning_rate=learning_rate, momentum=momentum)
-    if loss is None and batch_size is None and _is_linear(model):
-        done = 0
-        for stack in _stacks(data):
-            inputs = _stack([one.inputs for one in stack]).to(start).flatten(2)
-            labels = _stack([one.labels for one in stack]).long().to(device)
-            steps = [functools.partial(_linear_gradients, inputs, labels)] * local_steps
-            updates[done : done + len(stack)] = descend(steps, start.expand(len(stack), -1))
-            done += len(stack)
-        return updates.numpy()
-    gradient = functools.partial(_plain_gradient, loss or cross_entropy, model)
-    for row, records in enumerate(data):
-        inputs, labels = as_tensors(records, model)
-        batches = local_batches(len(records), local_steps, batch_size, seeds[row])
-        with seeded(seeds[row], device):
-            updates[row] = descend(
-                (functools.partial(gradient, inputs[rows], labels[rows]) for rows in batches), start
-            )
-    return updates.numpy()
+    training = LocalTraining(
+        local_epochs=local_steps,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        momentum=momentum,
+    )
+    return Client(training, device, loss or cross_entropy).updates(model, data, seeds)
 
 
 def local_batches(
@@ -173,12 +349,17 @@ def _plain_gradient(
 ) -> Tensor:
     """Cheaper than `torch.func.grad`, and not differentiable."""
     leaf = parameters.detach().requires_grad_()
+    with _on_batch(len(labels)), torch.enable_grad():
+        return torch.autograd.grad(loss_at(loss, model, inputs, labels, leaf), leaf)[0]
+
+
+@contextlib.contextmanager
+def _on_batch(records: int) -> Iterator[None]:
     try:
-        with torch.enable_grad():
-            return torch.autograd.grad(loss_at(loss, model, inputs, labels, leaf), leaf)[0]
+        yield
     except ValueError as error:
         raise InputError(
-            f"The model cannot train on a batch of {len(labels)} record(s): {error}. Give clients "
+            f"The model cannot train on a batch of {records} record(s): {error}. Give clients "
             "more samples, or a larger batch_size."
         ) from error
 

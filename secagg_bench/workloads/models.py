@@ -74,24 +74,42 @@ def users_model(config: Mapping[str, Any]) -> nn.Module:
         raise InputError(f"{target} gives a {type(model).__name__}, not a torch.nn.Module.")
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError(f"The model {target} has no trainable parameters, so it has no updates.")
+    for part in model.modules():
+        if isinstance(part, nn.Embedding | nn.EmbeddingBag) and part.sparse:
+            # Updates are dense. A user's own training gets its sparse gradients back.
+            vars(part).update(sparse=False, built_sparse=True)
     return model
 
 
+@contextlib.contextmanager
+def trying(model: nn.Module) -> Iterator[None]:
+    """For a first forward pass, which gives lazy layers their shapes and changes nothing else.
+
+    Layers that it does not call are marked `never_called`: an adapter on one would not train.
+    """
+    modes = {part: part.training for part in model.modules()}
+    called: set[nn.Module] = set()
+    with contextlib.ExitStack() as hooks, torch.no_grad(), seeded(0):
+        for part in model.eval().modules():
+            if not isinstance(part, torch.jit.ScriptModule):
+                hooks.enter_context(part.register_forward_pre_hook(lambda one, _: called.add(one)))
+        yield
+    for part, training in modes.items():
+        part.training = training
+        vars(part)["never_called"] = part not in called
+
+
 def check_logits(model: nn.Module, target: str, shape: tuple[int, ...], classes: int) -> None:
-    # This pass also gives lazy layers their shapes. Evaluation mode leaves BatchNorm as it was.
-    modes = [(module, module.training) for module in model.modules()]
     batch = torch.zeros(2, *shape, dtype=next(model.parameters()).dtype)
     wanted = f"must map a batch of shape {tuple(batch.shape)} to logits of shape {(2, classes)}"
     try:
-        with torch.no_grad():
-            logits = model.cpu().eval()(batch)
+        with trying(model):
+            logits = model.cpu()(batch)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"The model {target} {wanted}, but fails: {error}") from error
     given = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
     if given != (2, classes):
         raise InputError(f"The model {target} {wanted}, but gives {given}.")
-    for module, training in modes:
-        module.training = training
 
 
 def as_tensors(records: Records, model: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
@@ -106,7 +124,7 @@ def accuracy(
 ) -> float:
     """The fraction of `records` that the model, in evaluation mode, labels correctly.
 
-    Updates hold no running statistics, so BatchNorm's are first measured on `public` records.
+    Updates may hold no running statistics, so BatchNorm's are first measured on `public` records.
     """
     check_device(device)
     judged = clone(model).to(device)

@@ -1,8 +1,10 @@
 """Checks of the options that concern torch, which run without importing it where they can."""
 
+import inspect
 import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from secagg_bench.base.errors import InputError
@@ -37,14 +39,26 @@ def check_device(device: str, here: bool = True) -> None:
         )
 
 
+def locate(name: str, role: str) -> Callable[..., Any]:
+    """The user's class or function with this dotted name."""
+    try:
+        found: object = pkgutil.resolve_name(name)
+    except Exception as error:  # importing a user's file runs it
+        raise InputError(
+            f"Cannot import {role} {name}: {error}. Check the name, and that its folder is on "
+            "PYTHONPATH."
+        ) from error
+    if not callable(found):
+        raise InputError(f"{name} is no class or function. Give {role} as module.name.")
+    return found
+
+
 def locate_model(config: Mapping[str, Any]) -> Callable[..., Any]:
     """The class or function that a model's `_target_` names."""
-    target = config["_target_"]
-    try:
-        found: Callable[..., Any] = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"Cannot import the model {target}: {error}. Check the name, and that its folder is "
-            "on PYTHONPATH."
-        ) from error
-    return found
+    return locate(config["_target_"], "the model")
+
+
+def source_files(code: object) -> list[Path]:
+    """The file that defines a class or function. One from a notebook has none."""
+    source = getattr(inspect.getmodule(code), "__file__", None)
+    return [Path(source)] if source and Path(source).is_file() else []

@@ -31,9 +31,30 @@ def _alias(parameter: nn.Parameter) -> Fixed:
     return alias
 
 
-def sent_parameters(model: nn.Module) -> dict[str, nn.Parameter]:
-    """The parameters in an update, in its order. Those that are merely frozen are among them."""
-    return {name: one for name, one in model.named_parameters() if not isinstance(one, Fixed)}
+def send_statistics(model: nn.Module) -> None:
+    """Let updates hold the real-valued buffers of a state dict, such as BatchNorm's statistics.
+
+    Where only a part of the model is sent, so are only the buffers of that part's layers.
+    """
+    saved, whole = model.state_dict(), not any(isinstance(p, Fixed) for p in model.parameters())
+    for prefix, part in model.named_modules():
+        if whole or not all(isinstance(one, Fixed) for one in part.parameters(recurse=False)):
+            vars(part)["sent_buffers"] = [
+                name.rpartition(".")[2]
+                for name, buffer in part.named_buffers(prefix, recurse=False)
+                if name in saved and buffer.is_floating_point()
+            ]
+
+
+def sent_parameters(model: nn.Module) -> dict[str, torch.Tensor]:
+    """The tensors in an update, in its order: parameters, frozen ones too, then any statistics."""
+    sent: dict[str, torch.Tensor] = {
+        name: one for name, one in model.named_parameters() if not isinstance(one, Fixed)
+    }
+    for prefix, part in model.named_modules():
+        for name in vars(part).get("sent_buffers", ()):
+            sent[f"{prefix}.{name}".lstrip(".")] = part.get_buffer(name)
+    return sent
 
 
 def places(model: nn.Module) -> dict[torch.Tensor, slice]:
