@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from secagg_bench.attacks import estimation
-from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import METHODS, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
 from secagg_bench.base.arrays import Floats, rows_of
 from secagg_bench.base.checks import check_choice, check_count
@@ -18,7 +18,11 @@ from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import evened
 from secagg_bench.linear.observation import Observation
-from secagg_bench.workloads.questions import Membership, Question
+from secagg_bench.workloads.records import Membership, Question, Reconstruction
+
+UPDATES_ONLY = (
+    "No records were sought. The workload holds updates only, without their model or data."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,13 @@ class Inference:
     delta: float = 1e-5  # at which the canaries' scores bound ε
     confidence: float = 0.95
     membership: Membership | None = None  # filled in from `identify`
+    failures: tuple[str, ...] = ()  # analyses of records that crashed, or do not fit the model
+
+    def failed(self, *reasons: str) -> Self:
+        """With these failures, after which finding nothing is no sign of privacy."""
+        return replace(
+            self, failures=(*self.failures, *reasons), warnings=(*self.warnings, *reasons)
+        )
 
 
 Who = TypeVar("Who")
@@ -79,8 +90,9 @@ class Analyst:
             clients=rows_of(estimates.clients, targets),
             information=estimation.information(evidence),
         )
+        if (task := evidence.public.task) is None:
+            return replace(inference, note=UPDATES_ONLY)
         try:
-            samples = evidence.public.require_task().samples
             if (even := evened(observation, evidence.public.weights)) is not None:
                 held[0] = even, self.estimate(even, evidence)
             found = [
@@ -89,18 +101,20 @@ class Analyst:
                     estimated,
                     seen,
                     targets,
-                    samples,
+                    task.samples,
                     evidence.public.disclosure,
                     evidence.public.weights,
                 )
                 for seen, estimated in held
             ]
         except NotApplicable as error:
-            return replace(inference, note=f"No records were sought. {error}")
+            failure = f"No records were sought. {error}"
         except Exception as error:  # noqa: BLE001  # her estimates and the membership test stand
             failure = f"Recovery failed, so no records were reconstructed. {describe(error)}"
-            return replace(inference, note=failure, warnings=(failure,))
-        return replace(inference, reconstruction=functools.reduce(joined, found))
+        else:
+            whole = joined(*found)
+            return replace(inference, reconstruction=whole, note=whole.note).failed(*whole.failures)
+        return replace(inference, note=failure).failed(failure)
 
     def observe(self, evidence: Evidence) -> Observation | None:
         """Her equations from all rounds."""

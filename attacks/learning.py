@@ -9,7 +9,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import SingleTarget
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_count, check_number
 from secagg_bench.base.errors import NotApplicable
@@ -19,6 +19,7 @@ from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Insider
 from secagg_bench.workloads.base import Size, Task, check_rounds
+from secagg_bench.workloads.records import Reconstruction
 
 if TYPE_CHECKING:
     from torch import nn
@@ -29,7 +30,7 @@ class ModelInconsistency(SingleTarget):
     """A server that sends dead models to all but one client, whose update is then the sum."""
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
-        from secagg_bench.attacks.recovery.images.dead_model import dead_model
+        from secagg_bench.attacks.recovery.dead_model import dead_model
 
         dead = dead_model(public.require_task().model)
         others = set(range(public.clients)).difference(self.aim(public))
@@ -45,7 +46,7 @@ class ModelInconsistency(SingleTarget):
         return observation if observation.mixing.any() else None
 
     def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
-        from secagg_bench.attacks.recovery.images.dead_model import complete_update
+        from secagg_bench.attacks.recovery.dead_model import complete_update
 
         estimates = super().estimate(observation, evidence)
         clients = estimates.clients.copy()

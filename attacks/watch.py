@@ -13,7 +13,7 @@ from secagg_bench.linear.groups import inseparable
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 from secagg_bench.transcripts.base import View
-from secagg_bench.workloads.questions import Question
+from secagg_bench.workloads.records import Question
 
 
 class Watch:
@@ -78,12 +78,12 @@ class Watch:
 
     def claims(self) -> Inference:
         """What she can say at any time without `analyse`."""
-        membership, warnings = None, tuple(self._warnings)
-        if self._tally is not None:
-            found = self._tally.membership()
-            membership = replace(found, scores=found.scores + self._added)
-            warnings += found.warnings
-        return Inference(information=self.information, membership=membership, warnings=warnings)
+        claims = Inference(information=self.information, warnings=tuple(self._warnings))
+        if self._tally is None:
+            return claims
+        found = self._tally.membership()
+        membership = replace(found, scores=found.scores + self._added)
+        return replace(claims, membership=membership).failed(*found.failures)
 
     def _test(self, observation: Observation, plan: Plan, view: View) -> None:
         if self._tally is None or self._question is None:

@@ -15,7 +15,7 @@ from torch import nn
 from secagg_bench import evaluate
 from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks.passive import Eavesdropper
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.analytic import estimate
 from secagg_bench.attacks.recovery.images.descent import ImagePrior
 from secagg_bench.attacks.recovery.images.matching import Matcher
@@ -23,8 +23,9 @@ from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.attacks.recovery.images.recover import recover
 from secagg_bench.base.options import load
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.scoring.images import score_images
 from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.images.scores import score_images
+from secagg_bench.workloads.records import Reconstruction
 
 SEEDS = (1001, 1002, 1003)  # no constant was tuned on these
 ITERATIONS = 500
@@ -77,7 +78,7 @@ def report(model, samples, clients, method, noisy=False):
         if method == "gradients only":
             found = gradients_only(task, targets, rng)
         else:
-            found = recover(task, targets, method, rng, iterations=ITERATIONS)
+            found = recover(task, targets, method, ITERATIONS, rng)
         seconds.append(time.process_time() - start)
         scores.append(score_images(found, truth.private, truth.decoys, task.auxiliary))
     print(

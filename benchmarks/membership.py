@@ -18,8 +18,8 @@ from secagg_bench.experiment.trial import Trial
 from secagg_bench.scoring.line_ups import LineUps
 from secagg_bench.scoring.records import line_up_scores, questioned
 from secagg_bench.scoring.score import Facts
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.records import Records
 
 RESNET = {"model": "microsoft/resnet-18", "side": 64}
 MNIST = {"dataset": "mnist"}

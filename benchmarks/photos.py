@@ -21,8 +21,8 @@ from omegaconf import OmegaConf
 from PIL import Image
 
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.scoring.images import psnr_db
 from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.images.scores import psnr_db
 
 SIDE, CROPS = 64, 80
 TIMED_STEPS = 6

@@ -13,8 +13,9 @@ from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.memo import digest_arrays, remembered
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.parameters import model_digest
+from secagg_bench.workloads.records import Records
 
 MOST_PUBLIC, FEWEST_PUBLIC, PUBLIC_POSITIONS = 2000, 256, 8192
 MOST_SPARE = 160  # public records that the statistics leave out, to rehearse on
@@ -103,7 +104,7 @@ class Background:
 
         def fit() -> list[Basis]:
             samples = [inputs]
-            for variant in task.kind.variants(public.inputs) if raw else ():
+            for variant in task.variants(public.inputs) if raw else ():
                 samples.append(inputs.copy())
                 samples[-1][:, : flat.shape[1]] = variant.reshape(flat.shape)
             if by_class and inputs.shape[1] <= most:

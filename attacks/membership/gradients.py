@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.progress import counted
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, trained_places
+from secagg_bench.workloads.records import Records
 
 MOST_LAYERS = 3
 MOST_VALUES = 2**17  # kept of one record, over all layers

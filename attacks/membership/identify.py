@@ -17,7 +17,7 @@ from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
-from secagg_bench.workloads.questions import Membership, Question
+from secagg_bench.workloads.records import Membership, Question
 
 if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Inference

@@ -9,7 +9,8 @@ from torch import nn
 
 from secagg_bench.attacks.membership.gradients import Gradients
 from secagg_bench.base.arrays import Floats
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Records
 
 LEGIBLE = 0.03  # the mean squared distance of her estimates from signs, up to which she trusts them
 SILENT = 0.25  # an estimate below this is taken for zero

@@ -30,7 +30,7 @@ from secagg_bench.federation.adversary import Public
 from secagg_bench.linear.groups import estimate_groups
 from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.base import count_parameters
-from secagg_bench.workloads.questions import Membership, Question
+from secagg_bench.workloads.records import Membership, Question
 
 FEWEST_PUBLIC = 40
 BLINDED = (
@@ -53,7 +53,7 @@ class Tally:
         self._holders: Integers = np.zeros(0, int)  # the imitated client of each spare record
         self._hosts: Integers = np.zeros(0, int)  # the client that each imitated one joins
         self._company = np.zeros((len(question.clients), public.clients))  # see `_repeats`
-        self._warnings: dict[str, None] = {}
+        self._failures: dict[str, None] = {}
 
     def add(
         self,
@@ -76,13 +76,14 @@ class Tally:
         if not heard.any():
             return
         if observation.compression.columns != count_parameters(model):
-            self._warnings["The membership test skipped updates that do not fit the model."] = None
+            self._failures["The membership test skipped updates that do not fit the model."] = None
             return
         background = background_for(self._task, model)
         if not background.layers:
+            self._failures["The membership test found no layer of the model to read."] = None
             return
         if background.blinded:
-            self._warnings[BLINDED] = None
+            self._failures[BLINDED] = None
         crowd = background.crowd(told)
         if estimates is None and told.sparsifies:
             own = observation.compression.columns == self._public.dimension
@@ -112,11 +113,11 @@ class Tally:
     def membership(self) -> Membership:
         """Log odds from the rounds so far; zeros for a client that she has not heard."""
         if not self._found:
-            return Membership(self.deviates(), tuple(self._warnings))
+            return Membership(self.deviates(), tuple(self._failures))
         labels = self._task.auxiliary.labels[: len(self._holders)]
         found, rehearsed = (judge.features(_stacked(x)) for x in (self._found, self._rehearsed))
         weights, won = judge.weigh(rehearsed, self._holders, labels)
-        return Membership(found @ weights, tuple(self._warnings), won)
+        return Membership(found @ weights, tuple(self._failures), won)
 
     def deviates(self) -> Floats:
         """(clients, candidates) how well each matches, whatever the scale of what she heard."""

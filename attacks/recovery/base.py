@@ -1,14 +1,18 @@
-"""What data recovery takes and gives."""
+"""What data recovery takes."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from secagg_bench.base.arrays import Flags, Floats, Integers
+from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import InputError
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Reconstruction as Reconstruction
 
 METHODS = ("analytic", "matching")
+LARGEST = 1e6  # far above any gradient, and its square is still a float32
 
 
 @dataclass(frozen=True)
@@ -30,20 +34,18 @@ class Targets:
         return replace(self, updates=self.updates[rows], noise=self.noise[rows])
 
 
-@dataclass(frozen=True)
-class Reconstruction:
-    """Recovered records of any kind. The first field keeps the name that images gave it."""
-
-    pixels: NDArray[Any]  # (count, ...), shaped like the inputs of `Records`
-    labels: Integers  # (count,) inferred; -1 if unknown
-    owners: Integers  # (count,) index into the targets; -1 if not attributed
-    label_counts: Integers | None = None  # (targets, classes)
-    shortlist: Flags | None = None  # (count,) the records that she stakes identification on, or all
-
-    @property
-    def inputs(self) -> NDArray[Any]:
-        return self.pixels
-
-    @property
-    def listed(self) -> Flags:
-        return np.ones(len(self.owners), bool) if self.shortlist is None else self.shortlist
+def checked(task: Task, targets: Targets) -> Targets:
+    """The targets, with finite values: a diverged estimator is a result, not an error."""
+    check_count("samples", targets.samples)
+    dimension = task.dimension
+    shape = np.shape(targets.updates)
+    if shape[1:] != (dimension,) or not shape[0] or np.shape(targets.noise) != shape[:1]:
+        raise InputError(
+            f"Recovery needs updates of shape (targets, {dimension}) and one noise variance for "
+            f"each, not shapes {shape} and {np.shape(targets.noise)}."
+        )
+    return replace(
+        targets,
+        updates=np.clip(np.nan_to_num(targets.updates), -LARGEST, LARGEST),
+        noise=np.clip(np.nan_to_num(targets.noise, nan=LARGEST), 0, LARGEST),
+    )

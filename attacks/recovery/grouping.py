@@ -2,29 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.base.arrays import Floats, Integers, rows_of
 from secagg_bench.linear.combining import combine
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import inseparable, is_direct, merged, outright
 from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.records import Reconstruction
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
 DROWNED = 0.5  # the share of noise in her best combination for a group
 
 
-def joined(first: Reconstruction, second: Reconstruction) -> Reconstruction:
-    """The records of both, with the first's label counts."""
+def joined(*parts: Reconstruction) -> Reconstruction:
+    """The records of all, with the first's label counts."""
     return Reconstruction(
-        np.concatenate([first.inputs, second.inputs]),
-        np.concatenate([first.labels, second.labels]),
-        np.concatenate([first.owners, second.owners]),
-        first.label_counts,
-        np.concatenate([first.listed, second.listed]),
+        np.concatenate([one.inputs for one in parts]),
+        np.concatenate([one.labels for one in parts]),
+        np.concatenate([one.owners for one in parts]),
+        parts[0].label_counts,
+        np.concatenate([one.listed for one in parts]),
+        tuple(dict.fromkeys(failure for one in parts for failure in one.failures)),
+        " ".join(dict.fromkeys(one.note for one in parts if one.note)),
+        all(one.ordered for one in parts),
     )
 
 
@@ -105,7 +110,7 @@ def recover_by_group(
             records = samples * len(group) if weights is None else int(weights[group].sum())
             by_size[len(group), records].append(group)
 
-    inputs, labels, owners, shortlists = [], [], [], []
+    parts = []
     counts: dict[int, Integers] = {}
     counted = 0
     as_they_are = observation is not None and outright(observation)
@@ -135,17 +140,17 @@ def recover_by_group(
             members = [place[client] for client in group if client in place]
             own = found.owners == at
             for owner in [-1] if size > 1 and len(members) == len(targets) else members:
-                inputs.append(found.inputs[own])
-                labels.append(found.labels[own])
-                owners.append(np.full(own.sum(), owner))
-                shortlists.append(found.listed[own])
+                parts.append(
+                    replace(
+                        found,
+                        pixels=found.inputs[own],
+                        labels=found.labels[own],
+                        owners=np.full(own.sum(), owner),
+                        shortlist=found.listed[own],
+                    )
+                )
             if found.label_counts is not None and len(members) == size:
                 counts[min(members)] = found.label_counts[at]
                 counted += size
-    return Reconstruction(
-        np.concatenate(inputs),
-        np.concatenate(labels),
-        np.concatenate(owners),
-        np.stack([counts[at] for at in sorted(counts)]) if counted == len(place) else None,
-        np.concatenate(shortlists),
-    )
+    stacked = np.stack([counts[at] for at in sorted(counts)]) if counted == len(place) else None
+    return replace(joined(*parts), label_counts=stacked)

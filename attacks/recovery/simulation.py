@@ -7,7 +7,8 @@ import numpy as np
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Records
 
 CALIBRATION_CLIENTS = 48
 

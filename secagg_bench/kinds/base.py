@@ -1,41 +1,21 @@
-"""A kind of data. Its workload loads it and names it in the `Task`."""
+"""The task's own methods, for callers that still ask for its kind."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.base.arrays import Floats
-from secagg_bench.base.cache import Arrays
-from secagg_bench.results.measured import Row
-from secagg_bench.scoring.score import Facts
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.attacks.recovery.dispatch import recover
+from secagg_bench.scoring.records import compared
 
 
-class Kind(ABC):
-    noun: ClassVar[str]  # for several records
-    copy_resemblance: ClassVar[float] = math.inf  # that only a copy of a candidate reaches
+class Kind:
+    def __init__(self, task: Any) -> None:
+        if task.folder:
+            self.noun, self.copy_resemblance = task.noun, task.copy_resemblance
 
-    @abstractmethod
-    def recover(
-        self, task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator
-    ) -> Reconstruction:
-        """The records behind estimated updates. Raise `NotApplicable` if no method fits."""
+    def recover(self, *arguments: Any) -> Any:
+        return recover(*arguments)
 
-    @abstractmethod
-    def resemblance(
-        self, task: Task, found: Reconstruction, candidates: Records, targets: int
-    ) -> Floats:
-        """How much each candidate is like what she recovered of each: (targets, candidates)."""
+    def resemblance(self, task: Any, *arguments: Any) -> Any:
+        return task.resemblance(*arguments)
 
-    def variants(self, inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
-        """Altered copies of public inputs that are about as likely, to learn a covariance from."""
-        return ()
-
-    @abstractmethod
-    def compare(self, found: Reconstruction, facts: Facts) -> tuple[Row, Arrays]:
-        """Scores of a reconstruction against the truth, with `records_exact`, and its gallery."""
+    def compare(self, found: Any, facts: Any) -> Any:
+        return compared(found, facts)

@@ -6,14 +6,11 @@ from typing import Any
 import pandas as pd
 
 from secagg_bench.scoring.distortion import DistortionScore
-from secagg_bench.scoring.images import ImageScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
-from secagg_bench.scoring.records import RecordScore
+from secagg_bench.scoring.records import KIND_SCORES, RecordScore
 from secagg_bench.scoring.same_sum import SameSumScore
 from secagg_bench.scoring.server import CostScore, ServerScore
-from secagg_bench.scoring.tables import TableScore
-from secagg_bench.scoring.text import TextScore
 from secagg_bench.scoring.updates import UpdateScore
 
 LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
@@ -26,9 +23,7 @@ SCORES = (
     ServerScore,
     UpdateScore,
     RecordScore,
-    ImageScore,
-    TextScore,
-    TableScore,
+    *KIND_SCORES,
     SameSumScore,
     GuaranteeScore,
     AuditScore,

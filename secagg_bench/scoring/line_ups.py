@@ -8,16 +8,14 @@ import numpy as np
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.scoring.score import Facts
-from secagg_bench.workloads.base import Records
-from secagg_bench.workloads.questions import Question
+from secagg_bench.workloads.records import MOST_RECORDS, Question, Records
 
 LINE_UP = 100  # one record and its decoys
-MOST_RECORDS = 400  # scored in a trial
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Entries of her scores."""
+    """Entries of the attacker's scores."""
 
     clients: Integers  # positions in the question's clients
     places: Integers  # and in its candidates
@@ -28,7 +26,10 @@ class Pairs:
 
 @dataclass(frozen=True)
 class LineUps:
-    """A line-up asks which of 100 records of one class a client holds. She gets `question` only."""
+    """A line-up asks which of 100 records of one class a client holds.
+
+    The attacker gets `question` only.
+    """
 
     question: Question
     private: Pairs

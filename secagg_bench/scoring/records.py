@@ -1,17 +1,22 @@
-"""How well she tells the clients' records from records that nobody held."""
+"""How well the attacker tells the clients' records from records that nobody held."""
 
 from __future__ import annotations
 
+import importlib
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from secagg_bench import workloads
+from secagg_bench.base.cache import Arrays
 from secagg_bench.base.errors import NotApplicable, describe
 from secagg_bench.scoring.bound import identified_bound
 from secagg_bench.scoring.column import Column
-from secagg_bench.scoring.line_ups import MOST_RECORDS, LineUps
+from secagg_bench.scoring.line_ups import LineUps
 from secagg_bench.scoring.score import Facts, Score
+from secagg_bench.workloads.records import MOST_RECORDS, Held, Reconstruction
 
 if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Analyst, Inference
@@ -27,14 +32,15 @@ class RecordScore(Score):
         Column(
             "records_scored",
             "Records scored",
-            f"her targets' private records, or at most {MOST_RECORDS} of them drawn at random",
+            f"the targets' private records, or {MOST_RECORDS} of them at random; 0 if the test "
+            "could not run",
             "count",
             tabled=False,
         ),
         Column(
             "records_identified",
             "Records identified",
-            "those that her test picks as their client's among 99 decoys of their class",
+            "those that the test picks as their client's among 99 decoys of their class",
             "%",
             of="records_scored",
             controls=("ideal", "plain", "honest"),
@@ -50,25 +56,44 @@ class RecordScore(Score):
         Column(
             "records_identified_bound",
             "Proven limit",
-            "the most that any attack on her view can expect; 100% where nothing is proved",
+            "the most that any attack on the view can expect; 100% where nothing is proved",
             "%",
         ),
         Column(
             "records_attributed",
-            "Tied to their client",
-            "identified, and given to the right client; empty if she aims at one of many",
+            "Attributed to their client",
+            "identified, and given to the right client; empty if the target is one of many",
             "%",
             of="records_scored",
         ),
         Column(
-            "records_attributed_chance", "Tied by chance", "one over her targets", "%", tabled=False
+            "records_attributed_chance",
+            "Attributed by chance",
+            "one over the number of targets",
+            "%",
+            tabled=False,
         ),
         Column(
             "records_exact",
             "Copied",
             "reproduced exactly, which for an image is a PSNR of 40 dB",
             "%",
-            of="records_scored",
+            of="records_compared",
+        ),
+        Column("records_exact_chance", "Copied by chance", "the same for records nobody held", "%"),
+        Column(
+            "records_compared",
+            "Records compared",
+            "the private records that reconstructions were held against",
+            "count",
+            tabled=False,
+        ),
+        Column(
+            "analysis_failed",
+            "Analysis failed",
+            "1 if recovery or the membership test crashed, or does not support the model",
+            "count",
+            tabled=False,
         ),
         Column("member_auc", "Membership AUC", "of the same test; a guess gets 0.5", most=1),
         Column(
@@ -80,30 +105,70 @@ class RecordScore(Score):
     )
 
     def compute(self, claims: Inference, facts: Facts) -> dict[str, Any]:
-        if claims.membership is None:
+        if not _has_records(facts):
             return {}
-        line_ups = LineUps.draw(facts)
-        row = line_up_scores(claims.membership.scores, line_ups, facts)
+        row = {"records_scored": 0, "analysis_failed": bool(claims.failures)}
+        if claims.membership is None:
+            return row
+        row |= line_up_scores(claims.membership.scores, LineUps.draw(facts), facts)
         return row | {"records_identified_bound": identified_bound(facts, claims.information)}
 
 
+def kind_score(folder: str) -> type[Score]:
+    """The columns that a kind of data declares. Its task computes them, in `compared`."""
+    columns = importlib.import_module(f"{workloads.__name__}.{folder}.scores").COLUMNS
+    test = folder if any(one.name == f"{folder}_identified" for one in columns) else ""
+    declared = {"title": f"Scores on {folder}", "columns": columns, "test": test}
+    return type(f"{folder.title()}Score", (Score,), declared)
+
+
+KIND_SCORES = tuple(
+    kind_score(file.parent.name)
+    for file in sorted(Path(workloads.__file__).parent.glob("*/scores.py"))
+)
+if not Path(workloads.__file__).with_name("text").joinpath("scores.py").exists():
+    KIND_SCORES += (importlib.import_module("secagg_bench.scoring.text").TextScore,)
+
+
+def held_by(facts: Facts) -> Held:
+    truth = facts.data()[0]
+    private = [truth.private[client] for client in facts.targets]
+    rivalled = len(private) > 1 or facts.honest == 1
+    return Held(private, truth.decoys, truth.test, facts.rng("chance"), rivalled)
+
+
+def compared(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], Arrays]:
+    """The scores of a reconstruction against the targets' records, and its gallery."""
+    return facts.data()[1].compare(found, held_by(facts))
+
+
 def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:
-    """Her claims, with her opinion of shuffled candidates, if records were behind the updates."""
-    evidence = facts.loop.evidence
-    if facts.loop.cohort.truth is None or any(plan.canaries for plan in evidence.plans):
+    """The claims, with the attacker's opinion of shuffled candidates, if there are records."""
+    if not _has_records(facts):
         return claims
     try:
-        found = analyst.identify(evidence, claims, LineUps.draw(facts).question)
+        question = LineUps.draw(facts).question
     except NotApplicable as error:
         return replace(claims, warnings=(*claims.warnings, str(error)))
-    except Exception as error:  # noqa: BLE001  # her other claims stand
-        failure = f"The membership test failed, so no line-ups were scored. {describe(error)}"
-        return replace(claims, warnings=(*claims.warnings, failure))
-    return replace(claims, membership=found, warnings=(*claims.warnings, *found.warnings))
+    try:
+        found = analyst.identify(facts.loop.evidence, claims, question)
+    except NotApplicable as error:
+        return claims.failed(str(error))
+    except Exception as error:  # noqa: BLE001  # the other claims stand
+        return claims.failed(
+            f"The membership test failed, so no line-ups were scored. {describe(error)}"
+        )
+    return replace(claims, membership=found).failed(*found.failures)
+
+
+def _has_records(facts: Facts) -> bool:
+    """Update files come without their records, and an audit sends canaries in their place."""
+    audit = any(plan.canaries for plan in facts.loop.evidence.plans)
+    return facts.loop.cohort.truth is not None and not audit
 
 
 def line_up_scores(scores: Floats, line_ups: LineUps, facts: Facts) -> dict[str, Any]:
-    """The columns that her scores decide, over the clients that have sent an update so far."""
+    """The columns that membership scores decide, over the clients that have sent an update."""
     from sklearn.metrics import auc, roc_curve
 
     sent = np.isin(line_ups.question.clients, list(facts.updates))
@@ -122,7 +187,7 @@ def line_up_scores(scores: Floats, line_ups: LineUps, facts: Facts) -> dict[str,
         "member_auc": auc(false, true),
         "member_tpr_at_1pct_fpr": true[false <= FALSE_ALARMS].max(),
     }
-    # Aimed at one of many clients, she has no other's records to tell that one's from.
+    # Aimed at one of many clients, it has no other's records to tell that one's from.
     if sent.sum() > 1 or facts.honest == 1:
         alone = np.sum(scores[sent][:, private.places] > own - TIE, axis=0) == 1
         row["records_attributed"] = np.mean(identified & alone)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.base.arrays import Extremes, Flags, Floats, Integers, Tensors
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
+from secagg_bench.base.cache import Arrays
+from secagg_bench.base.errors import InputError, NotApplicable
+from secagg_bench.workloads.records import Held, Reconstruction, Records
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -21,37 +23,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Records:
-    """Examples of any kind of data."""
-
-    inputs: NDArray[Any]  # (count, ...)
-    labels: Integers  # (count,)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def take(self, rows: Integers | slice) -> Self:
-        return type(self)(self.inputs[rows], self.labels[rows])
-
-    @classmethod
-    def joined(cls, parts: Sequence[Records]) -> Records:
-        inputs, labels = zip(*((one.inputs, one.labels) for one in parts), strict=True)
-        return type(parts[0])(np.concatenate(inputs), np.concatenate(labels))
-
-    @property
-    def pixels(self) -> Floats:
-        """The inputs of images: (count, channels, height, width), float32 in [0, 1]."""
-        return self.inputs
-
-
-@dataclass(frozen=True)
 class Task:
     """What every party knows, adversaries included. Nothing private can be reached from it.
 
     An update is the gradient of `loss`, flattened in the order of `parameters.sent_parameters`.
-    With several local steps it is the mean of the steps' directions. A kind of data may subclass
-    this, to replace `loss` and `evaluate` or to add what else is public.
+    With several local steps it is the mean of the steps' directions. A kind of data subclasses
+    this: to name its `folder`, to score reconstructions, and to add what else is public.
     """
+
+    # In `workloads/`, where its `scores.COLUMNS` are, and in `attacks/recovery/`.
+    folder: ClassVar[str] = ""
+    noun: ClassVar[str] = "records"
+    copy_resemblance: ClassVar[float] = math.inf  # that only a copy of a candidate reaches
 
     model: nn.Module  # the checkpoint that the server sends out; kept on the CPU
     auxiliary: Records  # public data that no client holds
@@ -61,14 +44,14 @@ class Task:
     learning_rate: float = 0.1  # of the local steps
     device: str = "cpu"
     # By name, since a kind draws on attacks and scores, which themselves read tasks.
-    kind_name: str = "secagg_bench.kinds.images.ImageKind"
+    kind_name: str = "secagg_bench.kinds.base.Kind"
     batch_size: int | None = None  # None for all of a client's records at once
     momentum: float = 0.0
 
     @property
     def kind(self) -> Kind:
         """What is particular to this kind of data."""
-        found: Kind = pkgutil.resolve_name(self.kind_name)()
+        found: Kind = pkgutil.resolve_name(self.kind_name)(self)
         return found
 
     @property
@@ -115,6 +98,21 @@ class Task:
         from secagg_bench.workloads.models import accuracy
 
         return accuracy(model, records, self.device, self.auxiliary)
+
+    def variants(self, inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
+        """Altered copies of public inputs that are about as likely, to learn a covariance from."""
+        return ()
+
+    def resemblance(self, found: Reconstruction, candidates: Records, targets: int) -> Floats:
+        """How much each candidate is like what was recovered of each: (targets, candidates)."""
+        raise NotApplicable(f"Reconstructions of these {self.noun} cannot be compared.")
+
+    def compare(self, found: Reconstruction, held: Held) -> tuple[dict[str, Any], Arrays]:
+        """The scores of a reconstruction, and what its gallery shows.
+
+        They are the kind's own columns, `records_exact`, its chance and `records_compared`.
+        """
+        raise NotApplicable(f"Reconstructions of these {self.noun} cannot be scored.")
 
 
 def count_parameters(model: nn.Module) -> int:
@@ -192,6 +190,11 @@ class Workload(ABC):
     @abstractmethod
     def draw(self, seed: int, device: str = "cpu") -> Cohort:
         """The cohort of the trial with this seed."""
+
+    @property
+    def public_data(self) -> bool:
+        """Whether its records are built-in public data, which results may show unasked."""
+        return False
 
     @property
     def has_extremes(self) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 
 from secagg_bench.base.arrays import Extremes, Floats
 from secagg_bench.base.seeds import derive_rng
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Records
 
 if TYPE_CHECKING:
     from torch import nn

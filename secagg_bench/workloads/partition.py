@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from secagg_bench.base.arrays import Integers
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.seeds import derive_rng
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.records import Records
 
 DECOYS_PER_CLASS = 99
 MOST_SET_ASIDE = 2000  # auxiliary records, and as many test records

@@ -3,7 +3,6 @@ import pytest
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.attacks.estimation import pooled
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.grouping import (
     back_projected,
     heard_alone,
@@ -15,6 +14,7 @@ from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.records import Reconstruction
 
 UPDATES = np.random.default_rng(0).standard_normal((4, 50))
 THREE_AND_ONE = [[1, 1, 1, 0], [0, 0, 0, 1]]

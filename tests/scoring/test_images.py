@@ -4,10 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.base.errors import InputError
-from secagg_bench.scoring.images import MAX_PSNR_DB, score_images
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.images.scores import MAX_PSNR_DB, score_images
+from secagg_bench.workloads.records import Reconstruction, Records
 
 CENTRES = np.random.default_rng(0).uniform(0.3, 0.7, (3, 1, 4, 4))
 

@@ -1,14 +1,12 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 from scipy.optimize import brentq
 
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.tables.matching import Relaxation
-from secagg_bench.scoring.tables import table_scores
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.records import Held, Reconstruction, Records
+from secagg_bench.workloads.tables.scores import table_scores
 from tests.experiment.helpers import open_lab
 from tests.experiment.test_show_records import HIDDEN, traces
 from tests.tables.helpers import patients, workload
@@ -17,12 +15,9 @@ lab = pytest.fixture(open_lab)
 
 
 def scores(cohort, found):
-    facts = SimpleNamespace(
-        data=lambda: (cohort.truth, cohort.task),
-        targets=range(cohort.clients),
-        rng=lambda purpose: np.random.default_rng(0),
-    )
-    return table_scores(found, facts, cohort.task.schema)
+    truth = cohort.truth
+    held = Held(list(truth.private), truth.decoys, truth.test, np.random.default_rng(0))
+    return table_scores(found, held, cohort.task.auxiliary, cohort.task.schema)
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from secagg_bench.attacks.recovery.base import Reconstruction
-from secagg_bench.attacks.recovery.images.layers import Dense
 from secagg_bench.attacks.recovery.images.prior import sharpen
+from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_count
 from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Reconstruction
 
 # A bin spans this range of its unit's input, so local steps of SGD cannot move its edges.
 SPAN = 1e6

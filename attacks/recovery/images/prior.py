@@ -9,13 +9,14 @@ import scipy.linalg
 
 from secagg_bench.attacks.recovery.images.class_rows import ClassRows
 from secagg_bench.attacks.recovery.images.labels import LabelModel, class_means
-from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
+from secagg_bench.attacks.recovery.layers import Dense, dense_layers
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.memo import digest_arrays, remembered
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import build_model
 from secagg_bench.workloads.parameters import clone, model_digest
+from secagg_bench.workloads.records import Records
 
 MAX_IMAGES = 2000
 FITTED_SHARE = 0.85

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.attacks.recovery.base import METHODS, Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import METHODS, Targets, checked
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.checks import check_choice, check_count
-from secagg_bench.base.errors import InputError, NotApplicable
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.progress import counted
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Reconstruction
 
 if TYPE_CHECKING:
     from secagg_bench.attacks.recovery.images.prior import Prior
 
 
-LARGEST = 1e6  # far above any gradient, and its square is still a float32
 VALUES_PER_GROUP = 20_000_000
 MOST_MATCHED, MOST_LAYERS = 1_000_000, 40  # of a deep network whose whole gradient is matched
 
 
 def recover(
-    task: Task, targets: Targets, method: str, rng: np.random.Generator, *, iterations: int = 500
+    task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator
 ) -> Reconstruction:
     """For each target, `targets.samples` inverted images and, unless exact, sharpened ones.
 
@@ -42,8 +41,8 @@ def recover(
     prior = prior_for(task)
 
     first_seen: dict[bytes, int] = {}
-    twins = [first_seen.setdefault(row.tobytes(), at) for at, row in enumerate(targets.updates)]
-    distinct, position = np.unique(twins, return_inverse=True)
+    firsts = [first_seen.setdefault(row.tobytes(), at) for at, row in enumerate(targets.updates)]
+    distinct, position = np.unique(firsts, return_inverse=True)
     size = targets.updates.shape[1] + targets.samples * prior.features.shape[1]
     step = max(1, VALUES_PER_GROUP // size)
     budget = iterations if method == "matching" else 0
@@ -114,20 +113,3 @@ def _recover_each(
             parts.append(sharpen(task, images[at]))
         pixels, labels = map(np.concatenate, zip(*parts, strict=True))
         yield pixels, labels, exact | (np.arange(len(labels)) >= targets.samples)
-
-
-def checked(task: Task, targets: Targets) -> Targets:
-    """The targets, with finite values: a diverged estimator is a result, not an error."""
-    check_count("samples", targets.samples)
-    dimension = task.dimension
-    shape = np.shape(targets.updates)
-    if shape[1:] != (dimension,) or not shape[0] or np.shape(targets.noise) != shape[:1]:
-        raise InputError(
-            f"Recovery needs updates of shape (targets, {dimension}) and one noise variance for "
-            f"each, not shapes {shape} and {np.shape(targets.noise)}."
-        )
-    return replace(
-        targets,
-        updates=np.clip(np.nan_to_num(targets.updates), -LARGEST, LARGEST),
-        noise=np.clip(np.nan_to_num(targets.noise, nan=LARGEST), 0, LARGEST),
-    )

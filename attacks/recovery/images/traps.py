@@ -16,13 +16,13 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 from torch import nn
 
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.images.imprint import read_rows
-from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
 from secagg_bench.attacks.recovery.images.peeling import on_grid, peel
+from secagg_bench.attacks.recovery.layers import Dense, dense_layers
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import NotApplicable
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Reconstruction, Records
 
 # The spread of a unit's response. Later layers then hardly notice which units fire, and one local
 # step disarms a trap, so that further steps add nothing to it.

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.dropped import drop_levels
-from secagg_bench.attacks.recovery.images.layers import Dense
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus
+from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.local import batched_update
-from secagg_bench.workloads.tables import TableTask
+from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.tables.schema import Categories, Schema
+from secagg_bench.workloads.tables.task import TableTask
 
 STARTS = 4
 STEP = 0.3

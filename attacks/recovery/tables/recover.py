@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
-from secagg_bench.attacks.recovery.images.layers import Dense, dense_layers
-from secagg_bench.attacks.recovery.images.recover import checked
+from secagg_bench.attacks.recovery.base import Targets, checked
+from secagg_bench.attacks.recovery.layers import Dense, dense_layers
 from secagg_bench.attacks.recovery.simulation import restore_mean
 from secagg_bench.attacks.recovery.tables.matching import STARTS, match
 from secagg_bench.attacks.recovery.tables.solving import lone_row, solve
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import NotApplicable
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import clone
-from secagg_bench.workloads.tables import TableTask
+from secagg_bench.workloads.records import Reconstruction, Records
+from secagg_bench.workloads.tables.task import TableTask
 
 MOST_ROWS = 1000  # behind one update
 VALUES_AT_ONCE = 5_000_000
@@ -21,9 +20,9 @@ EXACT = 1e-8  # of a gradient's energy, left unexplained
 
 
 def recover(
-    task: TableTask, targets: Targets, iterations: int, rng: np.random.Generator
+    task: TableTask, targets: Targets, method: str, iterations: int, rng: np.random.Generator
 ) -> Reconstruction:
-    """`targets.samples` rows for each target."""
+    """`targets.samples` rows for each target. Matching takes seconds, so any `method` does it."""
     if targets.samples > MOST_ROWS:
         raise NotApplicable(f"No recovery exists for a sum of more than {MOST_ROWS:,} rows.")
     public = task.auxiliary

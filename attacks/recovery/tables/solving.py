@@ -6,9 +6,9 @@ are right at more of them.
 
 import numpy as np
 
-from secagg_bench.attacks.recovery.images.layers import Dense
+from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.tables.schema import Schema
 
 ROUNDS, REWEIGHTINGS = 50, 3

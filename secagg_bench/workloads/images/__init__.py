@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.file.readers import check_path
 from secagg_bench.workloads.images.datasets import DATASETS, FROM_PATH, dataset_files, load_dataset
 from secagg_bench.workloads.images.folder import list_photos
 from secagg_bench.workloads.images.sample import ABOUT
+from secagg_bench.workloads.images.task import ImageTask
 from secagg_bench.workloads.learning import LearningWorkload
 from secagg_bench.workloads.options import MODELS, check_flag
 from secagg_bench.workloads.partition import Dataset
@@ -52,6 +52,10 @@ class ImageWorkload(LearningWorkload):
         super().__post_init__()
 
     @property
+    def public_data(self) -> bool:
+        return self.path is None
+
+    @property
     def any_scale(self) -> bool:
         photos = self.dataset in ("folder", "cifar10", "sample_photos")
         return photos or bool(self.hub_name or self.lora_rank)
@@ -77,8 +81,8 @@ class ImageWorkload(LearningWorkload):
             said.append(f"Files left out, as in no known format of photo: {', '.join(others)}.")
         return [*said, data.describe("photos")]
 
-    def task(self, data: Dataset, **common: Any) -> Task:
-        return Task(**common)
+    def task(self, data: Dataset, **common: Any) -> ImageTask:
+        return ImageTask(**common)
 
     def pretrained(self, name: str, data: Dataset, seed: int) -> nn.Module:
         from secagg_bench.workloads.images.pretrained import classifier

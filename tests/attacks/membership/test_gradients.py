@@ -5,8 +5,9 @@ from torch import nn
 
 from secagg_bench.attacks.membership.axes import Basis
 from secagg_bench.attacks.membership.gradients import Gradients
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import build_model, seeded
+from secagg_bench.workloads.records import Records
 
 RNG = np.random.default_rng(0)
 IMAGES = Records(RNG.random((20, 1, 12, 12), np.float32), RNG.integers(3, size=20))

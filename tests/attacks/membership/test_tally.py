@@ -16,14 +16,14 @@ from secagg_bench.attacks.membership.tally import BLINDED, Tally
 from secagg_bench.federation.adversary import Public
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
-from secagg_bench.workloads.base import Records, Task
+from secagg_bench.workloads.images.task import ImageTask
 from secagg_bench.workloads.models import build_model
-from secagg_bench.workloads.questions import Question
+from secagg_bench.workloads.records import Question, Records
 
 CLIENTS = 4
 RNG = np.random.default_rng(0)
 DATA = Records(RNG.normal(size=(500, 1, 5, 6)).astype("f"), RNG.integers(2, size=500))
-TASK = Task(build_model("linear", (1, 5, 6), 2), DATA.take(slice(200, 500)), 2, 1)
+TASK = ImageTask(build_model("linear", (1, 5, 6), 2), DATA.take(slice(200, 500)), 2, 1)
 PUBLIC = Public(CLIENTS, TASK.dimension, np.ones(CLIENTS), Disclosure(), TASK)
 QUESTION = Question(range(CLIENTS), DATA.take(slice(200)))  # client m holds candidate m
 
@@ -127,4 +127,4 @@ def test_narrow_layers_under_batch_norm_are_warned_of(units, training, warned):
     tally = Tally(replace(PUBLIC, dimension=task.dimension, task=task), QUESTION)
     values = np.random.default_rng(0).normal(size=(1, task.dimension))
     tally.add(Observation(values, np.ones((1, 4)), Identity(task.dimension), np.eye(1)), task.model)
-    assert (BLINDED in tally.membership().warnings) == warned
+    assert (BLINDED in tally.membership().failures) == warned

@@ -7,11 +7,12 @@ from torch import nn
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.recover import recover
 from secagg_bench.linear.sparsify import sparsify
-from secagg_bench.scoring.images import score_images
-from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.images.scores import score_images
+from secagg_bench.workloads.images.task import ImageTask
 from secagg_bench.workloads.local import client_updates
 from secagg_bench.workloads.models import build_model, seeded
+from secagg_bench.workloads.records import Records
 
 SEED = 7  # no constant was tuned on it
 
@@ -40,7 +41,7 @@ def degraded(targets, noise_to_power=0.0, keep=None):
 
 
 def run(task, targets, method="analytic", iterations=100):
-    return recover(task, targets, method, np.random.default_rng(SEED), iterations=iterations)
+    return recover(task, targets, method, iterations, np.random.default_rng(SEED))
 
 
 def score(cohort, found):
@@ -69,7 +70,9 @@ def small(model, labels, channels=1, local_steps=1):
             network = nn.Sequential(*trunk, nn.Flatten(), nn.Linear(256, 3))
     else:
         network = build_model(model, (channels, 8, 8), 3, SEED)
-    task = Task(network, blobs(np.arange(300) % 3, channels, 0), 3, len(labels[0]), local_steps)
+    task = ImageTask(
+        network, blobs(np.arange(300) % 3, channels, 0), 3, len(labels[0]), local_steps
+    )
     private = [blobs(row, channels, seed) for seed, row in enumerate(labels, 1)]
     updates = client_updates(network, private, range(len(private)), local_steps)
     return task, private, Targets(updates, task.samples, np.zeros(len(private)))

@@ -10,7 +10,7 @@ from secagg_bench.attacks.recovery.images.labels import round_counts
 from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.attacks.recovery.images.separation import lone_inputs
 from secagg_bench.base.errors import InputError, NotApplicable
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.records import Records
 from tests.attacks.recovery.helpers import (
     attack,
     degraded,

@@ -39,7 +39,7 @@ def test_the_projection_is_onto_the_null_space():
 def test_a_lone_image_comes_out_of_a_deep_network(norm):
     cohort = cohort_of(norm=norm)
     targets = Targets(0.01 * cohort.updates([0, 1]), 1, np.zeros(2), scaled=True)
-    found = recover(cohort.task, targets, "matching", np.random.default_rng(0), iterations=150)
+    found = recover(cohort.task, targets, "matching", 150, np.random.default_rng(0))
     for pixels, private in zip(found.pixels, cohort.truth.private, strict=False):
         assert np.corrcoef(pixels.ravel(), private.pixels.ravel())[0, 1] > 0.95
 
@@ -48,7 +48,7 @@ def test_no_recovery_is_said_and_not_scored(monkeypatch):
     cohort, rng = cohort_of(), np.random.default_rng(0)
     targets = Targets(cohort.updates([0]), 1, np.zeros(1))
     with pytest.raises(NotApplicable, match="recovery=matching"):
-        recover(cohort.task, targets, "analytic", rng)
+        recover(cohort.task, targets, "analytic", 1, rng)
     monkeypatch.setattr(f"{recover.__module__}.MOST_MATCHED", 10)
     with pytest.raises(NotApplicable, match="no recovery exists"):
-        recover(cohort.task, replace(targets, samples=4), "matching", rng)
+        recover(cohort.task, replace(targets, samples=4), "matching", 1, rng)

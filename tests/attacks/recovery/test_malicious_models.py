@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from secagg_bench.attacks.recovery.base import Targets
-from secagg_bench.attacks.recovery.images.dead_model import complete_update, dead_model
+from secagg_bench.attacks.recovery.dead_model import complete_update, dead_model
 from secagg_bench.attacks.recovery.images.imprint import imprint_model, invert_imprint
 from secagg_bench.base.errors import InputError, NotApplicable
 from tests.attacks.recovery.helpers import attack, each, mean_of, mnist, run, score

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch import nn
 
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.images import matching
 from secagg_bench.attacks.recovery.images.analytic import estimate
 from secagg_bench.attacks.recovery.images.descent import ImagePrior, descend
@@ -14,6 +13,7 @@ from secagg_bench.attacks.recovery.images.misfit import MODEL_ERROR, FeatureMisf
 from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
 from secagg_bench.workloads.models import build_model, seeded
+from secagg_bench.workloads.records import Reconstruction
 from tests.attacks.recovery.helpers import (
     attack,
     degraded,

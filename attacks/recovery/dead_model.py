@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from secagg_bench.attacks.recovery.images.layers import dense_layers
+from secagg_bench.attacks.recovery.layers import dense_layers
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.workloads.base import Task

@@ -1,0 +1,24 @@
+"""The recovery that fits a task's kind of data."""
+
+import importlib
+
+import numpy as np
+
+from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.records import Reconstruction
+
+
+def recover(
+    task: Task, targets: Targets, method: str, iterations: int, rng: np.random.Generator
+) -> Reconstruction:
+    """The records behind estimated updates, by the `recover` in the kind's own folder.
+
+    That one takes the same arguments, and raises `NotApplicable` if no method fits the model.
+    """
+    if not task.folder:
+        raise NotApplicable(f"No recovery exists for these {task.noun}.")
+    module = importlib.import_module(f"{__package__}.{task.folder}.recover")
+    found: Reconstruction = module.recover(task, targets, method, iterations, rng)
+    return found
