@@ -80,3 +80,18 @@ def test_a_write_that_stops_leaves_the_old_file(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_only_its_owner_can_read_the_cache(cache):
+    doubler()[0]([1])
+    assert [path.stat().st_mode & 0o777 for path in (cache, *cache.iterdir())] == [0o700, 0o600]
+
+
+def test_entries_that_others_could_read_are_closed_and_foreign_files_left_alone(cache):
+    cache.mkdir()
+    old, foreign = cache / f"photos-{'ab' * 20}.npz", cache / "my-data.npz"
+    for path in (old, foreign):
+        path.touch()
+        path.chmod(0o644)
+    doubler()[0]([1])
+    assert [path.stat().st_mode & 0o777 for path in (old, foreign)] == [0o600, 0o644]

@@ -1,7 +1,7 @@
 """A disk cache for costly set-up: matrices, spectra, parsed data and trained checkpoints.
 
 Entries are `.npz` archives. Their checksums reveal damage, which a pickled array would hide, and
-reading one runs no code, so several users can share a cache.
+reading one runs no code. They may hold the user's records, so only their owner can read them.
 """
 
 import contextlib
@@ -19,7 +19,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from secagg_bench.base.atomic import replacing
+from secagg_bench.base.atomic import OWNER_ONLY, replacing
+from secagg_bench.base.checks import user_path
 
 Arrays = dict[str, NDArray[Any]]
 P = ParamSpec("P")
@@ -33,7 +34,18 @@ END = "__end__"
 def cache_folder() -> Path:
     """`$SECAGG_BENCH_CACHE`, or the user's cache folder."""
     chosen = os.environ.get("SECAGG_BENCH_CACHE") or platformdirs.user_cache_dir("secagg-bench")
-    return Path(chosen).expanduser()
+    return _closed(user_path(chosen))
+
+
+@functools.cache
+def _closed(folder: Path) -> Path:
+    """A folder that exists may serve other ends, so there only our entries are closed to others."""
+    with contextlib.suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    for entry in folder.glob(f"*-{'[0-9a-f]' * 40}.npz"):
+        with contextlib.suppress(OSError):
+            entry.chmod(OWNER_ONLY)
+    return folder
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -47,9 +59,9 @@ def read_arrays(path: Path) -> Arrays:
     return found
 
 
-def write_arrays(path: Path, arrays: Arrays, compress: bool = False) -> None:
+def write_arrays(path: Path, arrays: Arrays, compress: bool = False, private: bool = False) -> None:
     save = np.savez_compressed if compress else np.savez
-    with replacing(path) as file:
+    with replacing(path, private) as file:
         save(file, allow_pickle=False, **arrays, **{END: np.zeros(0)})
 
 
@@ -68,7 +80,7 @@ def on_disk(build: Callable[P, Arrays]) -> Callable[P, Arrays]:
         arrays = build(*args, **kwargs)
         # A full or read-only cache costs time, not the result.
         with contextlib.suppress(OSError):
-            write_arrays(path, arrays)
+            write_arrays(path, arrays, private=True)
         return arrays
 
     return cached

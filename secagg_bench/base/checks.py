@@ -5,6 +5,7 @@ import difflib
 import math
 import numbers
 import operator
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -72,6 +73,17 @@ def suggest(word: str, choices: Iterable[str], listed: Iterable[str] = ()) -> st
         return f"Did you mean {nearest[0]!r}?"
     known = list(listed) or known
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path as the user gave it, with ~ expanded."""
+    try:
+        return Path(given).expanduser()
+    except RuntimeError:
+        raise InputError(
+            f"There is no home folder {Path(given).parts[0]}. Write the path out, or begin it "
+            "with ./ if the ~ is part of a name."
+        ) from None
 
 
 def check_memory(job: str, needed_bytes: float, fix: str) -> None:

@@ -3,9 +3,14 @@
 import traceback
 from pathlib import Path
 
+from secagg_bench.base.terminal import escaped
+
 
 class BenchError(Exception):
     """The root of the toolkit's errors. Its message is written for the user."""
+
+    def __str__(self) -> str:
+        return escaped(super().__str__())
 
 
 class InputError(BenchError, ValueError):
@@ -25,8 +30,15 @@ class NotApplicable(BenchError):
     """An attack or measure has no meaning for this scheme or workload."""
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(
+        f"{what} needs the extra `{extra}`. In the toolkit's checkout, run: "
+        f"pip install -c constraints.txt '.[{extra}]'"
+    )
+
+
 def describe(error: Exception) -> str:
     """An unforeseen error on one line, with the place that raised it."""
     place = traceback.extract_tb(error.__traceback__)[-1]
-    message = " ".join(str(error).split())
+    message = escaped(" ".join(str(error).split()))
     return f"{type(error).__name__}: {message} ({Path(place.filename).name}, line {place.lineno})"

@@ -11,6 +11,7 @@ from rich.console import Console, Group
 from rich.table import Table
 
 from secagg_bench.base.checks import check_choice, check_count
+from secagg_bench.base.dotted import leaves
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import defaults_of, help_of, summary
 from secagg_bench.cli.configs import Configs, quote
@@ -25,7 +26,7 @@ from secagg_bench.report.terminal import notices, summary_table
 from secagg_bench.results.merge import merge
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Manifest, Store, readings
-from secagg_bench.results.table import TITLE, StoredRun, leaves
+from secagg_bench.results.table import TITLE, StoredRun
 from secagg_bench.workloads.options import check_flag
 
 WITHOUT_RECORDS = "study.show_records=false"

@@ -22,7 +22,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from secagg_bench.base.checks import check_choice, suggest
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.errors import InputError, missing_extra
 from secagg_bench.base.options import defaults_of, whole
 from secagg_bench.cli.folder import UserFolder, check_folder
 from secagg_bench.experiment.cell import GROUPS, SETTINGS, locate
@@ -61,7 +61,7 @@ class Configs:
         if name in self.choices(group):
             return
         if group == "hydra/launcher" and name in EXTRAS:
-            raise _missing_extra(name)
+            raise missing_extra("That launcher", EXTRAS[name])
         for folder in filter(None, (self._folder, Path())):
             for file in (f"{name}.yaml", f"{group}/{name}.yaml", f"{group}s/{name}.yaml"):
                 if os.path.isfile(folder / file):  # noqa: PTH113  Path raises on long names
@@ -164,13 +164,7 @@ def plain_errors() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         missing = error.missing_cfg_file if isinstance(error, MissingConfigException) else None
         if (name := str(missing).removeprefix("hydra/launcher/")) in EXTRAS:
-            raise _missing_extra(name) from None
+            raise missing_extra("That launcher", EXTRAS[name]) from None
         said = re.split(r"\n\n|\nTo append|\n +reference_type|\n +object_type", str(error).strip())
         cause = str(error.__cause__ or "").partition("\n")[0]
         raise InputError(" ".join(f"{said[0]} {cause}".split())) from None
-
-
-def _missing_extra(launcher: str) -> InputError:
-    return InputError(
-        f"That launcher needs an extra: pip install 'secagg-bench[{EXTRAS[launcher]}]'"
-    )

@@ -16,6 +16,7 @@ from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks import ATTACKS
 from secagg_bench.attacks.base import Attack
+from secagg_bench.base.dotted import leaves
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import configure, load, settings_of
 from secagg_bench.experiment.cell import GROUPS, Cell
@@ -24,7 +25,7 @@ from secagg_bench.experiment.trial import Trial
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
-from secagg_bench.results.table import TITLE, StoredRun, leaves
+from secagg_bench.results.table import TITLE, StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.file import ArrayWorkload

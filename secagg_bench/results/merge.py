@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from secagg_bench.base.dotted import leaves
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import NAMED, Entry, has_failed
-from secagg_bench.results.table import TITLE, StoredRun, leaves
+from secagg_bench.results.table import TITLE, StoredRun
 
 Cells: TypeAlias = list[tuple[str, Entry]]  # each with the name of its run
 

@@ -1,13 +1,12 @@
 """Stored cells, read back as one table."""
 
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 
+from secagg_bench.base.dotted import flatten
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
 from secagg_bench.scoring import warnings
@@ -108,23 +107,3 @@ def _judged(frame: pd.DataFrame) -> pd.DataFrame:
         texts = [str(found.verdict), found.why] if found else ["", ""]
         frame.loc[trials.index, ["verdict", "verdict_reason", "warnings"]] = [*texts, words]
     return frame
-
-
-def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """`flatten`, without the groups that hold other values."""
-    flat = flatten(config, prefix)
-    groups = {key.rpartition(".")[0] for key in flat}
-    return {key: value for key, value in flat.items() if key not in groups}
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Every value under its dotted key. A list, or a user's model, is also given as JSON."""
-    flat: dict[str, Any] = {}
-    for name, value in config.items():
-        key = f"{prefix}{name}"
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{key}.")
-        if prefix or not isinstance(value, Mapping):
-            nested = isinstance(value, Mapping | list | tuple)
-            flat[key] = json.dumps(value, default=repr) if nested else value
-    return flat

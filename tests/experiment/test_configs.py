@@ -211,5 +211,5 @@ def test_a_plug_in_may_live_in_the_working_directory_and_have_any_name(lab):
 
 def test_a_missing_extra_is_named(configs, monkeypatch):
     monkeypatch.setattr(configs, "choices", lambda group: [])
-    with pytest.raises(InputError, match=re.escape("pip install 'secagg-bench[slurm]'")):
+    with pytest.raises(InputError, match=re.escape("pip install -c constraints.txt '.[slurm]'")):
         configs.check_choice("hydra/launcher", "submitit_local")
