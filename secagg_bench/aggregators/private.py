@@ -71,7 +71,7 @@ class Private(Aggregator):
         if self.noise_multiplier is not None:
             epsilon = self.epsilon_for(self.composition() / variance, clients, dimension)
         return {
-            "epsilon": epsilon,
+            "epsilon_target": epsilon,
             "noise_multiplier": math.sqrt(variance) / self.sensitivity(clients, dimension),
             "dp_delta": self.dp_delta,
             "privacy_unit": f"a client, in up to {self.turns:,} of the rounds",

@@ -14,6 +14,7 @@ from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.score import Score
+from secagg_bench.scoring.spent import spent_epsilon
 from secagg_bench.workloads.base import Cohort, Workload
 
 
@@ -67,6 +68,8 @@ def attempt(measure: Measure, trial: Trial) -> Measured:
     try:
         measured = measure.run(trial)
         row = _guarantee(trial) | measured.row
+        if (spent := spent_epsilon(row)) is not None:
+            row["epsilon"] = spent
     except NotApplicable as error:
         return Measured({"status": "not_applicable", "reason": str(error)})
     except BenchError as error:

@@ -151,7 +151,14 @@ class GuaranteeScore(Score):
         Column(
             "epsilon",
             "ε",
-            "over `privacy_unit`, if those whom the column `trusts` names do their part",
+            "never under the target, nor under what the run spent against this adversary; "
+            "infinite if nothing bounds that",
+        ),
+        Column(
+            "epsilon_target",
+            "Target ε",
+            "what the scheme was asked for: over `privacy_unit`, if those whom the column `trusts` "
+            "names do their part",
         ),
         Column("dp_delta", "δ", "at which that ε holds"),
         Column("noise_multiplier", "Noise multiplier", "a round's noise over the clipping norm"),
