@@ -27,7 +27,7 @@ COPIES = 4  # of the pixels while they are joined, converted and searched for re
 def idx_files(folder: Path) -> list[Path]:
     """The folder's image and label files, in pairs: images, labels, images, labels."""
     with reading(folder):
-        listed = sorted(folder.iterdir(), reverse=True)  # so a plain file replaces its .gz twin
+        listed = sorted(folder.iterdir(), reverse=True)  # so a plain file replaces its .gz copy
     found = {
         match.groups(): file
         for file in listed
