@@ -7,11 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
+from secagg_bench.base.dotted import flatten
 from secagg_bench.base.errors import BenchError
 from secagg_bench.report.document import Plot, Series, Table, TableCell
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Entry
-from secagg_bench.results.table import StoredRun, flatten
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, Column
 

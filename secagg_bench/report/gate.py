@@ -10,17 +10,20 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from secagg_bench.base.checks import suggest
+from secagg_bench.base.dotted import flatten
 from secagg_bench.base.errors import InputError
-from secagg_bench.report.frames import value_text
+from secagg_bench.report.frames import mean_of, value_text
 from secagg_bench.report.render.text import one_line
 from secagg_bench.results.store import Entry
-from secagg_bench.results.table import StoredRun, flatten
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import LABELS, TEXTS
-from secagg_bench.scoring.verdicts import REASSURING, Verdict, is_old
-from secagg_bench.scoring.warnings import listed_in
+from secagg_bench.scoring.outcome import Level, Outcome, RecordsVerdict
+from secagg_bench.scoring.shares import BOUND, are_copied, are_identified, are_limited
+from secagg_bench.scoring.verdicts import REASSURING, Verdict
+from secagg_bench.scoring.warnings import contradictions, listed_in
 
 OUTCOMES = ("passed", "FAILED", "skipped")
-BOUND = "records_identified_bound"
+SPENT = ("epsilon", "epsilon_analytic")  # a guarantee is as weak as its worst trial
 NOTHING_JUDGED = "No cell was judged. Run an attack on a scheme other than the control."
 
 
@@ -103,11 +106,8 @@ def gate(results: StoredRun, limits: Sequence[Limit] = ()) -> Gate:
         rulings.append(ruling)
         if ruling.outcome != "passed":
             continue
-        if rows["verdict"].iloc[0] and is_old(rows):
-            notes.append(
-                "This run was stored before the model check and the same-sum game, so it is judged "
-                "on the verdicts that it had. Run it again before you rely on it."
-            )
+        if ruling.why:
+            notes.append(f"{ruling.cell}: {ruling.why}")
         if absent := [one.column for one in limits if rows[one.column].isna().all()]:
             notes.append(f"{ruling.cell} has no {', '.join(dict.fromkeys(absent))} to limit.")
     return Gate(rulings, list(dict.fromkeys(notes)))
@@ -121,28 +121,60 @@ def _rule(name: str, entry: Entry, rows: pd.DataFrame, limits: Sequence[Limit]) 
     if (rows["status"] == "not_applicable").all():
         return Ruling(name, "skipped", f"It is not applicable. {rows['reason'].iloc[0]}")
     warnings = listed_in(rows["warnings"])
-    if faults := list(_faults(rows, limits)):
+    # Whether a limit is met is the business of the limit itself.
+    allowed = {one.column for one in limits if one.side == "max" and rows[one.column].notna().any()}
+    found = Outcome.of(rows, copies_count="records_exact" not in allowed or not are_copied(rows))
+    if faults := [*_leaks(rows, found, allowed), *_faults(rows, limits)]:
         return Ruling(name, "FAILED", " ".join(faults), warnings)
-    if not rows["verdict"].iloc[0] and all(rows[one.column].isna().all() for one in limits):
+    untested = found.records is RecordsVerdict.NOT_TESTED
+    judged = (
+        found.verdict
+        or found.records is RecordsVerdict.LIMITED
+        or entry.config["attack"]["name"] == "none"
+        or rows[["epsilon_lower", *(one.column for one in limits)]].notna().any(axis=None)
+    )
+    if not judged:
         return Ruling(name, "skipped", "It has no verdict, and no limit applies to it.", warnings)
-    return Ruling(name, "passed", warnings=warnings)
+    return Ruling(name, "passed", "records not tested." if untested else "", warnings)
+
+
+def _leaks(rows: pd.DataFrame, found: Outcome, allowed: set[str]) -> Iterator[str]:
+    """Each answer that is worse than "only the mean", unless the user set a limit for it."""
+    if found.level > Level.MEAN:
+        if found.verdict is Verdict.MORE:
+            if BOUND not in allowed and not are_limited(rows):
+                yield f'Its verdict is "{found.verdict}", which passes only within a max.{BOUND}.'
+        elif found.verdict not in (None, *REASSURING, Verdict.FAILED):
+            yield f'Its verdict is "{found.verdict}". {found.why}'.strip()
+        for words, column, holds in (
+            ("copied", "records_exact", found.records is RecordsVerdict.COPIED),
+            ("identified", "records_identified", are_identified(rows) and not are_limited(rows)),
+        ):
+            if holds and column not in allowed:
+                share = f" ({mean_of(rows, column)})" if rows[column].notna().any() else ""
+                yield f"Records were {words}{share}, which passes only within a max.{column}."
+    had_records = rows[["records_scored", "records_exact"]].notna().any(axis=None)
+    if found.records is RecordsVerdict.NOT_TESTED and had_records:
+        count = rows["records_scored"].sum()
+        yield (
+            f"{count:.0f} records are too few to tell a leak from chance. Run more trials."
+            if count
+            else f"The test of its records could not run. {rows['warnings'].iloc[0]}".strip()
+        )
 
 
 def _faults(rows: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[str]:
-    verdict, why = rows[["verdict", "verdict_reason"]].iloc[0]
-    if verdict == Verdict.MORE:
-        # Whether the bound is met is the business of the limit itself.
-        bounded = any(one.column == BOUND and one.side == "max" for one in limits)
-        if not (bounded and rows[BOUND].notna().any()):
-            yield f'Its verdict is "{verdict}", which passes only within a max.{BOUND}.'
-    elif verdict and verdict not in (*REASSURING, Verdict.FAILED):
-        yield f'Its verdict is "{verdict}". {why}'.strip()
+    yield from contradictions(rows)
     for status in ("failed", "aborted"):
         if len(hit := rows[rows["status"] == status]):
             yield f"{len(hit)} of {len(rows)} trials {status}: {hit['reason'].iloc[0]}"
     for limit in limits:
-        if limit.is_passed_by(mean := float(rows[limit.column].mean())):
-            yield f"Its mean {limit.column} is {mean:.4g}, past {limit}."
+        worst = limit.column in SPENT and limit.side == "max"
+        value = float(rows[limit.column].max() if worst else rows[limit.column].mean())
+        if worst and rows[list(SPENT)].isna().all(axis=None):
+            yield f"It has no guarantee, so its ε is past {limit}."
+        elif limit.is_passed_by(value):
+            yield f"Its {'' if worst else 'mean '}{limit.column} is {value:.4g}, past {limit}."
 
 
 def _check_columns(results: StoredRun, limits: Sequence[Limit]) -> None:

@@ -9,10 +9,9 @@ import pandas as pd
 from secagg_bench.base.dotted import flatten
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
-from secagg_bench.scoring import warnings
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.column import Column
-from secagg_bench.scoring.verdicts import has_verdict, judge
+from secagg_bench.scoring.outcome import derived
 
 TITLE = "Aggregation schemes under attack"
 
@@ -99,11 +98,6 @@ class StoredRun:
 def _judged(frame: pd.DataFrame) -> pd.DataFrame:
     """Each cell's verdict and warnings, on each of its rows."""
     for _, trials in frame.groupby(["cell", "part"]):
-        found = judge(trials) if has_verdict(trials) else None
-        stored = warnings.listed_in(trials["warnings"])
-        words = warnings.joined(
-            [*stored, *warnings.of_cell(trials, found.verdict if found else None)]
-        )
-        texts = [str(found.verdict), found.why] if found else ["", ""]
-        frame.loc[trials.index, ["verdict", "verdict_reason", "warnings"]] = [*texts, words]
+        words = derived(trials)
+        frame.loc[trials.index, list(words)] = list(words.values())
     return frame

@@ -1,9 +1,9 @@
 """The built-in scores and their columns."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from secagg_bench.scoring.distortion import DistortionScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
@@ -13,18 +13,20 @@ from secagg_bench.scoring.same_sum import SameSumScore
 from secagg_bench.scoring.server import CostScore, ServerScore
 from secagg_bench.scoring.updates import UpdateScore
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure", "part")
-# Columns of words. The first two are derived whenever a run is read, and so are some warnings.
+# Columns of words. The first three are derived whenever a run is read, and so are some warnings.
 TEXTS = (
-    *("verdict", "verdict_reason", "warnings", "model_check", "same_sum_game"),
-    *("privacy_unit", "trusts"),
+    *("verdict", "verdict_reason", "records_verdict", "warnings", "model_check", "same_sum_game"),
+    *("protocol_check", "protocol_reason", "privacy_unit", "trusts"),
 )
+# Of what an attack on updates concludes.
+ATTACKED = (UpdateScore, RecordScore, *KIND_SCORES, SameSumScore)
 SCORES = (
     ServerScore,
-    UpdateScore,
-    RecordScore,
-    *KIND_SCORES,
-    SameSumScore,
+    *ATTACKED,
     GuaranteeScore,
     AuditScore,
     CostScore,
@@ -37,8 +39,10 @@ COLUMNS = {column.name: column for score in SCORES for column in score.with_cont
 
 def as_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Trials' rows, with every built-in column."""
+    import pandas as pd
+
     table = pd.DataFrame(rows).reindex(columns=["status", *TEXTS, *COLUMNS])
-    return table.astype(dict.fromkeys(COLUMNS, float))
+    return table.astype(dict.fromkeys(COLUMNS, float)).copy()
 
 
 def manual() -> str:

@@ -1,14 +1,19 @@
 """How a column of results is named and written."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from secagg_bench.base.checks import check_choice
 from secagg_bench.scoring.intervals import Interval, mean_interval
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NOTHING = "–"
 FEW = 10
@@ -21,7 +26,7 @@ CONTROLS = {
 
 def number(value: float, digits: int = 3) -> str:
     """`digits` significant figures, with separators and a true minus sign."""
-    if pd.isna(value):
+    if math.isnan(value):
         return NOTHING
     if math.isinf(value):
         return "∞"
@@ -87,7 +92,7 @@ class Column:
     def mean_text(self, trials: pd.DataFrame) -> str:
         return self.few(trials) or self.fine_text(trials[self.name].mean())
 
-    def span(self, values: "pd.Series[float] | list[float]") -> str:
+    def span(self, values: pd.Series[float] | list[float]) -> str:
         """One value, or the range of several."""
         low, high = min(values), max(values)
         return (
@@ -96,11 +101,11 @@ class Column:
             else (f"{self.bare(low)} to {self.text(high)}")
         )
 
-    def interval(self, values: "pd.Series[float]") -> Interval:
+    def interval(self, values: pd.Series[float]) -> Interval:
         least = -math.inf if self.unit in ("dB", "signed") else self.least
         return mean_interval(values, least, 1 if self.unit == "%" else self.most or math.inf)
 
-    def on(self, control: str) -> "Column":
+    def on(self, control: str) -> Column:
         """The column that holds this one's value on a control."""
         stem = self.name.removesuffix("_db")
         return replace(

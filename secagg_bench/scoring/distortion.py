@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.observation import Observation
@@ -24,18 +23,22 @@ class DistortionScore(Score):
     columns = (
         Column("server_mse_db", "Server's mean squared error", MSE, "dB", heading="server's MSE"),
         Column("server_mse_closed_db", "Server's closed form", CLOSED_MSE, "dB", tabled=False),
-        Column("attacker_mse_db", "Her mean squared error", MSE, "dB", heading="her MSE"),
-        Column("attacker_mse_closed_db", "Her closed form", CLOSED_MSE, "dB", tabled=False),
-        Column("mse_gap_db", "Gap", "her mean squared error less the server's", "dB"),
+        Column(
+            "attacker_mse_db", "Attacker's mean squared error", MSE, "dB", heading="attacker's MSE"
+        ),
+        Column("attacker_mse_closed_db", "Attacker's closed form", CLOSED_MSE, "dB", tabled=False),
+        Column("mse_gap_db", "Gap", "the attacker's error less the server's", "dB"),
         Column("server_sign_errors", "Server's sign-error rate", SIGNS),
         Column("server_sign_errors_closed", "Server's Gaussian tail", CLOSED_SIGNS, tabled=False),
-        Column("attacker_sign_errors", "Her sign-error rate", SIGNS),
-        Column("attacker_sign_errors_closed", "Her Gaussian tail", CLOSED_SIGNS, tabled=False),
-        Column("gaussian_bits_mean", "Gaussian information on the mean", f"her {BITS}"),
+        Column("attacker_sign_errors", "Attacker's sign-error rate", SIGNS),
+        Column(
+            "attacker_sign_errors_closed", "Attacker's Gaussian tail", CLOSED_SIGNS, tabled=False
+        ),
+        Column("gaussian_bits_mean", "Gaussian information on the mean", f"its {BITS}"),
         Column(
             "gaussian_bits_client",
             "Gaussian information on a client",
-            "the same for the client that she hears best",
+            "the same for the client that it hears best",
         ),
     )
 
@@ -55,6 +58,8 @@ class MeanErrors:
 
         The error is 1 − aᵀHᴴ(HHᴴ + N/P)⁻¹Ha / aᵀa on each subcarrier, for the shares a.
         """
+        from scipy.special import ndtr
+
         symbols = seen.compression.apply(sent).astype(float)
         truth, power = shares @ symbols, np.mean(symbols[shares > 0] ** 2)
         gains = seen.gains

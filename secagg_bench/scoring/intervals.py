@@ -1,12 +1,13 @@
 """95% confidence intervals."""
 
-import functools
 import math
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+
+Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Interval:
 
 def mean_interval(values: ArrayLike, least: float = -math.inf, most: float = math.inf) -> Interval:
     """Student's interval for the mean over trials, cut to the range that the measure can take."""
+    from scipy.special import stdtrit
+
     sample = np.asarray(values, np.float64)
     sample = sample[~np.isnan(sample)]
     if not sample.size:
@@ -27,15 +30,15 @@ def mean_interval(values: ArrayLike, least: float = -math.inf, most: float = mat
     mean = float(sample.mean())
     if sample.size == 1 or not math.isfinite(mean):
         return Interval(mean)
-    half = float(stats.t.ppf(0.975, sample.size - 1) * sample.std(ddof=1) / math.sqrt(sample.size))
+    half = float(stdtrit(sample.size - 1, 0.975) * sample.std(ddof=1) / math.sqrt(sample.size))
     return Interval(mean, max(mean - half, least), min(mean + half, most))
 
 
-@functools.cache
 def rate_interval(hits: int, count: int) -> Interval:
     """Wilson's interval for a proportion."""
-    low, high = stats.binomtest(hits, count).proportion_ci(method="wilson")
-    return Interval(hits / count, float(low), float(high))
+    centre = (hits + Z**2 / 2) / (count + Z**2)
+    half = Z * math.sqrt(hits * (count - hits) / count + Z**2 / 4) / (count + Z**2)
+    return Interval(hits / count, centre - half if hits else 0, min(centre + half, 1))
 
 
 def pooled_share(shares: ArrayLike, counts: ArrayLike) -> Interval:

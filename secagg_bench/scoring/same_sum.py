@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import erf
 
 from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.linear.observation import Observation
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # What `model_check` and `same_sum_game` hold, if not the words of a fault or the game's name.
 PASSED, LOST, NOT_NEEDED = "passed", "not won", "not needed"
 # Finite masks always leave some advantage. It counts from the first level on, or from the second
-# if she hears differences between clients at least this well beside their sum: noise is no sum.
+# if differences between clients are heard at least this well beside their sum: noise is no sum.
 WON, WON_UNMASKED, UNMASKED = 0.05, 0.001, 0.1
 
 
@@ -29,8 +29,8 @@ class SameSumScore(Score):
         Column(
             "same_sum_advantage",
             "Advantage in the same-sum game",
-            "a lower bound on how much more often she is right than wrong about which of two "
-            "cohorts with one sum took part; 0 if none was found",
+            "a lower bound on how much more often the attacker is right than wrong about which "
+            "of two cohorts with one sum took part; 0 if none was found",
             "%",
         ),
     )
@@ -76,6 +76,6 @@ def swap_advantage(seen: Observation, weights: Floats, sent: dict[int, Floats]) 
         if information and max(shifts) < np.inf:
             change = seen.compression.apply(weights[one] * sent[one] - weights[other] * sent[other])
             shifts.append(np.sqrt(information) * np.linalg.norm(change) if change.any() else 0)
-    advantage = float(erf(max(shifts) / np.sqrt(8)))
+    advantage = math.erf(max(shifts) / math.sqrt(8))
     unmasked = apart.max() / 2 >= UNMASKED * together / len(clients)
     return advantage if advantage >= (WON_UNMASKED if unmasked else WON) else 0.0

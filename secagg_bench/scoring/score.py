@@ -25,7 +25,7 @@ class Facts:
     """The truth of a finished run. Only scores get it."""
 
     loop: Loop
-    targets: Sequence[int]  # the clients behind the rows of her claims
+    targets: Sequence[int]  # the clients behind the rows of the attacker's claims
 
     @property
     def updates(self) -> Mapping[int, Floats]:

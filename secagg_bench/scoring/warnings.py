@@ -1,11 +1,15 @@
 """Whatever may make a cell's rows mislead, in words."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-import pandas as pd
+from secagg_bench.scoring.shares import FEWEST_TRIALS, exceeds_limit
+from secagg_bench.scoring.verdicts import REASSURING, Verdict
 
-from secagg_bench.scoring.intervals import mean_interval, pooled_share
-from secagg_bench.scoring.verdicts import FEWEST_TRIALS, REASSURING, Verdict, is_old
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEPARATOR = " | "
 
@@ -32,27 +36,19 @@ def of_cell(trials: pd.DataFrame, verdict: Verdict | None) -> Iterator[str]:
         yield "Some entries were cut to the encoding's range, which is no protection."
     if (trials["clipped"] > 0).any():
         yield "Updates were clipped to the scheme's norm, which raises errors against raw ones."
-    if verdict not in (None, Verdict.FAILED, Verdict.NOT_APPLICABLE) and is_old(trials):
-        yield (
-            "This run was stored before the model check, the same-sum game and the test of records "
-            "against the view. Run it again before you rely on its verdict."
-        )
-    elif verdict in REASSURING and len(trials) < FEWEST_TRIALS:
+    if verdict in REASSURING and len(trials) < FEWEST_TRIALS:
         yield f"With fewer than {FEWEST_TRIALS} trials, chance between trials is not allowed for."
-    yield from _contradictions(trials)
+    yield from contradictions(trials)
 
 
-def _contradictions(trials: pd.DataFrame) -> Iterator[str]:
+def contradictions(trials: pd.DataFrame) -> Iterator[str]:
+    """Measurements that refute what the scheme claims."""
     # A bound at a smaller δ may rightly be larger.
-    audits = trials[
-        ~(trials["audit_delta"] < trials["dp_delta"].fillna(trials.get("scheme.dp_delta", 0)))
-    ]
-    if (audits["epsilon_lower"] > audits["epsilon_analytic"]).any():
+    smaller = trials["audit_delta"] < trials["dp_delta"].fillna(trials.get("scheme.dp_delta", 0))
+    audited = trials["epsilon_lower"].mask(smaller)
+    if (audited > trials["epsilon_analytic"]).any():
         yield "The audit exceeds the analytic ε for this view, so the scheme's accounting is wrong."
-    elif (audits["epsilon_lower"] > audits["epsilon"]).any():
-        yield "The audit exceeds the ε that the scheme claims, which does not hold against her."
-    found, bound = trials["records_identified"], trials["records_identified_bound"].mean()
-    if pooled_share(found, trials["records_scored"]).low > bound and not (
-        mean_interval(found).low <= bound
-    ):
-        yield "She identified more records than the proven limit allows, so its assumptions fail."
+    elif (audited > trials["epsilon_target"]).any():
+        yield "The audit exceeds the ε that the scheme claims, which fails against this adversary."
+    if exceeds_limit(trials):
+        yield "More records were identified than the proven limit allows, so its assumptions fail."

@@ -19,20 +19,41 @@ HELD = {
 }
 EXPOSED = HELD | {"client_exposure_db": -50, "client_sent_nmse_worst_db": -60}
 MORE = HELD | {"same_sum_advantage": 0.2, "same_sum_game": "swap"}
+SCORED = {
+    "records_scored": 80,
+    "records_identified": 0,
+    "records_identified_chance": 0,
+    "records_identified_honest": 1,
+    "records_identified_plain": 1,
+}
+UNATTACKED = {"status": "ok", "reason": "", "mean_nmse_db": -60}
+PRIVATE = HELD | SCORED | {"records_identified_bound": 0.1, "epsilon": 4, "epsilon_analytic": 4}
 CELLS = {
     "control": [EXPOSED | {"energy": 1}] * 3,
     "data": [EXPOSED | {"records_exact": 0.5, "records_scored": 20}] * 3,
     "update": [EXPOSED] * 3,
-    "more": [MORE | {"records_identified_bound": 0.1}] * 3,
+    "more": [MORE | {"records_identified_bound": 0.4}] * 3,
+    "limited": [MORE | SCORED | {"records_identified_bound": 0.1}] * 3,
+    "private": [PRIVATE] * 3,
+    "overspent": [PRIVATE, PRIVATE, PRIVATE | {"epsilon": 5.98, "epsilon_analytic": 5.98}],
+    "identified": [HELD | SCORED | {"records_identified": 0.9}] * 3,
+    "copied": [HELD | SCORED | {"records_identified": 0.9, "records_exact": 0.1}] * 3,
+    "unscored": [HELD | {"records_scored": 0, "warnings": "Too few decoys."}] * 3,
+    "few": [HELD | SCORED | {"records_scored": 1, "records_identified": 1}] * 3,
+    "crashed": [HELD | SCORED | {"analysis_failed": 1}] * 3,
+    "trained": [HELD | SCORED | {"accuracy": 0.9, "records_identified": 0.9}] * 3,
+    "audited": [UNATTACKED | {"epsilon_lower": 1, "epsilon_analytic": 4}],
+    "refuted": [UNATTACKED | {"epsilon_lower": 5, "epsilon_analytic": 4}],
+    "unjudged": [UNATTACKED] * 3,
     "unbounded": [MORE] * 3,
     "doubtful": [HELD | {"model_check": "Wrong."}] * 3,
     "mean": [HELD | {"mean_nmse_db": error} for error in (-70, -60, -50)],
     "nothing": [HELD | {"attacker_mean_nmse_db": 0}] * 3,
-    "old": [HELD | {"model_check": None, "same_sum_game": None}] * 3,
+    "unchecked": [HELD | {"model_check": None, "same_sum_game": None}] * 3,
     "aborted": [HELD, HELD, HELD | {"status": "aborted", "reason": "Too few."}],
     "failed": [HELD, HELD, {"status": "failed", "reason": "It broke."}],
     "inapplicable": [{"status": "not_applicable", "reason": "No model."}] * 3,
-    "unattacked": [{"status": "ok", "reason": "", "mean_nmse_db": -60}] * 3,
+    "unattacked": [UNATTACKED] * 3,
     "missing": None,
 }
 

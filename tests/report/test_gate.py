@@ -29,33 +29,72 @@ def failures(ran):
         ("update", "a client's update"),
         ("more", "max.records_identified_bound"),
         ("doubtful", "inconclusive"),
+        ("unchecked", "not checked"),
+        ("crashed", "crashed"),
+        ("identified", "identified (90%), which passes only within a max.records_identified"),
+        ("trained", "max.records_identified"),
+        ("copied", "copied (10%), which passes only within a max.records_exact"),
+        ("unscored", "could not run. Too few decoys."),
+        ("few", "3 records are too few"),
+        ("refuted", "The audit exceeds"),
         ("aborted", "1 of 3 trials aborted: Too few."),
         ("failed", "1 of 3 trials failed: It broke."),
         ("missing", "missing"),
     ],
 )
 def test_one_line_for_the_cell_at_fault(lab, kind, said):
-    store("control", "mean", "nothing", kind)
+    store("control", "mean", "nothing", "limited", "private", kind)
     (line,) = failures(lab.run("gate", "run", status=1))
     assert line.startswith(f"FAILED {kind} against")
     assert said in line
 
 
 def test_controls_and_cells_that_do_not_apply_are_listed_and_skipped(lab):
-    store("control", "inapplicable", "unattacked", "mean", "nothing")
+    store("control", "inapplicable", "unjudged", "mean", "nothing")
     out = lab.run("gate", "run").out
-    assert [line.split()[1] for line in out.splitlines()[:-1]] == [
-        *("control", "inapplicable", "unattacked")
+    assert [line.split()[1] for line in out.splitlines() if line.startswith("skipped")] == [
+        *("control", "inapplicable", "unjudged")
     ]
     assert "2 passed, 0 failed, 3 skipped" in out
     assert "3 passed" in lab.run("gate", "run", "max.mean_nmse_db=0").out
 
 
-@pytest.mark.parametrize("kinds", [["control"], ["control", "inapplicable", "unattacked"]])
+@pytest.mark.parametrize("kinds", [["control"], ["control", "inapplicable", "unjudged"]])
 def test_a_run_with_no_judged_cell_fails(lab, kinds):
     store(*kinds)
     assert "No cell was judged" in lab.run("gate", "run", "junit=gate.xml", status=1).out
     assert len(ElementTree.parse("gate.xml").findall(".//failure")) == 1
+
+
+@pytest.mark.parametrize("kind", ["mean", "audited", "unattacked"])
+def test_a_cell_without_records_passes_and_says_so(lab, kind):
+    store(kind)
+    assert "records not tested" in lab.run("gate", "run").out
+
+
+@pytest.mark.parametrize(
+    ("kind", "limits", "status"),
+    [
+        ("identified", "max.records_identified=0.9", 0),
+        ("identified", "max.records_identified=0.8", 1),
+        ("identified", "min.records_identified=0", 1),
+        ("copied", "max.records_identified=1", 1),
+        ("copied", "max.records_exact=0.1", 1),  # they are identified as well
+        ("copied", "max.records_exact=0.1 max.records_identified=1", 0),
+        ("copied", "max.records_exact=0.05 max.records_identified=1", 1),
+        ("data", "max.records_exact=1", 1),  # an update is exposed as well
+    ],
+)
+def test_records_leak_only_within_a_limit_of_their_own(lab, kind, limits, status):
+    store(kind)
+    assert len(failures(lab.run("gate", "run", *limits.split(), status=status))) == status
+
+
+def test_a_limit_on_epsilon_is_on_the_most_that_was_spent(lab):
+    store("private", "overspent", "mean")
+    overspent, unprotected = failures(lab.run("gate", "run", "max.epsilon=5", status=1))
+    assert "epsilon is 5.98" in overspent
+    assert "no guarantee" in unprotected
 
 
 def test_a_run_that_has_not_begun_fails(lab):
@@ -66,9 +105,9 @@ def test_a_run_that_has_not_begun_fails(lab):
 @pytest.mark.parametrize(
     ("limit", "status"),
     [
-        ("max.records_identified_bound=0.1", 0),  # three times 0.1, over 3, is above 0.1
-        ("max.records_identified_bound=10%", 0),
-        ("max.records_identified_bound=0.09", 1),
+        ("max.records_identified_bound=0.4", 0),  # three times 0.4, over 3, is above 0.4
+        ("max.records_identified_bound=40%", 0),
+        ("max.records_identified_bound=0.39", 1),
         ("min.records_identified_bound=0", 1),
         ("max.mean_nmse_db=0", 1),
     ],
@@ -155,5 +194,3 @@ def test_a_run_of_format_1_is_judged_on_the_verdicts_that_it_had(lab):
     assert ["past max" in line for line in (coarse, fine)] == [True, False]
     assert "empty" in lab.refuse("gate", old, "max.records_identified_bound=1")
     assert sorted(old.rglob("*")) == before
-    store("old")
-    assert "Run it again" in lab.run("gate", "run").out

@@ -18,7 +18,7 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
-from secagg_bench.scoring.verdicts import leads
+from secagg_bench.scoring.shares import leads
 
 CONJECTURE = (
     "Piotrowski, Ismayilov, Frey and Cavalcante (arXiv 2211.14115) expect more protection from a "

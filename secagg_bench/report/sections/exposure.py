@@ -19,24 +19,16 @@ from secagg_bench.report.frames import (
     wide,
 )
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.catalogue import ATTACKED, COLUMNS
 from secagg_bench.scoring.column import NOTHING
-from secagg_bench.scoring.images import ImageScore
-from secagg_bench.scoring.records import RecordScore
-from secagg_bench.scoring.same_sum import SameSumScore
-from secagg_bench.scoring.score import Score
-from secagg_bench.scoring.tables import TableScore
-from secagg_bench.scoring.text import TextScore
-from secagg_bench.scoring.updates import EXPOSED_DB, UpdateScore
+from secagg_bench.scoring.shares import SUSPICIOUS, TESTS, leads
+from secagg_bench.scoring.updates import EXPOSED_DB
 from secagg_bench.scoring.verdicts import (
     EXPOSED,
     REASSURING,
-    SUSPICIOUS,
-    TESTS,
     Verdict,
     has_verdict,
     judge,
-    leads,
     verdict,
 )
 from secagg_bench.scoring.warnings import listed_in
@@ -59,14 +51,6 @@ UNSETTLED = {
     Verdict.FAILED: "failed to run on",
 }
 JUDGED = (*EXPOSED, *UNSETTLED, *REASSURING)
-DETAILS: dict[str, type[Score]] = {
-    "records": RecordScore,
-    "updates": UpdateScore,
-    "images": ImageScore,
-    "text": TextScore,
-    "rows": TableScore,
-    "game": SameSumScore,
-}
 MOST_ROWS, MOST_COLUMNS = 16, 11
 
 
@@ -256,9 +240,14 @@ def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     under = f", under {listed(frame['scheme'])}." if len(frame) else ""
     return [
         table
-        for suffix, score in DETAILS.items()
+        for score in ATTACKED
         for table in score_table(
-            f"{name}-{suffix}", score.title + under, frame, by, score.tabled(), folded=True
+            f"{name}-{score.title.split()[-1]}",
+            score.title + under,
+            frame,
+            by,
+            score.tabled(),
+            folded=True,
         )
     ]
 

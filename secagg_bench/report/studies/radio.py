@@ -20,7 +20,8 @@ from secagg_bench.report.sections import conjecture, distortion, exposure, servi
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.verdicts import EXPOSED, REASSURING, leads, verdict
+from secagg_bench.scoring.shares import leads
+from secagg_bench.scoring.verdicts import EXPOSED, REASSURING, verdict
 
 ANTENNAS, DISTANCE, SECRET = "attack.antennas", "attack.distance", "scheme.secret_pilot"
 CLIENT, MEAN, RECORDS = "client_sent_nmse_db", "attacker_mean_nmse_db", "records_identified"
