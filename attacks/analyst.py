@@ -11,8 +11,8 @@ from secagg_bench.attacks import estimation
 from secagg_bench.attacks.recovery.base import METHODS, Targets
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
 from secagg_bench.base.arrays import Floats, rows_of
-from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import NotApplicable, describe
+from secagg_bench.base.options import Options, option
 from secagg_bench.base.warnings import collected
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
@@ -68,13 +68,13 @@ def with_warnings(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analyst:
-    recovery: str = "analytic"
-    iterations: int = 500
-
-    def __post_init__(self) -> None:
-        check_choice("recovery", self.recovery, METHODS)
-        check_count("iterations", self.iterations)
+class Analyst(Options):
+    recovery: str = option(
+        "analytic",
+        "From updates to records; matching is stronger on deep models, and slower.",
+        choices=METHODS,
+    )
+    iterations: int = option(500, "Of gradient matching.", at_least=1)
 
     @with_warnings
     def infer(self, evidence: Evidence, rng: np.random.Generator) -> Inference:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from secagg_bench.attacks.analyst import Analyst
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Adversary
 
 
@@ -13,4 +14,6 @@ class Attack(Adversary, Analyst):
     `Adversary` has the hooks for what she does, and `Analyst` those for what she concludes.
     """
 
-    oracle_noise: bool = False
+    oracle_noise: bool = option(
+        False, "Tell the attacker the noise levels that follow the clients' data."
+    )

@@ -11,8 +11,9 @@ from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import SingleTarget
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.base.arrays import Floats
-from secagg_bench.base.checks import check_count, check_number
+from secagg_bench.base.checks import check_count
 from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.federation.settings import check_participants, sample_clients
 from secagg_bench.linear.estimation import Estimates
@@ -59,14 +60,12 @@ class ModelInconsistency(SingleTarget):
 class Imprint(Attack):
     """A server that replaces the whole model by one that sorts images into bins of the sum."""
 
-    bins: int = 128
-    participants: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("bins", self.bins, at_least=2, at_most=4096)
-        if self.participants is not None:
-            check_count("participants", self.participants, at_least=2)
+    bins: int = option(
+        128, "An image comes out exactly if it is alone in its bin.", at_least=2, at_most=4096
+    )
+    participants: int | None = option(
+        None, "That the server picks for its round; null is everyone.", at_least=2
+    )
 
     def check(self, scheme: Aggregator, size: Size) -> None:
         if self.participants is not None:
@@ -98,12 +97,9 @@ class TrapWeights(Attack):
     known images out of blends, which needs an exact sum.
     """
 
-    load: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.load is not None:
-            check_number("load", self.load, above=0)
+    load: float | None = option(
+        None, "Images of a round that fire each unit; null chooses by rehearsal.", above=0
+    )
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         from secagg_bench.attacks.recovery.images.traps import best_trap_model, trap_model
@@ -153,14 +149,10 @@ def _read_each(
 class Disaggregation(Attack):
     """A server that solves for single clients from sums over changing participants."""
 
-    rounds: int = 40
-    participants: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("rounds", self.rounds)
-        if self.participants is not None:
-            check_count("participants", self.participants, at_least=2)
+    rounds: int = option(40, "That the server keeps.", at_least=1)
+    participants: int | None = option(
+        None, "In each round; null is 40% of the clients.", at_least=2
+    )
 
     def access(self, clients: int) -> Insider:
         check_count("participants", self._count(clients), at_most=clients)

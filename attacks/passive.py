@@ -8,8 +8,8 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
-from secagg_bench.base.checks import check_count
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.ota.channels import Channel
 from secagg_bench.transcripts.base import Insider, Outsider, Recipient
@@ -33,20 +33,25 @@ class Eavesdropper(Attack):
     Over the air, she has one antenna by default.
     """
 
-    antennas: int = 1
+    antennas: int = option(1, "The attacker's antennas.", at_least=1, at_most=1024)
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
-    correlation: float = 0.0
-    noise_std: float | None = None
-    snr_db: float | None = None
-    distance: float = 1.0
-    condition: float | None = None
-    rounds: int = 1
+    correlation: float = option(0.0, "Of the attacker's fading with the server's.")
+    noise_std: float | None = option(None, "At the attacker's receiver; null is the server's.")
+    snr_db: float | None = option(
+        None, "One client's power over the attacker's noise, at unit gain; replaces noise_std."
+    )
+    distance: float = option(
+        1.0,
+        "From the clients, over the server's; needs a path_loss_exponent, here or in the scheme.",
+    )
+    condition: float | None = option(
+        None, "Imposes this condition number on the attacker's gains, at the same rank and power."
+    )
+    rounds: int = option(1, "That the attacker keeps; its fading is new in each.", at_least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("antennas", self.antennas, at_most=1024)
-        self.access(1)
-        check_count("rounds", self.rounds)
+        self.access(1)  # which checks the options of the radio
 
     def access(self, clients: int) -> Outsider:
         return Outsider(
@@ -80,7 +85,7 @@ class EavesdropperArray(Eavesdropper):
     Over the air, she has an array of antennas, 16 by default.
     """
 
-    antennas: int = 16
+    antennas: int = option(16, "The attacker's antennas.", at_least=1, at_most=1024)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,15 +100,24 @@ class CuriousClient(Attack):
 class Collusion(Attack):
     """A server that follows the protocol, and has the secrets of some clients: half by default."""
 
-    colluders: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.colluders is not None:
-            check_count("colluders", self.colluders, at_least=0)
+    colluders: int | None = option(None, "How many clients collude; null is half.", at_least=0)
+    clients: str | int = option(
+        "",
+        "Which clients collude: their numbers, joined by +. By default the last ones, or on the "
+        "wire those that do most harm.",
+    )
 
     def access(self, clients: int) -> Insider:
-        return with_colluders(clients // 2 if self.colluders is None else self.colluders, clients)
+        named = {*filter(None, str(self.clients).split("+"))}
+        if not named:
+            count = clients // 2 if self.colluders is None else self.colluders
+            return with_colluders(count, clients)
+        if not named < {*map(str, range(clients))}:
+            raise InputError(
+                f"clients={self.clients} must hold numbers from 0 to {clients - 1}, joined by +, "
+                "and leave one client honest."
+            )
+        return Insider(frozenset(map(int, named)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,6 @@ import torch
 from torch import nn
 
 from secagg_bench import evaluate
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks.passive import Eavesdropper
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.images.analytic import estimate
@@ -22,6 +21,7 @@ from secagg_bench.attacks.recovery.images.matching import Matcher
 from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.attacks.recovery.images.recover import recover
 from secagg_bench.base.options import load
+from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.scores import score_images

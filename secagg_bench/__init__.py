@@ -16,7 +16,7 @@ _HOMES = {
     "attacks": ["load_attack"],
     "attacks.analyst": ["Inference"],
     "attacks.base": ["Attack"],
-    "attacks.recovery.base": ["Reconstruction", "Targets"],
+    "attacks.recovery.base": ["Targets"],
     "base.errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
     "experiment.feasibility": ["check_feasibility"],
     "federation.adversary": ["Evidence", "Plan", "Public"],
@@ -35,6 +35,7 @@ _HOMES = {
     "transcripts.clear": ["ClearUploads"],
     "transcripts.cost": ["Cost"],
     "transcripts.sums": ["Sums"],
+    "workloads.records": ["Reconstruction"],
 }
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from secagg_bench.attacks import load_attack
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
-    from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+    from secagg_bench.attacks.recovery.base import Targets
     from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.experiment.feasibility import check_feasibility
     from secagg_bench.experiment.notebook import evaluate, write_report
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from secagg_bench.transcripts.clear import ClearUploads
     from secagg_bench.transcripts.cost import Cost
     from secagg_bench.transcripts.sums import Sums
+    from secagg_bench.workloads.records import Reconstruction
 
 __all__ = [
     "Aggregator",

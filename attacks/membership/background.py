@@ -188,7 +188,7 @@ def background_for(task: Task, model: nn.Module) -> Background:
     """The latest are kept, under a digest of all that they came from."""
     settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
     public = digest_arrays(task.auxiliary.inputs, task.auxiliary.labels)
-    key = model_digest(model), public, repr((type(model), type(task), settings))
+    key = model_digest(model), public, repr((type(model), type(task), settings, task.training))
     sizes = [sum(layer.values for layer in one.layers) for one in _backgrounds.values()]
     most = int(np.clip(KEPT_VALUES // max([1, *sizes]), 3, 8))
     return remembered(_backgrounds, key, lambda: Background(task, model), most)

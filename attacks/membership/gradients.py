@@ -16,6 +16,7 @@ from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.parameters import clone, trained_places
 from secagg_bench.workloads.records import Records
+from secagg_bench.workloads.training import LocalTraining
 
 MOST_LAYERS = 3
 MOST_VALUES = 2**17  # kept of one record, over all layers
@@ -157,7 +158,7 @@ class Gradients:
         return Factors(*(one.contiguous().numpy(force=True) for one in both))
 
     def _one_by_one(self, records: Records, layer: Layer) -> Factors:
-        task, rows = replace(self._task, local_steps=1), range(len(records))
+        task, rows = replace(self._task, training=LocalTraining()), range(len(records))
         model = clone(self._model).eval()  # a record alone is no batch to normalise by
         alone = (task.updates(model, [records.take(slice(row, row + 1))], [0]) for row in rows)
         whole = np.concatenate([layer.block(update) for update in alone])

@@ -1,8 +1,4 @@
 # Over the air: the server feeds back false channel gains.
-defaults:
-  - /options/recovery@_here_
-  - _self_
-
 _target_: secagg_bench.attacks.radio.ChannelLie
 lie: whisper  # all but one client send too weakly; or mixtures: random signs, new in each round
 whisper_db: 60.0  # by how much

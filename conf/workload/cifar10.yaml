@@ -1,7 +1,3 @@
-# CIFAR-10, downloaded once. The other options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# CIFAR-10, downloaded once.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: cifar10
-path: null  # its binary version, if you have a copy

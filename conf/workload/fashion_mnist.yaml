@@ -1,6 +1,3 @@
-# The 70,000 Fashion-MNIST images, downloaded once. The options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# The 70,000 Fashion-MNIST images, downloaded once.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: fashion_mnist

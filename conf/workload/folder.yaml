@@ -1,7 +1,3 @@
-# Your own photos, in one sub-folder per class. The other options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# Your own photos, in one sub-folder per class.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: folder
-path: null  # the folder

@@ -1,7 +1,3 @@
-# Your own images in IDX files. The other options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# Your own images in IDX files.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: idx
-path: null  # a folder of IDX files, gzipped or not

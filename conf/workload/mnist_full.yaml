@@ -1,6 +1,3 @@
-# All 70,000 MNIST images, downloaded once. The options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# All 70,000 MNIST images, downloaded once.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: mnist_full

@@ -1,7 +1,3 @@
-# Your own images in a NumPy archive. The other options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# Your own images in a NumPy archive.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: npz
-path: null  # a .npz file with images and labels

@@ -1,6 +1,3 @@
-# Crops of two packaged photographs. Needs no network. The other options are those of mnist.
-defaults:
-  - mnist
-  - _self_
-
+# Crops of two packaged photographs. Needs no network.
+_target_: secagg_bench.workloads.images.ImageWorkload
 dataset: sample_photos

@@ -146,6 +146,10 @@ def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:
     """The claims, with the attacker's opinion of shuffled candidates, if there are records."""
     if not _has_records(facts):
         return claims
+    task = facts.data()[1]
+    claims = replace(claims, warnings=(*claims.warnings, *task.warnings))
+    if task.training.unmodelled:
+        claims = claims.failed(task.training.unmodelled)
     try:
         question = LineUps.draw(facts).question
     except NotApplicable as error:

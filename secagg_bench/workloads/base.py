@@ -15,20 +15,22 @@ from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
 from secagg_bench.base.cache import Arrays
 from secagg_bench.base.errors import InputError, NotApplicable
 from secagg_bench.workloads.records import Held, Reconstruction, Records
+from secagg_bench.workloads.training import LocalTraining
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from secagg_bench.kinds.base import Kind
+    from secagg_bench.workloads.local import Client
 
 
 @dataclass(frozen=True)
 class Task:
     """What every party knows, adversaries included. Nothing private can be reached from it.
 
-    An update is the gradient of `loss`, flattened in the order of `parameters.sent_parameters`.
-    With several local steps it is the mean of the steps' directions. A kind of data subclasses
-    this: to name its `folder`, to score reconstructions, and to add what else is public.
+    An update is what `training` makes of `loss`, in the order of `parameters.sent_parameters`.
+    A kind of data subclasses this:
+    to name its `folder`, to score reconstructions, and to add what else is public.
     """
 
     # In `workloads/`, where its `scores.COLUMNS` are, and in `attacks/recovery/`.
@@ -40,13 +42,11 @@ class Task:
     auxiliary: Records  # public data that no client holds
     classes: int
     samples: int  # records per client; the most, if they differ
-    local_steps: int = 1  # passes over a client's records
-    learning_rate: float = 0.1  # of the local steps
+    training: LocalTraining = field(default_factory=LocalTraining)
     device: str = "cpu"
     # By name, since a kind draws on attacks and scores, which themselves read tasks.
     kind_name: str = "secagg_bench.kinds.base.Kind"
-    batch_size: int | None = None  # None for all of a client's records at once
-    momentum: float = 0.0
+    warnings: tuple[str, ...] = ()  # what the attacker has that a real one might not
 
     @property
     def kind(self) -> Kind:
@@ -60,8 +60,17 @@ class Task:
 
     @property
     def steps(self) -> int:
-        """The steps of SGD behind the update of a client with `samples` records."""
-        return self.local_steps * -(-self.samples // (self.batch_size or self.samples))
+        """The steps behind the update of a client with `samples` records."""
+        return self.training.steps(self.samples)
+
+    @property
+    def client(self) -> Client:
+        """What turns a model and records into an update."""
+        from secagg_bench.workloads.local import Client
+
+        if type(self).loss is Task.loss:
+            return Client(self.training, self.device)
+        return Client(self.training, self.device, self.loss)
 
     def loss(self, model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensor:
         """What a client minimises on one batch."""
@@ -75,11 +84,7 @@ class Task:
 
     def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
         """The (clients, d) updates of clients that hold `data`. Seeds: for dropout and batches."""
-        from secagg_bench.workloads.local import client_updates
-
-        training = self.local_steps, self.learning_rate, self.device, self.batch_size, self.momentum
-        loss = None if type(self).loss is Task.loss else self.loss
-        return client_updates(model, data, seeds, *training, loss)
+        return self.client.updates(model, data, seeds)
 
     def parameters(self, model: nn.Module) -> Floats:
         """The (d,) values that an update changes."""

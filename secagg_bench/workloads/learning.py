@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,22 +12,30 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from secagg_bench.base.arrays import Floats, Integers
-from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import option
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads import hub, partition
 from secagg_bench.workloads.base import Size, Task, Truth, Workload, count_parameters
 from secagg_bench.workloads.cohort import TrainingCohort
 from secagg_bench.workloads.file.readers import digest_files, stamp
-from secagg_bench.workloads.options import as_list, check_device, check_flag, locate_model
+from secagg_bench.workloads.options import (
+    as_list,
+    check_device,
+    check_flag,
+    locate_model,
+    source_files,
+)
 from secagg_bench.workloads.partition import Dataset, Shares
+from secagg_bench.workloads.training import LocalTraining
 
 if TYPE_CHECKING:
     from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
-class LearningWorkload(Workload):
+class LearningWorkload(LocalTraining, Workload):
     """Clients that train one model, each on its own records. See docs/workloads.md.
 
     A kind of data gives `load`, `files` and `task`, and `pretrained` if it takes hub models.
@@ -39,21 +46,24 @@ class LearningWorkload(Workload):
     noun: ClassVar[str] = "records"
     built_in: ClassVar[tuple[str, ...]] = ()  # the names that `models.build_model` knows
 
-    clients: int = 20
-    samples: int = 4
+    clients: int = option(20, "Clients in a round.", at_least=1)
+    samples: int = option(4, "Records that each client holds.", at_least=1)
     model: str | Mapping[str, Any]
-    train: str | Sequence[str] | None = None
-    lora_rank: int | None = None
-    local_steps: int = 1
-    local_epochs: int = 1
-    batch_size: int | None = None
-    learning_rate: float = 0.1
-    momentum: float = 0.0
-    dirichlet: float | None = None
-    imbalance: float = 0.0
-    overlap: bool = False
-    fewer_clients: bool = False
-    epochs: int = 0
+    train: str | Sequence[str] | None = option(
+        None, "Patterns of the parameters to train and send, as in [fc.*,-*.bias]; null is all."
+    )
+    lora_rank: int | None = option(
+        None, "Train and send LoRA adapters of this rank, and the head.", at_least=1
+    )
+    dirichlet: float | None = option(
+        None, "Concentration of each client's label mix (small is skewed); null is IID.", above=0
+    )
+    imbalance: float = option(
+        0.0, "The standard deviation of the logarithm of the clients' sizes.", at_least=0, at_most=3
+    )
+    overlap: bool = option(False, "Let clients share records, so that any number of clients fits.")
+    fewer_clients: bool = option(False, "Lower clients to as many as the data fills.")
+    epochs: int = option(0, "Of training on public records before the round.", at_least=0)
 
     @abstractmethod
     def load(self) -> Dataset:
@@ -83,24 +93,9 @@ class LearningWorkload(Workload):
         return build_model(self.model, data.inputs.shape[1:], data.classes, seed)
 
     def __post_init__(self) -> None:
-        for name in ("clients", "samples", "local_steps", "local_epochs"):
-            check_count(name, getattr(self, name))
-        for name in ("lora_rank", "batch_size"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name))
-        check_count("epochs", self.epochs, at_least=0)
-        check_number("learning_rate", self.learning_rate, above=0)
-        check_number("momentum", self.momentum, at_least=0, below=1)
-        check_number("imbalance", self.imbalance, at_least=0, at_most=3)
-        if self.dirichlet is not None:
-            check_number("dirichlet", self.dirichlet, above=0)
+        super().__post_init__()
         check_flag("overlap", self.overlap)
         check_flag("fewer_clients", self.fewer_clients)
-        if self.local_steps > 1 and (self.local_epochs > 1 or self.batch_size):
-            raise InputError(
-                "local_steps counts full-batch steps. With batch_size or local_epochs, leave it "
-                "at 1 and set local_epochs."
-            )
         if not all(isinstance(pattern, str) and pattern for pattern in as_list(self.train)):
             raise InputError(f"train takes patterns of names, as in [fc.*], not {self.train!r}.")
         if isinstance(self.model, Mapping):
@@ -126,9 +121,9 @@ class LearningWorkload(Workload):
         return True
 
     def size(self) -> Size:
-        data = self.load()
-        if self.fewer_clients:
-            return self._fitted(data).size()
+        data, clients = self._fitted()
+        if clients < self.clients:
+            return replace(self, clients=clients, fewer_clients=False).size()
         weights = self._deal(data, seed=0)[1]
         return Size(self.clients, count_parameters(self._new_model(data, 0)), weights=weights)
 
@@ -136,9 +131,9 @@ class LearningWorkload(Workload):
         from secagg_bench.workloads.parameters import sent_parameters
 
         check_device(device)
-        data = self.load()
-        if self.fewer_clients:
-            return self._fitted(data).draw(seed, device)
+        data, clients = self._fitted()
+        if clients < self.clients:
+            return replace(self, clients=clients, fewer_clients=False).draw(seed, device)
         shares, weights = self._deal(data, seed)
         task = self.task(
             data,
@@ -146,11 +141,9 @@ class LearningWorkload(Workload):
             auxiliary=data.take(data.auxiliary),
             classes=data.classes,
             samples=len(shares[0]) if weights is None else int(weights.max()),
-            local_steps=self.local_steps * self.local_epochs,
-            learning_rate=self.learning_rate,
+            training=self.training,
             device=device,
-            batch_size=self.batch_size,
-            momentum=self.momentum,
+            warnings=data.warnings,
         )
         if self.epochs:
             from secagg_bench.workloads import checkpoint
@@ -168,28 +161,33 @@ class LearningWorkload(Workload):
             seed=derive_seed(seed, "dropout"),
         )
 
+    def reading(self) -> list[str]:
+        data = self._fitted()[0]
+        return [data.describe(self.noun), *data.warnings, self.describe_training()]
+
     def fingerprint(self) -> str:
-        files, name = list(self.files()), self.hub_name
-        if isinstance(self.model, Mapping):  # one from a notebook has no file
-            source = getattr(inspect.getmodule(locate_model(self.model)), "__file__", None)
-            files += [Path(source)] if source and Path(source).is_file() else []
+        files, name = [*self.files(), *self.training_files()], self.hub_name
+        if isinstance(self.model, Mapping):
+            files += source_files(locate_model(self.model))
         revision = hub.revision(name).encode() if name else b""
         return _digest(tuple(files), revision, tuple(map(stamp, files)))
 
-    def _fitted(self, data: Dataset) -> LearningWorkload:
-        """With as many of the clients as the records fill."""
-        if data.owners is not None:
-            most = len(np.unique(data.owners[data.pool]))
-        else:
-            counts = partition.unequal_counts(self.clients, self.samples, self.imbalance)
-            most = self.clients if self.overlap else int(np.sum(counts.cumsum() <= len(data.pool)))
-        return replace(self, clients=max(1, min(most, self.clients)), fewer_clients=False)
+    def _fitted(self) -> tuple[Dataset, int]:
+        """The records, and the clients: with `fewer_clients`, as many as the records fill."""
+        data, clients = self.load(), self.clients
+        if self.fewer_clients and data.owners is not None:
+            clients = min(clients, len(np.unique(data.owners[data.pool])))
+        elif self.fewer_clients and not self.overlap:
+            counts = partition.unequal_counts(clients, self.samples, self.imbalance)
+            clients = max(1, int(np.sum(counts.cumsum() <= len(data.pool))))
+        return data.for_clients(clients), clients
 
     def _new_model(self, data: Dataset, seed: int) -> nn.Module:
         from secagg_bench.workloads.adapters import adapt
 
         model = self.build(data, seed)
-        return adapt(model, as_list(self.train), self.lora_rank, derive_seed(seed, "adapters"))
+        seed = derive_seed(seed, "adapters")
+        return adapt(model, as_list(self.train), self.lora_rank, seed, statistics=not self.is_sgd)
 
     def _deal(self, data: Dataset, seed: int) -> tuple[Shares, Floats | None]:
         """Each client's records, and their numbers if those differ."""

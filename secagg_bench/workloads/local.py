@@ -19,10 +19,10 @@ from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.errors import BenchError, InputError, describe
 from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
-from secagg_bench.workloads.base import Records, Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
 from secagg_bench.workloads.options import locate
 from secagg_bench.workloads.parameters import clone, flat_parameters, places, sent_parameters
+from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.training import LocalTraining
 
 # Clients are stacked up to this many pixels, which keeps a batch in the processor's cache.
@@ -243,39 +243,6 @@ def local_update(
     """
     gradient = torch.func.grad(functools.partial(loss_at, loss, model, pixels, labels))
     return _mean_direction([gradient] * local_steps, parameters, learning_rate, momentum)
-
-
-def batched_update(model: nn.Module, task: Task) -> Callable[[Tensor, Tensor], Tensor]:
-    """`local_update` with the task's steps, for inputs and labels with a first axis of clients."""
-    update = functools.partial(
-        local_update,
-        model,
-        flat_parameters(model),
-        local_steps=task.steps,
-        learning_rate=task.learning_rate,
-        momentum=task.momentum,
-    )
-    return torch.func.vmap(update, randomness="different")
-
-
-def client_updates(
-    model: nn.Module,
-    data: Iterable[Records],
-    seeds: Sequence[int],
-    local_steps: int = 1,
-    learning_rate: float = 0.1,
-    device: str = "cpu",
-    batch_size: int | None = None,
-    momentum: float = 0.0,
-    loss: Loss | None = None,
-) -> Floats:
-    training = LocalTraining(
-        local_epochs=local_steps,
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        momentum=momentum,
-    )
-    return Client(training, device, loss or cross_entropy).updates(model, data, seeds)
 
 
 def local_batches(

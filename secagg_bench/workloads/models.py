@@ -10,9 +10,9 @@ from torch import nn
 
 from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.options import MODELS, check_device, locate_model
 from secagg_bench.workloads.parameters import clone
+from secagg_bench.workloads.records import Records
 
 HIDDEN_UNITS = 64
 EVALUATION_BATCH = 500

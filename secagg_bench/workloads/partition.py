@@ -1,8 +1,9 @@
 """Who holds which record: the parts set aside first, then the clients' shares of the rest."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
@@ -15,6 +16,7 @@ from secagg_bench.workloads.records import Records
 
 DECOYS_PER_CLASS = 99
 MOST_SET_ASIDE = 2000  # auxiliary records, and as many test records
+ENOUGH_PUBLIC = 100  # if the spare owners hold fewer, the clients give the rest
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Dataset:
     test: Integers
     pool: Integers  # what clients draw from
     owners: Integers | None = None  # (count,) who holds each record, if the data says
+    unused: int = 0  # records that the spare owners hold beyond the three parts
+    warnings: tuple[str, ...] = ()
 
     def take(self, indices: Integers) -> Records:
         """A copy, through which no other record can be reached."""
@@ -41,11 +45,25 @@ class Dataset:
     def describe(self, noun: str) -> str:
         """A sentence on what was set aside."""
         parts = [len(part) for part in (self.auxiliary, self.decoys, self.test, self.pool)]
-        repeats = len(self.labels) - sum(parts)
-        return (
+        distinct = sum(parts) + self.unused
+        said = (
             "Of {:,} distinct {}, {:,} are public, {:,} are decoys, {:,} test the model and {:,} "
-            "are left for clients.".format(sum(parts), noun, *parts)
-        ) + (f" {repeats:,} repeats were left out." if repeats else "")
+            "are left for clients.".format(distinct, noun, *parts)
+        )
+        if self.unused:
+            said += f" The other {self.unused:,} belong to owners that are set aside."
+        repeats = len(self.labels) - distinct
+        return said + (f" {repeats:,} repeats were left out." if repeats else "")
+
+    def for_clients(self, clients: int) -> "Dataset":
+        """With whole owners set aside, if the data names more of them than there are clients."""
+        if self.owners is not None and clients not in self._by_clients:
+            self._by_clients[clients] = _spare_owners(self, self.owners, clients)
+        return self._by_clients.get(clients, self)
+
+    @functools.cached_property
+    def _by_clients(self) -> dict[int, "Dataset"]:
+        return {}
 
     @functools.cached_property
     def pool_by_class(self) -> list[Integers]:
@@ -56,25 +74,91 @@ def set_aside(
     inputs: NDArray[Any], labels: NDArray[Any], owners: NDArray[Any] | None = None
 ) -> Dataset:
     """Split a data set. Decoys, auxiliary data and test data take at most a fifth each."""
-    # A repeated record could be private and public at once, so only one copy is used.
-    distinct = {record.tobytes(): index for index, record in enumerate(inputs)}
-    order = derive_rng(0, "set aside").permutation(sorted(distinct.values()))
     names, labels = np.unique(labels, return_inverse=True)
+    if owners is not None:
+        owners = np.unique(owners, return_inverse=True)[1]
+    # A repeated record could be private and public at once, so only one copy is used.
+    distinct = _distinct(inputs, labels, owners)
+    order = derive_rng(0, "set aside").permutation(distinct)
     by_class = [order[labels[order] == label] for label in range(len(names))]
     decoys = np.concatenate(
         [members[: min(DECOYS_PER_CLASS, max(1, len(members) // 5))] for members in by_class]
     )
     count = min(MOST_SET_ASIDE, len(order) // 5)
-    rest = derive_rng(0, "rest").permutation(np.setdiff1d(order, decoys))
+    rest = derive_rng(0, "rest").permutation(_without(distinct, decoys))
     auxiliary, test, pool = np.split(rest, [count, 2 * count])
     if not len(auxiliary) or not len(pool):
         raise InputError(
             f"{len(order):,} distinct records in {len(names):,} classes are too few to set decoys, "
             "auxiliary data and test data aside. Give five or more of each class."
         )
-    if owners is not None:
-        owners = np.unique(owners, return_inverse=True)[1]
     return Dataset(inputs, labels, len(names), decoys, auxiliary, test, pool, owners)
+
+
+def _distinct(inputs: NDArray[Any], labels: Integers, owners: Integers | None) -> Integers:
+    """The sorted indices of one copy of each record. Under another label it is another record.
+
+    Of several owners with a copy, one that follows from the record keeps it, whatever their order.
+    """
+    entries = math.prod(inputs.shape[1:])
+    words = np.ascontiguousarray(inputs).reshape(len(inputs), entries).view(f"u{inputs.itemsize}")
+    factors = derive_rng(0, "hash").integers(2**64, size=entries + 2, dtype=np.uint64) | 1
+    hashes = np.einsum("ij,j->i", words, factors[2:]) + labels.astype(np.uint64) * factors[0]
+    keys = (
+        [hashes] if owners is None else [(hashes + owners.astype(np.uint64)) * factors[1], hashes]
+    )
+    order = np.lexsort(keys)
+    alike = np.flatnonzero(np.diff(hashes[order]) == 0)
+    earlier, later = order[alike], order[alike + 1]
+    same = (words[earlier] == words[later]).all(axis=1) & (labels[earlier] == labels[later])
+    return _without(np.arange(len(inputs)), earlier[same])
+
+
+def _without(indices: Integers, *taken: Integers) -> Integers:
+    return indices[~np.isin(indices, np.concatenate(taken), kind="table")]
+
+
+def _spare_owners(data: Dataset, owners: Integers, clients: int) -> Dataset:
+    """Parts of the same sizes, from owners that are never clients, as far as those reach.
+
+    A real attacker has none of the clients' records, and those would tell it about the rest.
+    """
+    rng = derive_rng(0, "owners")
+    order = rng.permutation(np.concatenate([data.decoys, data.auxiliary, data.test, data.pool]))
+    names, ranks = np.unique(owners[order], return_inverse=True)
+    ranks = rng.permutation(len(names))[ranks]
+    wanted = np.bincount(data.labels[data.decoys], minlength=data.classes)
+    members = [data.labels[order] == label for label in range(data.classes)]
+    # Enough owners to fill the three parts, and to leave as many of a class as its decoys take.
+    last = max(
+        np.sort(ranks)[-len(data.pool) - 1],
+        *(np.sort(ranks[own])[: 2 * n][-1] for own, n in zip(members, wanted, strict=True)),
+    )
+    spare = ranks <= min(last, len(names) - clients - 1)
+    # Half of what the spare owners hold of a class is kept for the public records.
+    offered = (
+        np.concatenate([np.array_split(order[own & spare], 2)[0], order[own & ~spare]])
+        for own in members
+    )
+    decoys = np.concatenate([one[:n] for one, n in zip(offered, wanted, strict=True)])
+    outside, inside = _without(order[spare], decoys), _without(order[~spare], decoys)
+    public = len(data.auxiliary)
+    public = min(public, len(outside)) if len(outside) >= ENOUGH_PUBLIC else public
+    rest = np.concatenate([outside, inside])
+    auxiliary, test = rest[:public], rest[public : public + len(data.test)]
+    pool, unused = (_without(part, auxiliary, test) for part in (inside, outside))
+    split = replace(
+        data, decoys=decoys, auxiliary=auxiliary, test=test, pool=pool, unused=len(unused)
+    )
+    borrowed = [len(_without(part, order[spare])) for part in (auxiliary, decoys)]
+    if not any(borrowed):
+        return split
+    warning = (
+        f"{borrowed[0]:,} of the {public:,} public records and {borrowed[1]:,} of the "
+        f"{len(decoys):,} decoys come from the clients, since too few of the {len(names):,} owners "
+        "are spare. Lower workload.clients to set whole owners aside."
+    )
+    return replace(split, warnings=(warning,))
 
 
 def unequal_counts(clients: int, samples: int, imbalance: float) -> Integers:

@@ -31,14 +31,14 @@ def sgd_update(cohort, client, batches=(slice(None),)):
     model = copy.deepcopy(task.model).double()
     trained = [one for one in model.parameters() if one.requires_grad]
     start = nn.utils.parameters_to_vector(trained).detach()
-    optimiser = torch.optim.SGD(trained, task.learning_rate, task.momentum)
+    optimiser = torch.optim.SGD(trained, task.training.rate, task.training.momentum)
     for batch in map(records.take, batches):
         optimiser.zero_grad()
         logits = model(torch.tensor(batch.inputs).double())
         nn.functional.cross_entropy(logits, torch.tensor(batch.labels)).backward()
         optimiser.step()
     change = nn.utils.parameters_to_vector(trained).detach() - start
-    return change.numpy() / -(task.learning_rate * len(batches))
+    return change.numpy() / -(task.training.rate * len(batches))
 
 
 def assert_close(actual, expected):

@@ -6,13 +6,13 @@ import torch
 from torch import nn
 
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.models import (
     accuracy,
     build_model,
 )
 from secagg_bench.workloads.options import MODELS, check_device
 from secagg_bench.workloads.parameters import get_parameters, model_digest, with_parameters
+from secagg_bench.workloads.records import Records
 from tests.workloads.helpers import Net
 
 MNIST = (1, 28, 28)

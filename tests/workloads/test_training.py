@@ -10,7 +10,6 @@ from torch import nn
 
 from secagg_bench.base.errors import BenchError, InputError
 from secagg_bench.workloads.adapters import adapt
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.local import Client, local_batches
 from secagg_bench.workloads.models import build_model, seeded, users_model
 from secagg_bench.workloads.parameters import (
@@ -19,6 +18,7 @@ from secagg_bench.workloads.parameters import (
     sent_parameters,
     with_parameters,
 )
+from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.training import LocalTraining
 
 RECORDS = Records(np.random.default_rng(0).random((8, 5), np.float32), np.arange(8) % 3)

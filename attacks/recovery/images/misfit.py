@@ -17,7 +17,6 @@ from secagg_bench.attacks.recovery.images.dropped import drop_levels
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus, with_soft_pools
 from secagg_bench.workloads.base import Task, count_parameters
-from secagg_bench.workloads.local import batched_update
 from secagg_bench.workloads.models import BatchNorm
 from secagg_bench.workloads.parameters import places, sent_parameters
 
@@ -40,7 +39,7 @@ class GradientMisfit:
         if task.steps == 1:  # with more, the trunk's own steps change the later gradients
             _freeze_small_trunk(model, prior)
         as_tensor = functools.partial(torch.tensor, dtype=torch.float32, device=task.device)
-        self.updates = batched_update(model, task)
+        self.updates = task.client.batched(model, task.samples)
         self.labels = torch.tensor(inversion.labels, device=task.device)
 
         # Each row is scaled by its error's standard deviation, which also keeps it in range.

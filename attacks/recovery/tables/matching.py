@@ -12,7 +12,6 @@ from secagg_bench.attacks.recovery.images.dropped import drop_levels
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus
 from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
-from secagg_bench.workloads.local import batched_update
 from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.tables.schema import Categories, Schema
 from secagg_bench.workloads.tables.task import TableTask
@@ -70,7 +69,7 @@ class Misfit:
     def __init__(self, task: TableTask, layers: list[Dense], targets: Targets) -> None:
         self.tensor = functools.partial(torch.tensor, dtype=torch.float32, device=task.device)
         model = with_curved_relus(task.model, SOFTNESS).to(task.device, torch.float32)
-        self.updates = batched_update(model, task)
+        self.updates = task.client.batched(model, task.samples)
         self.classes, self.scaled = task.classes, targets.scaled
         levels = drop_levels(targets)[:, None]
         self.observed = self.tensor(targets.updates)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from secagg_bench.base.cache import Arrays, cache_folder, on_disk
-from secagg_bench.base.checks import check_memory
+from secagg_bench.base.checks import check_memory, user_path
 from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.file.readers import digest_files, stamp
 from secagg_bench.workloads.images.cifar import ARCHIVE, cifar_files, read_cifar
@@ -71,7 +71,7 @@ PHOTO_SIDE = 64
 def dataset_files(name: str, path: str | Path | None, by_client: bool = False) -> tuple[Path, ...]:
     """The files of a data set, downloaded first if it has no `path`."""
     if path is not None:
-        location = Path(path).expanduser()
+        location = user_path(path)
         if name == "folder":
             return list_photos(location, by_client).photos
         return tuple({"idx": idx_files, "cifar10": cifar_files}.get(name, _itself)(location))
@@ -87,20 +87,28 @@ def _itself(path: Path) -> list[Path]:
 
 
 def load_dataset(
-    name: str, path: str | Path | None, side: int | None = None, by_client: bool = False
+    name: str,
+    path: str | Path | None,
+    side: int | None = None,
+    by_client: bool = False,
+    bits: int | None = None,
 ) -> Dataset:
     """The data set at `side` pixels, read again only when one of its files has changed."""
     if name == "folder":
-        listing = list_photos(folder := Path(str(path)).expanduser(), by_client)
-        return _load_photos(folder, listing, side or PHOTO_SIDE, tuple(map(stamp, listing.photos)))
+        listing = list_photos(folder := user_path(str(path)), by_client)
+        return _load_photos(
+            folder, listing, side or PHOTO_SIDE, bits, tuple(map(stamp, listing.photos))
+        )
     files = dataset_files(name, path)
     return _load(name, files, side, tuple(map(stamp, files)))
 
 
 @functools.lru_cache(maxsize=2)
-def _load_photos(folder: Path, listing: Listing, side: int, stamps: object) -> Dataset:
+def _load_photos(
+    folder: Path, listing: Listing, side: int, bits: int | None, stamps: object
+) -> Dataset:
     owners = None if listing.clients is None else np.array(listing.clients)
-    pixels = read_photos(listing.photos, side)
+    pixels = read_photos(listing.photos, side, bits)
     return split_images(pixels, np.array(listing.classes), folder, owners)
 
 

@@ -10,9 +10,9 @@ from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.scores import score_images
 from secagg_bench.workloads.images.task import ImageTask
-from secagg_bench.workloads.local import client_updates
 from secagg_bench.workloads.models import build_model, seeded
 from secagg_bench.workloads.records import Records
+from secagg_bench.workloads.training import LocalTraining
 
 SEED = 7  # no constant was tuned on it
 
@@ -71,10 +71,14 @@ def small(model, labels, channels=1, local_steps=1):
     else:
         network = build_model(model, (channels, 8, 8), 3, SEED)
     task = ImageTask(
-        network, blobs(np.arange(300) % 3, channels, 0), 3, len(labels[0]), local_steps
+        network,
+        blobs(np.arange(300) % 3, channels, 0),
+        3,
+        len(labels[0]),
+        LocalTraining(local_steps=local_steps),
     )
     private = [blobs(row, channels, seed) for seed, row in enumerate(labels, 1)]
-    updates = client_updates(network, private, range(len(private)), local_steps)
+    updates = task.updates(network, private, range(len(private)))
     return task, private, Targets(updates, task.samples, np.zeros(len(private)))
 
 

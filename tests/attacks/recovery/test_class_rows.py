@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks.passive import Eavesdropper
 from secagg_bench.attacks.recovery.images.class_rows import NOISE_MARGIN, ClassRows
 from secagg_bench.attacks.recovery.images.prior import prior_for
 from secagg_bench.base.options import load
 from secagg_bench.experiment.measures.leakage import score_attack
+from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.records import Reconstruction, Records

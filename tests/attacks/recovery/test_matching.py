@@ -43,11 +43,11 @@ def literal_misfit(task, update, noise, level, scaled, pixels, labels):
     """One target, with plain autograd."""
     pixels = pixels.clone().requires_grad_()
     named, gradients = dict(task.model.named_parameters()), []
-    for _ in range(task.local_steps):
+    for _ in range(task.steps):
         logits = torch.func.functional_call(task.model, named, (pixels,))
         loss = nn.functional.cross_entropy(logits, torch.tensor(labels))
         parts = torch.autograd.grad(loss, list(named.values()), create_graph=True)
-        named = {n: named[n] - task.learning_rate * g for n, g in zip(named, parts, strict=True)}
+        named = {n: named[n] - task.training.rate * g for n, g in zip(named, parts, strict=True)}
         gradients.append(torch.cat([part.flatten() for part in parts]))
     gradient, update = torch.stack(gradients).mean(dim=0), torch.tensor(update).float()
     sent = update.abs() >= level
