@@ -1,4 +1,4 @@
-"""Scores an adversary as she watches a training run."""
+"""Scores an adversary as it watches a training run."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -25,10 +25,10 @@ from secagg_bench.scoring.score import Facts
 
 
 class Observer:
-    """Her membership test and the accountant follow every round.
+    """The membership test and the accountant follow every round.
 
-    Updates and records are recovered from the first round that she hears and from the pooled
-    equations of all. If she lied or sent her own model in that round, they come from it alone,
+    Updates and records are recovered from the first round that it hears and from the pooled
+    equations of all. If it lied or sent its own model in that round, they come from that alone,
     and are scored at once: the honest rounds that follow would only blur it. Without `recover`,
     only such a round is analysed.
     """
@@ -88,7 +88,7 @@ class Observer:
         return scored
 
     def _both(self, pooled: Inference) -> Reconstruction | None:
-        """With the first round's records, whose model she knows exactly."""
+        """With the first round's records, whose model the attacker knows exactly."""
         if self._first is None or (early := self._first[0].reconstruction) is None:
             return pooled.reconstruction
         places = np.searchsorted(self._evidence().targets, self._first[1].targets)

@@ -75,7 +75,7 @@ def fit_prior(observation: Observation, following: Numbers | None = None) -> Cli
         variances = updated
         if settled:
             break
-    # Differences too faint to measure are not taken for none: she would stop looking for them.
+    # Differences too faint to measure are not taken for none, which would end the search for them.
     return ClientPrior(float(max(variances[0], min(doubt, variances[1]))), float(variances[1]))
 
 

@@ -4,13 +4,14 @@ import functools
 import math
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.cache import Arrays, on_disk
 from secagg_bench.base.checks import check_memory
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Compression, float_type, welch_bound
+from secagg_bench.linear.spectrum import extreme_eigenvalues, suits_lanczos
 
 # Above this many entries a matrix is held in single precision and its spectrum is kept on disk.
 LARGE = 1_000_000
@@ -41,6 +42,11 @@ class DenseMatrix(Compression):
     def singular_values(self) -> Floats:
         return super().singular_values() if self.tight else self._spectrum
 
+    def singular_range(self) -> tuple[float, float]:
+        if self.tight or self._entries.size <= LARGE or not suits_lanczos(self.rows, self.columns):
+            return super().singular_range()
+        return self._range
+
     def coherence(self) -> float:
         return self._coherence
 
@@ -48,6 +54,11 @@ class DenseMatrix(Compression):
     def _spectrum(self) -> Floats:
         compute = on_disk(_singular_values) if self._entries.size > LARGE else _singular_values
         return compute(self._entries)["values"]
+
+    @functools.cached_property
+    def _range(self) -> tuple[float, float]:
+        smallest, largest = on_disk(_singular_range)(self._entries)["values"]
+        return float(largest), float(smallest)
 
     @functools.cached_property
     def _coherence(self) -> float:
@@ -81,8 +92,13 @@ def _product(matrix: Floats, vectors: Floats) -> Floats:
 
 def _singular_values(entries: Floats) -> Arrays:
     wide = entries.astype(float)
-    squares = linalg.eigvalsh(wide @ wide.T, overwrite_a=True, check_finite=False)
+    squares = scipy.linalg.eigvalsh(wide @ wide.T, overwrite_a=True, check_finite=False)
     return {"values": np.sqrt(squares[::-1].clip(0))}
+
+
+def _singular_range(entries: Floats) -> Arrays:
+    gram = scipy.linalg.blas.ssyrk(1, entries)
+    return {"values": np.sqrt(extreme_eigenvalues(gram, np.random.default_rng(0)))}
 
 
 def _dense_frame(rows: int, columns: int, seed: int) -> Arrays:
@@ -105,4 +121,4 @@ def _dense_frame(rows: int, columns: int, seed: int) -> Arrays:
 
 def _orthonormal_rows(frame: Floats) -> Floats:
     """The nearest tight frame, up to a rotation that changes no angle between columns."""
-    return np.asarray(linalg.qr(frame.T, mode="economic", check_finite=False)[0].T)
+    return np.asarray(scipy.linalg.qr(frame.T, mode="economic", check_finite=False)[0].T)

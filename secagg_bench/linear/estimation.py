@@ -68,7 +68,7 @@ def estimate_clients(observation: Observation, profile: Floats | None = None) ->
     found = _decode_combined(combined, lead, None)
     unsolved = found.variance > SOLVED * np.mean(found.vectors**2, axis=1)
     if profile is not None and unsolved.any():
-        # The public data may be unlike the clients', so she keeps the decoder that is surer.
+        # The public data may be unlike the clients', so the surer decoder is kept.
         informed = _decode_combined(combined, lead, profile)
         found = informed if informed.variance.sum() < found.variance.sum() else found
     worthwhile = unsolved.any() and (

@@ -16,7 +16,7 @@ NEGLIGIBLE = 1e-3  # noise, relative to the signal's power, that no denoiser is 
 def inseparable(
     observation: Observation | None, clients: int, weights: Floats | None = None
 ) -> list[list[int]]:
-    """Groups of clients with the same column of H, of whom she holds only the sum.
+    """Groups of clients with the same column of H, of whom only the sum is known.
 
     With `weights`, columns that differ by those alone count as the same.
     """

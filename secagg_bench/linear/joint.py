@@ -10,7 +10,7 @@ import contextlib
 import math
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.base.warnings import warn
@@ -134,7 +134,7 @@ class _Receiver:
         excess = spread @ self._mean(weights @ sample @ hermitian(weights)) @ spread - spread
         # A subcarrier that shows only some of the mixtures overstates their share of the excess.
         measured = error + excess * observation.rank() / len(error)
-        ratios, axes = linalg.eigh(measured, error)
+        ratios, axes = scipy.linalg.eigh(measured, error)
         axes = error @ axes
         self._error = (axes * ratios.clip(0.2, 5)) @ axes.T
         weights, spread = self._weights(self._error)
@@ -180,4 +180,4 @@ def _row_space(*gains: Numbers) -> Floats:
     """An orthonormal basis (R, M) of the real mixtures that any subcarrier shows."""
     rows = np.concatenate([stack.reshape(-1, stack.shape[-1]) for stack in gains])
     real = np.concatenate([rows.real, rows.imag]) if np.iscomplexobj(rows) else rows.real
-    return np.asarray(linalg.orth(real.T, rcond=1e-6).T)
+    return np.asarray(scipy.linalg.orth(real.T, rcond=1e-6).T)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from secagg_bench.base.arrays import Flags, Floats
 from secagg_bench.base.checks import check_number
@@ -125,12 +125,12 @@ class _Splitting:
             return functools.partial(np.multiply, weights)
         shifted = self._gram.copy().T
         shifted[np.diag_indices(len(shifted))] += ridge
-        factor = linalg.cholesky(shifted, overwrite_a=True, check_finite=False)
+        factor = scipy.linalg.cholesky(shifted, overwrite_a=True, check_finite=False)
 
         def inverse(residual: Floats) -> Floats:
             scores, part = np.zeros(len(fitted)), residual[fitted].astype(factor.dtype)
-            part = linalg.solve_triangular(factor, part, trans="T", check_finite=False)
-            scores[fitted] = linalg.solve_triangular(factor, part, check_finite=False)
+            part = scipy.linalg.solve_triangular(factor, part, trans="T", check_finite=False)
+            scores[fitted] = scipy.linalg.solve_triangular(factor, part, check_finite=False)
             return scores
 
         return inverse

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.denoising import ScaleMixture
@@ -83,7 +83,7 @@ class Separator:
         return score, np.maximum(precisions, FLOOR), total / d
 
     def _fit_envelope(self, squares: Floats) -> None:
-        local = uniform_filter1d(squares, NEIGHBOURS, axis=1) - squares / NEIGHBOURS
+        local = scipy.ndimage.uniform_filter1d(squares, NEIGHBOURS, axis=1) - squares / NEIGHBOURS
         local = local.clip(0) + 1e-3 * self._powers[:, None]
         local /= local.mean(axis=1, keepdims=True)
         self._envelope *= (local.astype(np.float32) / self._envelope) ** 0.3

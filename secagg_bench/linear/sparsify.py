@@ -30,7 +30,7 @@ def sparsify(updates: Floats, *, keep: float = 0.1, delta: float | None = None) 
         sizes = np.abs(update)
         threshold = np.partition(sizes, d - count)[d - count]
         kept = np.flatnonzero(sizes >= threshold)
-        tied = np.flatnonzero(sizes[kept] == threshold)
-        kept = np.delete(kept, tied[len(tied) - (len(kept) - count) :])
+        equal = np.flatnonzero(sizes[kept] == threshold)
+        kept = np.delete(kept, equal[len(equal) - (len(kept) - count) :])
         row[kept] = update[kept]
     return sparse

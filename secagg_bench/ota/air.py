@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from secagg_bench.base.arrays import Flags, Floats, Numbers
-from secagg_bench.base.checks import check_choice, check_count, check_number
 from secagg_bench.base.errors import InputError, RoundAborted
+from secagg_bench.base.options import Options, option
 from secagg_bench.linear.combining import client_powers, fit_prior
 from secagg_bench.linear.compression import Compression, float_type
 from secagg_bench.linear.observation import Observation, check_columns, flat
@@ -28,30 +28,30 @@ POWER_CONTROLS = ("ideal", "none", "truncated")
 DIMENSIONS = {"real": 1, "iq": 2}
 
 
-@dataclass(frozen=True)
-class Radio:
+@dataclass(frozen=True, kw_only=True)
+class Radio(Options):
     """The uplink to the server. Power control inverts the estimated gain to its first antenna."""
 
     channel: Channel = field(default_factory=Channel)
-    antennas: int = 1
-    power_control: str = "ideal"
-    power_budget: float | None = None  # mean power per real symbol of the client that spends most
-    cutoff: float = 0.1  # truncation silences a client wherever its |h|² is lower
-    signalling: str = "real"
-    noise_std: float = 0.01  # per real dimension: the paper's ρ
-    snr_db: float | None = None  # replaces noise_std when given
-    secret_pilot: bool = False  # clients measure their gains on it, and believe nothing else
-
-    def __post_init__(self) -> None:
-        check_count("antennas", self.antennas)
-        check_choice("power_control", self.power_control, POWER_CONTROLS)
-        if self.power_budget is not None:
-            check_number("power_budget", self.power_budget, above=0)
-        check_number("cutoff", self.cutoff, at_least=0)
-        check_choice("signalling", self.signalling, DIMENSIONS)
-        check_number("noise_std", self.noise_std, at_least=0)
-        if self.snr_db is not None:
-            check_number("snr_db", self.snr_db, at_least=-300, at_most=300)
+    antennas: int = option(1, "At the server.", at_least=1)
+    power_control: str = option("ideal", "How clients undo their gains.", choices=POWER_CONTROLS)
+    power_budget: float | None = option(
+        None, "The most that a client may spend per real symbol, on average.", above=0
+    )
+    cutoff: float = option(
+        0.1, "Truncation silences a client whose squared gain is lower.", at_least=0
+    )
+    signalling: str = option("real", "One symbol per channel use, or two.", choices=DIMENSIONS)
+    noise_std: float = option(
+        0.01, "At the receiver, per real dimension: the paper's ρ.", at_least=0
+    )
+    snr_db: float | None = option(
+        None, "One client's power over the noise; replaces noise_std.", at_least=-300, at_most=300
+    )
+    secret_pilot: bool = option(
+        False,
+        "Clients measure their gains on a pilot that no outsider can copy, and take no feedback.",
+    )
 
     def sound(
         self,
@@ -128,12 +128,12 @@ class Transmission:
         strip: Floats | None = None,
         **options: Any,
     ) -> Observation:
-        """What a `Listener` with these options gets. She knows the clients' power control."""
-        her = Listener(**options)
-        given = self.noise_std if her.noise_std is None else her.noise_std
-        noise_std = _noise_std(given, her.snr_db, self.nominal)
-        link = her.draw(self.link, self.radio.channel, rng)
-        return self._receive(link, noise_std, compression, rng, (), strip, her.condition)
+        """What a `Listener` with these options gets. It knows the clients' power control."""
+        listener = Listener(**options)
+        given = self.noise_std if listener.noise_std is None else listener.noise_std
+        noise_std = _noise_std(given, listener.snr_db, self.nominal)
+        link = listener.draw(self.link, self.radio.channel, rng)
+        return self._receive(link, noise_std, compression, rng, (), strip, listener.condition)
 
     def _receive(
         self,
@@ -275,7 +275,7 @@ def _likely_powers(
     seen = replace(silent, mixing=silent.mixing * scales)
     prior = fit_prior(seen, unit.disturbance - silent.disturbance)
     level = prior.own + prior.shared
-    # A client's own noise takes the same path as its signal, so she measures the two together.
+    # A client's own noise takes the same path as its signal, so the two are measured together.
     own = (seen.gains * own_ratio * level) @ hermitian(seen.gains)
     rest = replace(seen, noise_covariance=model(level * scales**2).disturbance - own, mismatch=None)
     both = client_powers(rest, replace(prior, own=prior.own + own_ratio * level))

@@ -8,8 +8,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 import numpy as np
 
 from secagg_bench.base.arrays import Floats, Numbers
-from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.checks import check_count, check_number
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import Options, option
 from secagg_bench.linear.subcarriers import repeat_to
 
 FADINGS = ("none", "positive", "rayleigh", "rician")
@@ -29,23 +30,23 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Channel:
+class Channel(Options):
     """A law for channels. Fading has unit mean power, and path loss is 1 at the cell's edge."""
 
-    fading: str = "none"  # "positive" is the paper's h > 0: the magnitude of Rayleigh fading
-    rician_k: float = 4.0  # power on the line of sight over scattered power
-    subcarriers: int = 1  # that fade independently
-    path_loss_exponent: float = 0.0
-    estimate_error: float = 0.0  # standard deviation, relative to the client's RMS gain
-    phase_error: float = 0.0  # standard deviation in radians of each client's drift since its pilot
-
-    def __post_init__(self) -> None:
-        check_choice("fading", self.fading, FADINGS)
-        check_number("rician_k", self.rician_k, at_least=0)
-        check_count("subcarriers", self.subcarriers)
-        check_number("path_loss_exponent", self.path_loss_exponent, at_least=0, at_most=10)
-        check_number("estimate_error", self.estimate_error, at_least=0)
-        check_number("phase_error", self.phase_error, at_least=0)
+    fading: str = option(
+        "none", "The paper's h > 0 is positive: the magnitude of Rayleigh fading.", choices=FADINGS
+    )
+    rician_k: float = option(4.0, "Power on the line of sight over scattered power.", at_least=0)
+    subcarriers: int = option(1, "That fade independently.", at_least=1)
+    path_loss_exponent: float = option(
+        0.0, "Clients are spread over a cell.", at_least=0, at_most=10
+    )
+    estimate_error: float = option(
+        0.0, "Standard deviation of the channel estimate, over the client's RMS gain.", at_least=0
+    )
+    phase_error: float = option(
+        0.0, "Standard deviation of each client's drift since its pilot, in radians.", at_least=0
+    )
 
     def memory(self, antennas: int, clients: int, dimension: int) -> float:
         """Roughly the bytes of one reception: gains, covariances and samples."""
@@ -97,41 +98,45 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Listener:
+class Listener(Options):
     """A receiver other than the server."""
 
-    antennas: int = 1
+    antennas: int = option(1, "At the eavesdropper.", at_least=1, at_most=1024)
     channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
-    correlation: float = 0.0  # of her fading with the server's
-    noise_std: float | None = None  # None is the server's
+    correlation: float = option(0.0, "Of its fading with the server's.", at_least=0, at_most=1)
+    noise_std: float | None = option(None, "At its receiver; null is the server's.", at_least=0)
     _: KW_ONLY
-    snr_db: float | None = None  # at unit gain; replaces noise_std
-    distance: float = 1.0  # from the clients, over the server's
-    condition: float | None = None  # imposed on her gains, at the same rank and power
-
-    def __post_init__(self) -> None:
-        check_count("antennas", self.antennas)
-        check_number("correlation", self.correlation, at_least=0, at_most=1)
-        check_number("distance", self.distance, at_least=1e-6, at_most=1e6)
-        if self.noise_std is not None:
-            check_number("noise_std", self.noise_std, at_least=0)
-        if self.snr_db is not None:
-            check_number("snr_db", self.snr_db, at_least=-300, at_most=300)
-        if self.condition is not None:
-            check_number("condition", self.condition, at_least=1, at_most=1e6)
+    snr_db: float | None = option(
+        None,
+        "One client's power over its noise, at unit gain; replaces noise_std.",
+        at_least=-300,
+        at_most=300,
+    )
+    distance: float = option(
+        1.0,
+        "From the clients, over the server's; needs its own path_loss_exponent or the scheme's.",
+        at_least=1e-6,
+        at_most=1e6,
+    )
+    condition: float | None = option(
+        None,
+        "Imposes this condition number on its gains, at the same rank and power.",
+        at_least=1,
+        at_most=1e6,
+    )
 
     def attenuation(self, servers: Channel) -> float:
-        """What her distance does to her gains, under her own exponent or else the server's."""
+        """What its distance does to its gains, under its own exponent or else the server's."""
         exponent = self.channel.path_loss_exponent or servers.path_loss_exponent
         if self.distance != 1 and not exponent:
             raise InputError(
                 f"attack.distance={self.distance:g} means nothing without path loss. Set "
-                "scheme.channel.path_loss_exponent, or her own attack.channel.path_loss_exponent."
+                "scheme.channel.path_loss_exponent, or attack.channel.path_loss_exponent."
             )
         return float(self.distance ** (-exponent / 2))
 
     def draw(self, near: Link, servers: Channel, rng: np.random.Generator) -> Link:
-        """Her link, given the server's and its law."""
+        """Its link, given the server's and its law."""
         clients, factor = len(near.path), self.attenuation(servers)
         link = self.channel.draw(
             self.antennas, clients, rng, near=near, correlation=self.correlation

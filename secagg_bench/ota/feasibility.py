@@ -1,30 +1,18 @@
-"""Inverse feasibility: the paper's bounds on condition numbers, and a test of Definition 1."""
+"""Inverse feasibility: the paper's operators, bounds on their condition, and Definition 1."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from secagg_bench.base.arrays import Floats
-from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.checks import check_choice, check_count, check_memory, check_number
 from secagg_bench.base.errors import InputError
-from secagg_bench.ota.conditioning import sample_condition, sample_mean_condition
-from secagg_bench.ota.operators import checked_gains, forward_operator, perturbed_operator
-
-__all__ = [
-    "Feasibility",
-    "bound_probability",
-    "check_feasibility",
-    "feasibility_bound",
-    "forward_operator",
-    "mean_operator_bound",
-    "perturbed_operator",
-    "sample_condition",
-    "sample_mean_condition",
-    "sigma_limit",
-]
+from secagg_bench.linear.compression import Compression
+from secagg_bench.ota.conditioning import draw_condition
+from secagg_bench.ota.operators import INSTEAD, ForwardOperator
 
 FORMS = ("sure", "mean", "probability")
 # Proposition 1 meets its bound with equality, which rounding must not turn into a violation.
@@ -43,6 +31,48 @@ class Feasibility:
     verdict: str  # "holds", "violated", or "not_refuted" when the draws show neither
 
 
+def forward_operator(compression: Compression, gains: Sequence[float] | Floats) -> ForwardOperator:
+    """(2) with A, or (10) with W*."""
+    return ForwardOperator(compression, _checked_gains(gains))
+
+
+def perturbed_operator(
+    compression: Compression,
+    gains: Sequence[float] | Floats,
+    sigma: float,
+    rng: np.random.Generator,
+) -> ForwardOperator:
+    """One draw of (13)."""
+    check_number("sigma", sigma, at_least=0)
+    gains = _checked_gains(gains)
+    shape = (len(gains), compression.rows, compression.columns)
+    check_memory("Holding every G_m", 8 * np.prod(shape, dtype=float), INSTEAD)
+    return ForwardOperator(compression, gains, rng.normal(0, sigma, shape))
+
+
+def sample_condition(
+    compression: Compression,
+    gains: Sequence[float] | Floats,
+    sigma: float,
+    rng: np.random.Generator,
+) -> float:
+    """One draw of cond(L) of (13), at a cost of O(s³) per distinct gain."""
+    check_number("sigma", sigma, at_least=0)
+    sizes = np.abs(_checked_gains(gains))
+    if not sigma:
+        return compression.condition()
+    return draw_condition(compression, sizes, sigma, rng)
+
+
+def sample_mean_condition(
+    compression: Compression, clients: int, sigma: float, rng: np.random.Generator
+) -> float:
+    """One draw of cond(Y) of (18) at unit gains, where Y is X plus entries of variance σ²/M."""
+    check_count("clients", clients)
+    check_number("sigma", sigma, at_least=0)
+    return sample_condition(compression, [1.0], sigma / math.sqrt(clients), rng)
+
+
 def feasibility_bound(
     *,
     sigma_max: float,
@@ -57,7 +87,7 @@ def feasibility_bound(
     check_number("sigma_min", sigma_min, at_least=0)
     check_number("sigma_max", sigma_max, at_least=sigma_min)
     check_number("sigma", sigma, at_least=0)
-    sizes = np.abs(checked_gains(gains))
+    sizes = np.abs(_checked_gains(gains))
     strength = float(np.linalg.norm(sizes / sizes.max()))
     shift = sigma * _deviation(len(sizes), d, s, t) / strength
     return (sigma_max + shift) / (sigma_min - shift) if sigma_min > shift else math.inf
@@ -126,6 +156,19 @@ def check_feasibility(
     return Feasibility(form, bound, conditions, estimate, (low, high), verdict)
 
 
+def _checked_gains(gains: Sequence[float] | Floats) -> Floats:
+    """The gains c_m as an array (M,). Zero is a silent client."""
+    array = np.asarray(gains)
+    if (
+        array.ndim != 1
+        or array.dtype.kind not in "iuf"
+        or not np.isfinite(array).all()
+        or not array.any()
+    ):
+        raise InputError("gains must list one finite real number per client, not all of them zero.")
+    return array.astype(float)
+
+
 def _deviation(clients: int, d: int, s: int, t: float) -> float:
     """The bound (22) on the norm of an s × M·d standard Gaussian matrix."""
     check_count("d", d)
@@ -138,12 +181,14 @@ def _mean_interval(conditions: Floats, tail: float) -> tuple[float, float, float
     mean, draws = float(conditions.mean()), len(conditions)
     if mean == math.inf:
         return mean, mean, mean
-    margin = float(special.stdtrit(draws - 1, 1 - tail) * conditions.std(ddof=1) / math.sqrt(draws))
+    margin = float(
+        scipy.special.stdtrit(draws - 1, 1 - tail) * conditions.std(ddof=1) / math.sqrt(draws)
+    )
     return mean, max(1.0, mean - margin), mean + margin
 
 
 def _share_interval(within: int, draws: int, tail: float) -> tuple[float, float, float]:
     beyond = draws - within
-    low = float(special.betaincinv(within, beyond + 1, tail)) if within else 0.0
-    high = float(special.betaincinv(within + 1, beyond, 1 - tail)) if beyond else 1.0
+    low = float(scipy.special.betaincinv(within, beyond + 1, tail)) if within else 0.0
+    high = float(scipy.special.betaincinv(within + 1, beyond, 1 - tail)) if beyond else 1.0
     return within / draws, low, high

@@ -7,7 +7,7 @@ import numpy as np
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.linear.compression import Compression
-from secagg_bench.ota import feasibility
+from secagg_bench.ota.feasibility import sample_condition
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ForwardModel:
 
     def sample(self, rng: np.random.Generator) -> float:
         """cond(L) for one draw of the perturbations."""
-        return feasibility.sample_condition(self.compression, self.gains, self.sigma, rng)
+        return sample_condition(self.compression, self.gains, self.sigma, rng)
 
     def arguments(self) -> dict[str, Any]:
         """p, under the names that `feasibility_bound` takes."""

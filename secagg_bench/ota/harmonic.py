@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.cache import Arrays, on_disk
@@ -31,7 +31,7 @@ class _Block:
     singles: Integers  # the constant and the alternating row, where needed
 
     def apply(self, vectors: Floats) -> Floats:
-        spectrum = fft.rfft(vectors, norm="ortho")
+        spectrum = scipy.fft.rfft(vectors, norm="ortho")
         waves = spectrum.take(self.pairs, axis=-1).view(vectors.dtype) * math.sqrt(2)
         return np.concatenate([waves, spectrum[..., self.singles].real], axis=-1)
 
@@ -42,13 +42,13 @@ class _Block:
         waves = np.multiply(symbols[..., :split], math.sqrt(0.5), order="C")
         spectrum[..., self.pairs] = waves.view(kind)
         spectrum[..., self.singles] = symbols[..., split:]
-        return np.asarray(fft.irfft(spectrum, self.length, norm="ortho", overwrite_x=True))
+        return np.asarray(scipy.fft.irfft(spectrum, self.length, norm="ortho", overwrite_x=True))
 
     def coherence(self) -> float:
         """The Gram matrix is circulant, and its first row is the inverse FFT of the chosen set."""
         chosen = np.zeros(self.length // 2 + 1)
         chosen[self.pairs] = chosen[self.singles] = 1
-        gram = fft.irfft(chosen, self.length)
+        gram = scipy.fft.irfft(chosen, self.length)
         return float(np.abs(gram[1:]).max(initial=0) / gram[0])
 
 
@@ -123,14 +123,14 @@ def _frequencies(pairs: int, singles: Integers, length: int, seed: int) -> Array
     best, lowest = inside.copy(), math.inf
     swaps = min(SWAPS, length, SWAP_BUDGET // length) if len(inside) and len(outside) else 0
     for _ in range(swaps):
-        gram = fft.irfft(chosen, length)
+        gram = scipy.fft.irfft(chosen, length)
         gram[0] = 0
         peak = np.abs(gram).max()
         if peak < lowest:
             best, lowest = inside.copy(), peak
         gram /= peak
         cube = gram * gram * gram
-        slope = fft.rfft(cube * cube * gram).real
+        slope = scipy.fft.rfft(cube * cube * gram).real
         # Noise on the slope keeps the search from undoing its last swap for ever.
         slope += 0.3 * slope[1:].std() * rng.random(len(slope))
         leaving, entering = slope[inside].argmax(), slope[outside].argmin()

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from secagg_bench.base.arrays import Floats
-from secagg_bench.base.checks import check_memory, check_number
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.checks import check_memory
 from secagg_bench.linear.compression import Compression
 
 INSTEAD = "Use sample_condition or perturb, which build no G_m."
@@ -72,35 +70,3 @@ class AveragedOperator:
     def dense(self) -> Floats:
         """(s, d)."""
         return np.asarray(sum(np.hsplit(self.forward.dense(), len(self.forward.gains))))
-
-
-def forward_operator(compression: Compression, gains: Sequence[float] | Floats) -> ForwardOperator:
-    """(2) with A, or (10) with W*."""
-    return ForwardOperator(compression, checked_gains(gains))
-
-
-def perturbed_operator(
-    compression: Compression,
-    gains: Sequence[float] | Floats,
-    sigma: float,
-    rng: np.random.Generator,
-) -> ForwardOperator:
-    """One draw of (13)."""
-    check_number("sigma", sigma, at_least=0)
-    gains = checked_gains(gains)
-    shape = (len(gains), compression.rows, compression.columns)
-    check_memory("Holding every G_m", 8 * np.prod(shape, dtype=float), INSTEAD)
-    return ForwardOperator(compression, gains, rng.normal(0, sigma, shape))
-
-
-def checked_gains(gains: Sequence[float] | Floats) -> Floats:
-    """The gains c_m as an array (M,). Zero is a silent client."""
-    array = np.asarray(gains)
-    if (
-        array.ndim != 1
-        or array.dtype.kind not in "iuf"
-        or not np.isfinite(array).all()
-        or not array.any()
-    ):
-        raise InputError("gains must list one finite real number per client, not all of them zero.")
-    return array.astype(float)

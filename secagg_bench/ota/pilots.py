@@ -24,18 +24,18 @@ class Deception:
     """A server's false feedback, or an outsider's copy of the server's pilot."""
 
     factors: Floats  # for each client of the round, the gain that is fed back over the true one
-    pilot_power: float = 0.0  # hers over the server's
+    pilot_power: float = 0.0  # the outsider's over the server's
     spoofer: Listener | None = None
-    seed: int = 0  # of her channel, which is the same in both directions
+    seed: int = 0  # of the outsider's channel, which is the same in both directions
 
     def believed(self, link: Link, channel: Channel, senders: Sequence[int]) -> Numbers:
         """The gains (B, senders) that clients take for their own."""
         gains = link.estimate[:, 0]
         if self.spoofer is not None and self.pilot_power:
-            hers = self.spoofer.draw(link, channel, np.random.default_rng(self.seed)).gains[:, 0]
-            count = math.lcm(len(gains), len(hers))
+            copy = self.spoofer.draw(link, channel, np.random.default_rng(self.seed)).gains[:, 0]
+            count = math.lcm(len(gains), len(copy))
             gains = repeat_to(gains, count)
-            blend = gains + math.sqrt(self.pilot_power) * repeat_to(hers, count)
+            blend = gains + math.sqrt(self.pilot_power) * repeat_to(copy, count)
             # Power control restores the usual level, or a strong pilot would silence everyone.
             gains = blend * (np.linalg.norm(gains) / np.linalg.norm(blend))
         return np.asarray(gains * self.factors[list(senders)])

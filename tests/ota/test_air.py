@@ -76,13 +76,13 @@ def test_path_loss_is_that_of_clients_spread_over_a_ring(rng):
 
 @pytest.mark.parametrize("correlation", [0, 0.6, 1])
 def test_her_fading_has_the_asked_correlation_with_the_servers(correlation, rng):
-    radio = Radio(RAYLEIGH, power_control="none", signalling="iq")
+    radio = Radio(channel=RAYLEIGH, power_control="none", signalling="iq")
     air = transmit(np.ones((8000, 2)), radio, rng)
-    hers = air.at_eavesdropper(
+    outside = air.at_eavesdropper(
         Identity(2), rng, channel=RAYLEIGH, antennas=2, correlation=correlation
     ).mixing
-    assert_allclose(hers @ air.link.gains[0, 0].conj() / 8000, correlation, atol=0.04)
-    assert np.mean(np.abs(hers) ** 2) == pytest.approx(1, abs=0.04)
+    assert_allclose(outside @ air.link.gains[0, 0].conj() / 8000, correlation, atol=0.04)
+    assert np.mean(np.abs(outside) ** 2) == pytest.approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize("receiver", ["server", "eavesdropper"])
@@ -94,7 +94,14 @@ def test_a_receiver_gets_what_its_model_says(receiver, signalling, fading, rng):
         (1, 4, 50), (0, 3), ("ideal", "none", "truncated")
     ):
         channel = Channel(fading, subcarriers=subcarriers, path_loss_exponent=loss)
-        radio = Radio(channel, 2, control, cutoff=0.3, signalling=signalling, noise_std=0)
+        radio = Radio(
+            channel=channel,
+            antennas=2,
+            power_control=control,
+            cutoff=0.3,
+            signalling=signalling,
+            noise_std=0,
+        )
         air = transmit(symbols, radio, rng)
         observation = received(air, receiver, rng, antennas=2)
         assert_allclose(observation.values, predicted(observation, symbols), atol=1e-8)
@@ -134,7 +141,12 @@ def test_estimate_and_phase_errors_leave_the_declared_mismatch(
     receiver, signalling, error, power, rng
 ):
     symbols = rng.normal(size=(1000, 400))
-    radio = Radio(Channel("rayleigh", **error), 1, "none", signalling=signalling, noise_std=0)
+    radio = Radio(
+        channel=Channel("rayleigh", **error),
+        power_control="none",
+        signalling=signalling,
+        noise_std=0,
+    )
     observation = received(transmit(symbols, radio, rng), receiver, rng)
     residual = observation.values - predicted(observation, symbols)
     assert np.sum(np.abs(residual) ** 2) / symbols.size == pytest.approx(power, rel=0.25)
@@ -143,7 +155,7 @@ def test_estimate_and_phase_errors_leave_the_declared_mismatch(
 
 def test_truncated_inversion_silences_and_spends_as_theory_says(rng):
     symbols = np.ones((40_000, 2))
-    air = transmit(symbols, Radio(RAYLEIGH, power_control="truncated", cutoff=0.3), rng)
+    air = transmit(symbols, Radio(channel=RAYLEIGH, power_control="truncated", cutoff=0.3), rng)
     assert 1 - air.active.mean() == pytest.approx(1 - math.exp(-0.3), abs=0.01)
     assert air.energy / symbols.size == pytest.approx(special.exp1(0.3), rel=0.02)
 
@@ -153,7 +165,11 @@ def test_energy_is_what_is_radiated_and_the_neediest_client_meets_the_budget(
     signalling, width, rng
 ):
     symbols, channel = rng.normal(size=(6, 41)), Channel("rayleigh", subcarriers=3)
-    air = transmit(symbols, Radio(channel, 1, "truncated", 2.0, signalling=signalling), rng)
+    air = transmit(
+        symbols,
+        Radio(channel=channel, power_control="truncated", power_budget=2.0, signalling=signalling),
+        rng,
+    )
     radiated = np.abs(air.precoder[np.arange(41) // width % 3].T * symbols) ** 2
     assert air.energy == pytest.approx(radiated.sum())
     assert radiated.mean(axis=1).max() == pytest.approx(2)
@@ -211,14 +227,14 @@ def test_pairwise_noise_cancels_at_the_server_alone(rng):
     pairs, symbols = list(itertools.combinations(range(5), 2)), np.zeros((5, 20_000))
     for pair in pairs:
         symbols[list(pair)] += [[1], [-1]] * rng.normal(0, math.sqrt(3), 20_000)
-    radio = Radio(Channel("positive"), noise_std=0)
+    radio = Radio(channel=Channel("positive"), noise_std=0)
     air = transmit(symbols, radio, rng, noise=ClientNoise(np.zeros(5), pairwise=3))
-    server, hers = (received(air, receiver, rng) for receiver in ("server", "eavesdropper"))
+    server, outside = (received(air, receiver, rng) for receiver in ("server", "eavesdropper"))
     assert np.abs(server.values).max() < 1e-12
     assert server.noise_covariance.item() < 1e-24
-    expected = 3 * sum((hers.mixing[0, i] - hers.mixing[0, j]) ** 2 for i, j in pairs)
-    assert hers.noise_covariance.item() == pytest.approx(expected)
-    assert hers.values.var() == pytest.approx(expected, rel=0.04)
+    expected = 3 * sum((outside.mixing[0, i] - outside.mixing[0, j]) ** 2 for i, j in pairs)
+    assert outside.noise_covariance.item() == pytest.approx(expected)
+    assert outside.values.var() == pytest.approx(expected, rel=0.04)
 
     # Two of five drop out, and each of the rest is left with two unmatched halves.
     air = transmit(symbols[2:], radio, rng, noise=ClientNoise(np.full(3, 2 * 3.0), pairwise=3))
@@ -229,7 +245,7 @@ def test_pairwise_noise_cancels_at_the_server_alone(rng):
 
 def test_known_clients_leave_an_observation(rng):
     symbols = rng.normal(size=(4, 9))
-    air = transmit(symbols, Radio(RAYLEIGH, 2, noise_std=0), rng)
+    air = transmit(symbols, Radio(channel=RAYLEIGH, antennas=2, noise_std=0), rng)
     whole = air.at_server(Identity(9), rng)
     for rest in (air.at_server(Identity(9), rng, known=[1]), whole.without({1: symbols[1]})):
         assert not rest.gains[..., 1].any()
@@ -250,7 +266,7 @@ def test_digital_cost_is_bits_over_capacity():
     assert (cost.orthogonal_uses, cost.sum_capacity_uses) == pytest.approx((500, 250))
     assert cost.energy == pytest.approx(500 * 3 * 4)
     assert digital_cost(np.full(5, 100), snr_db, "iq").orthogonal_uses == pytest.approx(250)
-    # No client can beat its own capacity, however little the others send.
+    # No client can beat its own capacity, however little the otoutside send.
     assert digital_cost(np.array([1, 100, 0]), snr_db).sum_capacity_uses == pytest.approx(100)
 
 

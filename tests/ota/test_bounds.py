@@ -145,7 +145,7 @@ def test_sampled_mean_conditions_follow_the_dense_operators():
 
 @pytest.mark.parametrize("kind", ["gaussian", "harmonic"])
 def test_the_sampler_for_large_matrices_follows_the_dense_operator(kind, monkeypatch):
-    monkeypatch.setattr(conditioning, "LARGE", 100)
+    monkeypatch.setattr(conditioning, "suits_lanczos", lambda *shape: True)
     matrix, rng = build_matrix(kind, 110, 220), np.random.default_rng(0)
     dense = [
         np.linalg.cond(perturbed_operator(matrix, [1, 1], 0.3, rng).dense()) for _ in range(60)

@@ -8,8 +8,8 @@ from secagg_bench import InputError
 from secagg_bench.linear.compression import Identity, welch_bound
 from secagg_bench.linear.sparsify import kept_count, sparsify
 from secagg_bench.ota import harmonic
+from secagg_bench.ota.feasibility import forward_operator, perturbed_operator
 from secagg_bench.ota.matrices import build_matrix
-from secagg_bench.ota.operators import forward_operator, perturbed_operator
 from tests.ota.helpers import gain_lists, matrices, seeds
 
 
@@ -29,6 +29,12 @@ def test_a_matrix_agrees_with_its_entries(matrix, rng):
     assert matrix.coherence() == pytest.approx(literal_coherence(entries), abs=1e-9)
     assert matrix.coherence() >= welch_bound(matrix.rows, matrix.columns) - 1e-9
     assert matrix.apply(vectors.astype(np.float32)).dtype == np.float32
+
+
+def test_a_large_gaussian_matrix_has_the_range_of_its_whole_spectrum():
+    matrix = build_matrix("gaussian", 640, 1600)
+    values = np.linalg.svd(matrix.dense().astype(float), compute_uv=False)
+    assert matrix.singular_range() == pytest.approx(values[[0, -1]], rel=1e-5)
 
 
 def test_a_frame_in_blocks_is_still_tight(monkeypatch):

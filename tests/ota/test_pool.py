@@ -1,4 +1,4 @@
-"""Rounds together: the pooled statistic against all rows, and what more rounds give her."""
+"""Rounds together: the pooled statistic against all rows, and what more rounds give."""
 
 from dataclasses import dataclass, replace
 
@@ -133,7 +133,7 @@ def test_any_rounds_together_give_as_much_as_the_best_of_them(seed):
 
 
 @pytest.mark.parametrize("matrix", ["harmonic", "gaussian"])
-def test_she_gains_from_every_fresh_matrix(matrix):
+def test_the_attacker_gains_from_every_fresh_matrix(matrix):
     scheme = Fresh(matrix=matrix, aborted=(2,))
     assert her_error(scheme, UPDATES, antennas=16, rounds=8) < -56
     assert her_error(scheme, UPDATES, rounds=1) > -3
@@ -143,7 +143,7 @@ def test_she_gains_from_every_fresh_matrix(matrix):
 
 
 @pytest.mark.parametrize("scheme", ["plain", "ota_optimized", Fresh(aborted=(0, 2))])
-def test_changing_updates_that_she_reads_each_round_are_read_together(scheme):
+def test_changing_updates_that_are_read_each_round_are_read_together(scheme):
     changing = np.random.default_rng(1).normal(size=(5, 6, 300))
     assert her_error(scheme, changing, antennas=16, rounds=5) < -56
 

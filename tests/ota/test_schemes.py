@@ -88,13 +88,13 @@ def test_the_server_decodes_and_her_array_separates_on_every_channel(channel, si
 
 @pytest.mark.parametrize("error", ["estimate_error", "phase_error"])
 def test_channel_errors_cost_the_server_and_her_alike(error):
-    servers, hers = [], []
+    servers, outsiders = [], []
     for size in (0, 0.02, 0.2):
         channel, rng = {"fading": "rician", error: size}, np.random.default_rng(0)
         servers.append(error_db(play(channel=channel, signalling="iq").mean, MEAN))
         heard = play().transcript.at_eavesdropper(rng, Channel(**channel), 6, 0, None)
-        hers.append(np.median(error_db(estimate_clients(heard).clients, UPDATES)))
-    for errors in (servers, hers):
+        outsiders.append(np.median(error_db(estimate_clients(heard).clients, UPDATES)))
+    for errors in (servers, outsiders):
         assert np.diff(errors).min() > 10
         assert errors[-1] < -8
 

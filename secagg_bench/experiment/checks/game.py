@@ -1,4 +1,4 @@
-"""The same-sum game: can she tell apart small cohorts whose updates have the same sum?
+"""The same-sum game: can the attacker tell apart small cohorts whose updates have one sum?
 
 Each round a die picks one of three cohorts. In the plain one, honest clients hold updates in
 opposite pairs. The swap passes each update to the next client, and the shift gives each pair a
@@ -23,6 +23,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.base.arrays import Extremes, Floats, Integers
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.seeds import derive_rng, derive_seed
+from secagg_bench.base.shared import shared
 from secagg_bench.experiment.checks.guessing import Rounds, advantages
 from secagg_bench.federation.adversary import Adversary, Plan
 from secagg_bench.federation.loop import Loop, Played
@@ -89,7 +90,7 @@ class Game:
     seed: int
 
     def play(self) -> dict[str, float]:
-        """A lower bound on her advantage in each game. Raises if no small cohort is allowed."""
+        """A lower bound on the advantage in each game. Raises if no small cohort is allowed."""
         if self.size.clients - len(self.access.colluders) < 2:
             return dict.fromkeys(GAMES, 0.0)  # the sum is one client's
         access, hands, probe = self._smallest()
@@ -103,7 +104,7 @@ class Game:
             options = repr((self.scheme, getattr(self.scheme, "__dict__", None), self.federation))
         key = type(self.scheme), options, seen.digest(), hands.tobytes(), self._long_run, self.seed
         if key not in _PLAYED:
-            _PLAYED[key] = self._play(access, hands, len(probe[0].raw()))
+            _PLAYED[key] = shared(key, lambda: self._play(access, hands, len(probe[0].raw())))
         return _PLAYED[key]
 
     @property
@@ -138,7 +139,7 @@ class Game:
         return list(loop.rounds([Plan()] * len(picks)))
 
     def _smallest(self) -> tuple[Access, Floats, list[View]]:
-        """The least cohort on which the scheme finishes a round, with her share of colluders."""
+        """The least cohort that finishes a round, with the cell's share of colluders."""
         real, rng = self.size, derive_rng(self.seed, "cohorts")
         fewest = FEWEST_CLIENTS if self.scheme.slow else CLIENTS
         for dimension in (*DIMENSIONS, min(real.dimension, MOST_ENTRIES)):
@@ -178,7 +179,7 @@ def _hands(clients: int, honest: int, dimension: int, rng: np.random.Generator) 
 
 
 def _features(view: View) -> tuple[Floats, Floats]:
-    """Her raw view, and each client's symbols by least squares through her own channel."""
+    """The raw view, and each client's symbols by least squares through its own channel."""
     raw = np.asarray(view.raw(), float)
     seen = view.linear() if view.heard is None else view.heard.unprocessed(view)
     if isinstance(seen, str):

@@ -1,4 +1,4 @@
-"""Classifiers that guess a round's cohort from her view, and a bound on how well they do."""
+"""Classifiers that guess a round's cohort from its view, and a bound on how well they do."""
 
 import warnings
 from collections.abc import Iterator
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from secagg_bench.base.arrays import Flags, Floats, Integers
 
 FALSE_ALARMS = 0.001  # of all the tests together, on a scheme whose view depends on the sum alone
-SHARES = (1, 0.25, 0.06)  # of the rounds, her surest, on which she guesses
+SHARES = (1, 0.25, 0.06)  # of the rounds, the surest, on which a guess is made
 GUESSERS = 8
 MOST_LINEAR, MOST_QUADRATIC, MOST_FOR_TREES = 512, 48, 48  # features
 
@@ -78,7 +77,7 @@ def _learned(
             return held, np.nan_to_num(score(features[held]))
 
     def with_last(values: Floats) -> Floats:
-        """A mask that comes back cancels against the round before, whose cohort she is told."""
+        """A mask that comes back cancels against the round before, whose cohort is given."""
         return np.hstack([values, np.roll(values, 1, axis=0), told])
 
     # Masks are many orders wider than what they hide, so no direction may be dropped as too small.
@@ -104,7 +103,9 @@ def _distances(raw: Floats, equalised: Floats, dither: float) -> Iterator[Floats
 
     for values in (raw, equalised):
         yield euclidean_distances((values - values.mean(axis=0)) / values.std(axis=0).clip(1e-300))
-    yield squareform(pdist(np.rint(raw / (30 * dither)), "hamming"))
+    yield scipy.spatial.distance.squareform(
+        scipy.spatial.distance.pdist(np.rint(raw / (30 * dither)), "hamming")
+    )
 
 
 def _recalled(distances: Floats, picks: Integers) -> tuple[Flags, Floats]:
@@ -114,10 +115,10 @@ def _recalled(distances: Floats, picks: Integers) -> tuple[Flags, Floats]:
 
 
 def _advantage(right: Flags, sureness: Floats, level: float) -> float:
-    """By Clopper–Pearson bounds on how often she guesses, and on how often that is right."""
+    """By Clopper–Pearson bounds on how often a guess is made, and on how often that is right."""
 
     def least(hits: int, count: int) -> float:
-        return float(stats.beta.ppf(level, hits, count - hits + 1)) if hits else 0.0
+        return float(scipy.stats.beta.ppf(level, hits, count - hits + 1)) if hits else 0.0
 
     ranked = right[np.argsort(-sureness, kind="stable")]
     counts = (round(share * len(right)) for share in SHARES)

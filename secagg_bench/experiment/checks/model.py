@@ -1,4 +1,4 @@
-"""Is her model of the view right? Rounds on known updates, less what that model predicts."""
+"""Is the attacker's model right? Rounds on known updates, less what that model predicts."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ from secagg_bench.scoring.updates import EXPOSED_DB
 from secagg_bench.transcripts.base import Insider, View
 
 MOST_REPLICAS = 32
-# Her decoder may trail the server's own by this much, or reach this level.
+# The attacker's decoder may trail the server's own by this much, or reach this level.
 TRAILING_DB, ENOUGH_DB = 3, -25
 
 
@@ -57,14 +57,14 @@ def trailing(round: Round, result: Result) -> str | None:
     members = list(result.contributors)
     truth, seen = round.mean_of(result.sent[members], members), at_server(round, result)
     shares = round.weights * np.isin(np.arange(len(round.weights)), members)
-    hers: Floats
+    found: Floats
     if isinstance(seen, str):
-        hers = np.zeros(len(truth))
+        found = np.zeros(len(truth))
     elif outright(seen):
-        hers = mean_of_rows(seen.values.real, (seen.gains[0] != 0) @ shares)
+        found = mean_of_rows(seen.values.real, (seen.gains[0] != 0) @ shares)
     else:
-        hers = decode_mean(seen, shares / shares.sum())
-    attacker, server = (float(nmse_db(mean, truth)) for mean in (hers, result.mean))
+        found = decode_mean(seen, shares / shares.sum())
+    attacker, server = (float(nmse_db(mean, truth)) for mean in (found, result.mean))
     if math.isnan(server) or attacker <= max(server + TRAILING_DB, ENOUGH_DB):
         return None
     return (

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.linear.observation import Observation
@@ -171,5 +171,5 @@ def _within(least: float, most: float, margin: float) -> bool:
 
 def _chi_squared(count: int, upper: bool, tests: int = 1) -> float:
     """A limit on the mean of `count` squared standard normals."""
-    quantile = stats.chi2.isf if upper else stats.chi2.ppf
+    quantile = scipy.stats.chi2.isf if upper else scipy.stats.chi2.ppf
     return float(quantile(1e-8 / tests, count) / count)

@@ -1,4 +1,4 @@
-"""The usual cell: attack the scheme, score her, and run the same attack on the controls."""
+"""The usual cell: attack the scheme, score the attack, and run the same attack on the controls."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.cache import Arrays
 from secagg_bench.base.seeds import derive_rng
+from secagg_bench.base.shared import shared
 from secagg_bench.experiment.checks.review import review
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
@@ -19,7 +20,7 @@ from secagg_bench.scoring.records import questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
-from secagg_bench.transcripts.base import Insider, Recipient, as_transcript
+from secagg_bench.transcripts.base import Insider, Recipient
 from secagg_bench.workloads.base import Cohort
 
 
@@ -47,7 +48,7 @@ class Leakage(Measure):
             row.update(status="aborted", reason=ledger.aborts[0])
         else:
             round, result = ledger.first
-            transcript = as_transcript(result.transcript)
+            transcript = result.transcript
             row |= server_scores(round, result, loop.public.disclosure)
             row |= transcript.scores(len(result.mean))
             if result.cost.protocol is not None:
@@ -60,7 +61,7 @@ class Leakage(Measure):
         if doubt := next(filter(None, doubts), None):
             row["model_check"] = doubt
         if evidence.targets:
-            row.update(_controls(trial, loop, row))
+            row.update(_controls(trial, loop, attacked.row))
         return Measured(row, series, attacked.gallery)
 
     def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
@@ -73,7 +74,7 @@ def _replay(trial: Trial, cohort: Cohort, replica: int) -> Iterator[Played]:
 
 
 def score_attack(trial: Trial, loop: Loop, line_ups: bool = True) -> Measured:
-    """Let her conclude what she can from the evidence, then compare that with the truth."""
+    """Let the attacker conclude what it can from the evidence, then compare that with the truth."""
     evidence = loop.evidence
     if not evidence.targets:
         return Measured({"warnings": joined(loop.ledger.warnings)})
@@ -124,7 +125,7 @@ def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
         colluders=loop.access.colluders,
         scored=tuple(loop.targets),
     )
-    # One who hears no uplink is handed the clear uploads, to show what her analysis can do.
+    # One who hears no uplink is handed the clear uploads, to show what its analysis can do.
     deaf = isinstance(loop.access, Recipient) and not loop.ledger.coins
     cells: dict[str, tuple[Aggregator, Attack]] = {
         "plain": (Plain(), honest if deaf else trial.attack),
@@ -133,15 +134,18 @@ def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
     }
 
     def scores(scheme: Aggregator, attack: Attack) -> Row:
-        if (scheme, attack, federation) == (trial.scheme, trial.attack, trial.federation):
-            return row  # the cell is its own control
-        # A plug-in's repr may omit options.
-        key = repr((scheme, type(attack), vars(attack), type(trial.score), vars(trial.score)))
-        if key not in trial.controls:
+        def measure() -> Row:
+            if (scheme, attack, federation) == (trial.scheme, trial.attack, trial.federation):
+                return row  # the cell is its own control
             control = replace(trial, scheme=scheme, attack=attack, federation=federation)
             played = control.loop(loop.cohort)
             played.play()
-            trial.controls[key] = score_attack(control, played).row
+            return score_attack(control, played).row
+
+        # A plug-in's repr may omit options.
+        key = repr((scheme, type(attack), vars(attack), type(trial.score), vars(trial.score)))
+        if key not in trial.controls:
+            trial.controls[key] = shared((key, trial.seed), measure)
         return trial.controls[key]
 
     return {
