@@ -39,6 +39,7 @@ class Insider:
 
     colluders: frozenset[int] = frozenset()
     oracle: bool = False  # whether she is told noise levels that depend on the clients' data
+    helpers: frozenset[str] = frozenset()  # the other parties on its side, such as a second server
 
 
 Access: TypeAlias = Outsider | Insider

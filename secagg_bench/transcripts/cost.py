@@ -22,6 +22,9 @@ class Cost:
     energy: float | None = None  # radiated by all clients
     snr_db: float | None = None  # at which the last three hold
     protocol: Costs | None = None  # bytes and CPU time per stage and party
+    message_rounds: int | None = None  # the longest chain of messages
+    helper_bytes: float | None = None  # sent by parties other than clients and server
+    setup_bytes: float | None = None  # per client, once for all rounds
 
     @classmethod
     def of_bytes(cls, sent: ArrayLike, snr_db: float, signalling: str = "real") -> "Cost":
