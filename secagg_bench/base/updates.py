@@ -87,7 +87,7 @@ def check_weights(weights: Any, clients: int) -> Floats:
     """The (clients,) sample counts as float64, or ones for None."""
     if weights is None:
         return np.ones(clients)
-    counts = _as_numbers(weights, "the weights").astype(np.float64)
+    counts = as_numbers(weights, "the weights").astype(np.float64)
     if counts.shape != (clients,):
         raise InputError(
             f"The weights have shape {counts.shape}. Give one for each of the {clients} clients."
@@ -123,7 +123,7 @@ def check_same_shapes(clients: Sequence[Shapes], names: Sequence[str]) -> None:
 
 
 def _stack_array(updates: Any) -> Stacked:
-    values = _as_numbers(updates, "the updates")
+    values = as_numbers(updates, "the updates")
     matrix = values.astype(_precision([values]), copy=False)
     return Stacked(matrix, None, (_describe(None, updates[0], values[0]),))
 
@@ -131,7 +131,7 @@ def _stack_array(updates: Any) -> Stacked:
 def _stack_list(updates: Sequence[Any], names: Sequence[str]) -> Stacked:
     given = [_by_key(update, name) for update, name in zip(updates, names, strict=True)]
     clients = [
-        {key: _as_numbers(value, _place(name, key)) for key, value in update.items()}
+        {key: as_numbers(value, _place(name, key)) for key, value in update.items()}
         for name, update in zip(names, given, strict=True)
     ]
     if None in clients[0] and clients[0][None].ndim != 1:
@@ -186,7 +186,7 @@ def _is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def _as_numbers(value: Any, place: str) -> NDArray[Any]:
+def as_numbers(value: Any, place: str) -> NDArray[Any]:
     if value is None:
         raise InputError(f"{place} {NO_GRADIENT}, or leave it out.")
     try:

@@ -19,8 +19,13 @@ def patients(count=200, seed=0):
     return frame.assign(label=np.where(frame["age"] > rng.integers(90, size=count), "-", "None"))
 
 
-def workload(folder, content, **options):
-    path = folder / "rows.csv"
-    text = content if isinstance(content, str) else content.to_csv(index=False)
-    path.write_text(text, encoding="utf-8", newline="")
+def workload(folder, content, name="rows.csv", **options):
+    """`content` is a frame, text, bytes, or a function that writes to a path."""
+    path = folder / name
+    if isinstance(content, pd.DataFrame):
+        content.to_csv(path, index=False)
+    elif callable(content):
+        content(path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
     return TableWorkload(path=path, **options)

@@ -9,7 +9,8 @@ import torch
 
 from secagg_bench.base.errors import InputError, NotApplicable
 from secagg_bench.workloads.base import Size
-from secagg_bench.workloads.file import LIMITS, ArrayWorkload, FileWorkload
+from secagg_bench.workloads.file import ArrayWorkload, FileWorkload
+from secagg_bench.workloads.file.layout import LIMITS
 from tests.workloads.helpers import cut_off
 
 UPDATES = np.arange(12.0).reshape(3, 4)

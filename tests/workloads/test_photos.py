@@ -56,13 +56,13 @@ def fill(root, *folders):
 
 def test_splits_are_pooled_and_litter_is_skipped(tmp_path):
     fill(tmp_path, "train/cat", "train/dog", "val/cat", "val/dog", "__MACOSX/val/cat")
-    for name in ("val/cat/._0.png", "val/cat/Thumbs.db", "val/cat/a.HEIC"):
+    for name in ("val/cat/._0.png", "val/cat/Thumbs.db", "val/cat/a.xmp"):
         (tmp_path / name).write_bytes(b"x")
     workload = configure(ImageWorkload, {"dataset": "folder", "path": tmp_path, "size": 6}, "")
     data = workload.load()
     assert data.inputs.shape == (48, 3, 6, 6)
     np.testing.assert_array_equal(data.labels, data.inputs[:, 0, 0, 0] % 2)
-    assert "photo: 1 .heic." in workload.reading()[1]
+    assert "photo: 1 .xmp." in workload.reading()[1]
     assert settings_of(workload)["size"] == 6
     before = workload.fingerprint()
     (tmp_path / "val/dog/0.png").write_bytes(b"cut")
@@ -82,6 +82,46 @@ def test_clients_can_have_folders_of_their_own(tmp_path):
     GREY.save(tmp_path / "north/loose.png")
     with pytest.raises(InputError, match=r"loose\.png is in no class"):
         ImageWorkload(client_folders=True, **options).size()
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        (("train/cat", "train/dog", "test"), r"test/0\.png is in no class"),
+        (("seg_train/cat", "seg_train/dog", "seg_test"), r"seg_test/0\.png is in no class"),
+        (("train", "val"), "is in no class"),
+        (("train/cat", "train/dog", "unlabelled"), "'train' beside 'unlabelled'"),
+    ],
+)
+def test_a_split_is_never_a_class(tmp_path, folders, message):
+    fill(tmp_path, *folders)
+    with pytest.raises(InputError, match=message):
+        ImageWorkload(dataset="folder", path=tmp_path).load()
+
+
+def test_a_moved_photo_changes_the_fingerprint(tmp_path):
+    fill(tmp_path, "plane", "train")
+    workload = ImageWorkload(dataset="folder", path=tmp_path, side=4)
+    before = workload.fingerprint()
+    (tmp_path / "plane/9.png").rename(tmp_path / "train/0 .png")  # The order stays the same.
+    assert workload.fingerprint() != before
+    assert np.bincount(workload.load().labels).tolist() == [11, 13]
+    (tmp_path / "plane/new.HEIC").write_bytes(b"x")
+    with pytest.raises(InputError, match=r"1 \.heic photos"):
+        workload.load()
+
+
+@pytest.mark.parametrize(("bits", "suffix"), [(10, "png"), (12, "png"), (14, "tif")])
+def test_deep_photos_that_leave_their_depth_open_need_it(tmp_path, bits, suffix):
+    pixels = np.random.default_rng(0).integers(256, size=(20, 4, 4))
+    for at, photo in enumerate(np.rint(pixels * (2**bits - 1) / 255).astype(np.uint16)):
+        (folder := tmp_path / str(at // 10)).mkdir(exist_ok=True)
+        Image.fromarray(photo).save(folder / f"{at:02}.{suffix}")
+    options = {"dataset": "folder", "path": tmp_path, "side": 4}
+    for wrong in None, bits - 1:
+        with pytest.raises(InputError, match=r"Set workload\.bits"):
+            ImageWorkload(bits=wrong, **options).load()
+    np.testing.assert_array_equal(ImageWorkload(bits=bits, **options).load().inputs[:, 1], pixels)
 
 
 def test_cifar10_is_read_packed_or_not(tmp_path):

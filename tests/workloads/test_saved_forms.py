@@ -52,6 +52,14 @@ PAIRS = [(layers(row), n) for row, n in zip(UPDATES, COUNTS, strict=True)]
 WEIGHTS = each(".npz", lambda row, n: {"w": row + BASE}) | {"f/global_model.npz": {"w": BASE}}
 QUANTISED = each(".npz", lambda row, n: {"q": row.astype("i1"), "scale": np.float32(0.1)})
 NAMED_N = each(".npz", lambda row, n: {"update": row, "n": n})
+RECALL = each(".pt", lambda row, n: state(row) | {"per_class_recall": torch.ones(3)})
+ADAPTERS = {
+    f"f/{site}/adapter_model.bin": state(row + BASE)
+    for site, row in zip("abc", UPDATES, strict=True)
+}
+ADAPTERS["f/global/adapter_model.bin"] = state(BASE)
+FLAT = {f"f/{site}.bin": state(row + BASE) for site, row in zip("abc", UPDATES, strict=True)}
+FLAT["f/adapter_model.bin"] = state(BASE)
 FROZEN = each(".pt", lambda row, n: state(row) | {"stem.weight": None})
 
 
@@ -93,6 +101,9 @@ FROZEN = each(".pt", lambda row, n: state(row) | {"stem.weight": None})
         (FROZEN, {"tensors": ["-stem.*"]}, None),
         (FROZEN, {"tensors": ["*.bias", "*.weight", "-stem.weight"]}, None),
         (WEIGHTS, {"base": "global_model.npz"}, None),
+        (RECALL, {"tensors": "-per_class_recall"}, None),
+        (FLAT, {"base": "adapter_model.bin"}, None),
+        (ADAPTERS, {"base": "global/adapter_model.bin", "pattern": "*/adapter_model.bin"}, None),
         (WEIGHTS | {"b.npy": BASE}, {"base": "../b.npy", "pattern": "Client*"}, None),
         (
             each(".pth.tar", checkpoint) | {"f/FL_global_model.pt": {"model": state(BASE)}},
@@ -150,13 +161,22 @@ def test_every_form_gives_the_same_updates(tmp_path, files, options, counts):
         (FROZEN, {}, "'stem.weight' in .*Client_1.pt is None.*tensors=-stem.weight"),
         (FROZEN, {"tensors": "head.*"}, "'head.*' matches nothing"),
         (WEIGHTS, {}, "workload.base=global_model.npz"),
+        (WEIGHTS, {"pattern": "*.npz"}, "workload.base=global_model.npz"),
+        (FLAT, {}, "workload.base=adapter_model.bin"),
+        (ADAPTERS, {"pattern": "*/*.bin"}, "workload.base=global/adapter_model.bin"),
+        (RECALL, {}, "not named like a parameter.*workload.tensors=-per_class_recall"),
+        (each(".pt", lambda r, n: state(r) | {"eval.iou": TENSOR}), {}, "tensors=-eval.iou"),
+        (FOLDER, {"round": 2}, "no folder like round_0001"),
+        (WEIGHTS, {"base": "global_model.npz", "changes": True}, "Leave one out"),
         (WEIGHTS | {"f/global_model.npz": state(BASE)}, {"base": "global_model.npz"}, "has 'w'"),
         ({f"f/round{r}_c{c}.npy": BASE for r in (1, 2) for c in (1, 2)}, {}, "one client twice"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_option(tmp_path, files, options, message):
+    options = dict(options)
+    path = write(tmp_path, files) / options.pop("pattern", "")
     with pytest.raises(InputError, match=message):
-        FileWorkload(write(tmp_path, files), **options).size()
+        FileWorkload(path, **options).size()
 
 
 def test_a_real_model_is_read_alike_as_a_state_dict_and_as_layers(tmp_path):
@@ -164,8 +184,11 @@ def test_a_real_model_is_read_alike_as_a_state_dict_and_as_layers(tmp_path):
     model.append(torch.nn.Conv2d(2, 2, 1)).append(torch.nn.BatchNorm2d(2))
     arrays = [tensor.numpy() for tensor in model.state_dict().values()]
     expected = np.concatenate([array.ravel() for array in arrays])
-    for suffix, saved in (".pt", model.state_dict()), (".npz", positional(arrays)):
-        cohort = FileWorkload(write(tmp_path / suffix, per_client(suffix, [saved] * 3))).draw(0)
+    numbered = {str(at): tensor for at, tensor in enumerate(model.state_dict().values())}
+    forms = {".pt": model.state_dict(), ".npz": positional(arrays), ".safetensors": numbered}
+    for suffix, saved in forms.items():
+        path = write(tmp_path / suffix, per_client(suffix, [saved] * 3))
+        cohort = FileWorkload(path, changes=True).draw(0)
         np.testing.assert_array_equal(cohort.updates([2])[0], expected)
         assert np.flatnonzero(cohort.integers).tolist() == [28, 43]
         assert [size for _, size in cohort.tensors] == [array.size for array in arrays]
@@ -203,19 +226,72 @@ def test_the_reading_says_what_was_taken_for_what(tmp_path, monkeypatch):
         "Entries: 4 per update.",
         "Sample counts: none, so the clients weigh the same.",
         "Rounds: 1, which stands for each.",
-        "The values are taken as changes. If they are weights, set workload.base.",
+        "The values are taken as changes.",
         "Left out: 'ids'.",
     ]
 
 
-def test_tied_weights_are_pointed_out(tmp_path):
-    zeros = {"a.weight": torch.zeros(3, 4), "b.weight": torch.zeros(3, 4)}
-    tied = [zeros | {"embed.weight": TENSOR, "head.weight": TENSOR.clone()}] * 3
-    path = write(tmp_path, {"u.pt": tied})
-    for workload in FileWorkload(path), ArrayWorkload(tied):
-        [remark] = [line for line in workload.reading() if "tied" in line.split()]
-        assert remark.startswith("'head.weight' repeats 'embed.weight'")
-    assert FileWorkload(path, tensors="-head.weight").size().dimension == 36
+def test_shared_weights_count_once(tmp_path):
+    model = torch.nn.Sequential(*(torch.nn.Linear(3, 3) for _ in range(4)))
+    model[1].weight, model[1].bias = model[0].weight, model[0].bias
+    clients, expected = [], []
+    for seed in range(3):
+        with torch.no_grad():
+            for one in model.parameters():
+                one.normal_(generator=torch.Generator().manual_seed(seed))
+            model[2].weight.zero_(), model[3].weight.zero_()  # equal by chance, like the biases
+        clients.append({name: one.clone() for name, one in model.state_dict().items()})
+        expected.append(torch.nn.utils.parameters_to_vector(model.parameters()).detach())
+    path = write(tmp_path, per_client(".pt", clients))
+    for workload in FileWorkload(path), ArrayWorkload(clients):
+        np.testing.assert_array_equal(workload.draw(0).recorded[0], torch.stack(expected))
+        assert workload.size().dimension == 36
+        assert workload.reading()[-1].endswith("left out: '1.weight', '1.bias'.")
+    assert FileWorkload(path, tensors="*").size().dimension == 48
+    clients[2]["1.weight"] += 1
+    assert ArrayWorkload(clients).size().dimension == 48
+
+
+def test_weights_do_not_pass_for_changes_nor_changes_for_weights(tmp_path):
+    steps = {"bn.num_batches_tracked": torch.tensor(9000)}
+    start = {"start.pt": state(100 * BASE) | steps}
+    weights = write(tmp_path / "w", each(".pt", lambda r, n: state(r + 100 * BASE) | steps) | start)
+    changes = write(tmp_path / "c", each(".pt", lambda row, n: state(row) | steps) | start)
+    for alike in weights, write(tmp_path, {"u.npy": UPDATES + 100 * BASE}):
+        with pytest.raises(InputError, match=r"workload\.base .* workload\.changes=true"):
+            FileWorkload(alike).reading()
+        assert FileWorkload(alike, changes=True).draw(0).recorded[0, 0, 3] == 8003
+    with pytest.raises(InputError, match="as changes are"):
+        FileWorkload(changes, base="../start.pt").reading()
+    for workload in FileWorkload(weights, base="../start.pt"), FileWorkload(changes):
+        np.testing.assert_array_equal(workload.draw(0).recorded[0, :, :4], UPDATES)
+
+
+def test_a_recording_is_read_round_by_round(tmp_path):
+    for number in 1, 2:
+        start = number * BASE
+        files = {
+            f"client_{node}.safetensors": state(start + number * row)
+            for node, row in zip((7, 31, 200), UPDATES, strict=True)
+        }
+        files["global.safetensors"] = state(start)
+        files["counts.csv"] = b"client,count\nclient_200,2\nclient_7,5\nclient_31,1\n"
+        write(tmp_path / f"round_{number:04}", files)
+    write(
+        tmp_path, {"round_0003/global.safetensors": state(BASE), "final.safetensors": state(BASE)}
+    )
+    rounds = FileWorkload(tmp_path), FileWorkload(tmp_path, round=2)
+    for workload, number in zip(
+        (*rounds, FileWorkload(tmp_path / "round_0002")), (1, 2, 2), strict=True
+    ):
+        cohort = workload.draw(0)
+        np.testing.assert_array_equal(cohort.recorded[0], number * UPDATES[:, [3, 0, 1, 2]])
+        assert cohort.weights.tolist() == COUNTS
+        assert workload.has_extremes
+    assert rounds[0].fingerprint() != rounds[1].fingerprint()
+    for number, message in (3, r"with SecAgg\+ off"), (4, "rounds 1, 2, 3. Change workload.round"):
+        with pytest.raises(InputError, match=message):
+            FileWorkload(tmp_path, round=number).size()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -257,6 +333,7 @@ def test_layers_in_memory():
         ({"w": BASE, "loss": 0.5}, "'loss' of client 0 is no part"),
         ({"w": BASE, "num-examples": 5}, "pass sample counts as weights"),
         ({"q": BASE.astype("i1"), "scale": 0.5}, "quantised"),
+        (state(BASE) | {"recall": BASE}, "'recall' of client 0 is not named like a parameter"),
         (list(UPDATES), "or rounds' clients"),
     ],
 )
@@ -269,22 +346,22 @@ def test_what_is_no_update_is_refused_in_memory(update, message):
     ("name", "text"),
     [
         ("counts.csv", "5,\n1,\n2,\n"),
-        ("counts.csv", "5\n  \n1\n\n2\n,,\n"),
+        ("counts.csv", "5\n  \n1\n\n2\n"),
         ("counts.csv", "5, 1, 2"),
         ("counts.txt", "5 1  2\n"),
         ("counts.txt", "# samples\n5.000e+00\n1.000e+00\n2.000e+00\n"),
-        ("counts.csv", "Samples, round 3\n\nn\r5\r1\r2"),
+        ("counts.csv", "n\r5\r1\r2"),
+        ("counts.csv", '"","site","n"\n"1","s2",1\n"2","s1",5\n"3","s10",2\n,,\n'),
         ("counts.csv", ",0\n0,5\n1,1\n2,2\n"),
-        ("counts.csv", "client;loss;num_examples\n10;0,3;2\n1;0,5;5\n2;0,1;1\n"),
+        ("counts.csv", "client,loss,num_examples\n10,0.3,2\n1,0.5,5\n2,0.1,1\n"),
         ("counts.tsv", "client_2\t1\nclient_10\t2\nclient_1\t5\n"),
         ("counts.csv", "Client_2,Client_10,Client_1\n1,2,5\n"),
         ("counts.json", '{"Client_10.npy": 2, "Client_1.npy": 5, "Client_2.npy": 1}'),
         ("num-examples.json", '{"counts": [5, 1, 2]}'),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_every_table_gives_the_same_counts(tmp_path, name, text, encoding):
-    path = write(tmp_path, FOLDER | {f"f/{name}": text.encode(encoding)})
+def test_every_table_gives_the_same_counts(tmp_path, name, text):
+    path = write(tmp_path, FOLDER | {f"f/{name}": text.encode("utf-8-sig")})
     assert FileWorkload(path).size().weights.tolist() == COUNTS
 
 
@@ -293,6 +370,9 @@ def test_every_table_gives_the_same_counts(tmp_path, name, text, encoding):
     [
         ("1,200\n2,300\n10,100", "'1,200' may be one number"),
         ("1,200\n300\n100", "'1,200'"),
+        ("1.200\n3.000\n1.500", "decimals or thousands"),
+        ("site;n\nc1;5\nc2;1\nc10;2", "workload.counts="),
+        ("Round 3\nsite,n\nc1,5\nc2,1\nc10,2", "no title, or set workload.counts="),
         ("1.200\n300\n100", "decimals or thousands"),
         ("5\nmany\n2", "'many' is not a plain number"),
         ("a,5\nb,1\nc,2", "names 'a', 'b', 'c', and the clients are 'Client_1.npy'"),

@@ -1,6 +1,5 @@
 """Sample counts, from array files, JSON and tables of text."""
 
-import csv
 import json
 import re
 from collections.abc import Sequence
@@ -10,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.file.readers import Contents, Stored, read_headers
+from secagg_bench.workloads.file.delimited import tidy
+from secagg_bench.workloads.file.readers import Contents, Stored, natural_order, read_headers
 from secagg_bench.workloads.file.tensors import COUNTS, PERHAPS_COUNTS, listed, plain, summary
 
-TEXT_FILES = (".txt", ".csv", ".tsv", ".json")
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": r"\s+", "": r"\s+"}
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-VALUE = re.compile(r"(?i)#|\W*(\d|(nan|inf|infinity|n/?a|null|none)$)")  # even a faulty one
+VALUE = re.compile(r"(?i)\W*(\d|(nan|inf|infinity|n/?a|null|none)$)")  # even a faulty one
 
 
 def read_counts(source: "Path | Contents", labels: Sequence[str], archive: Path) -> Any:
@@ -24,9 +24,8 @@ def read_counts(source: "Path | Contents", labels: Sequence[str], archive: Path)
     try:
         if file.suffix.lower() == ".json":
             rows = json.loads(file.read_bytes(), object_pairs_hook=tuple)
-        elif file.suffix.lower() in (*TEXT_FILES, ""):
-            raw = file.read_bytes()
-            return _table(raw.decode(json.detect_encoding(raw), "replace"), labels)
+        elif file.suffix.lower() in SEPARATORS:
+            return _table(file, labels)
         elif isinstance(held := read_headers(file) if isinstance(source, Path) else source, dict):
             rows = tuple((name, load_counts(str(file), item)) for name, item in held.items())
         else:
@@ -36,10 +35,11 @@ def read_counts(source: "Path | Contents", labels: Sequence[str], archive: Path)
         return rows[0][1] if len(rows) == 1 else _by_name(rows, labels)
     except InputError:
         raise
-    except (OSError, ValueError, csv.Error, RecursionError) as error:
+    except (OSError, ValueError, RecursionError) as error:
+        cause = str(error).rpartition("C error: ")[2].strip().rstrip(".")
         raise InputError(
-            f"Cannot read sample counts from {file}: {str(error).rstrip('.')}. Give one number "
-            "per line, alone or after its client's name, or a JSON list."
+            f"Cannot read sample counts from {file}: {cause}. Save it as a UTF-8 .csv file with "
+            "lines such as client_1,400 and no title, or set workload.counts=[400,250,...]."
         ) from error
 
 
@@ -54,56 +54,50 @@ def load_counts(place: str, contents: Contents) -> Any:
     return np.squeeze(contents.load().tolist()).tolist()
 
 
-def natural_order(name: str) -> list[str | int]:
-    """client_2 comes before client_10."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _table(file: Path, labels: Sequence[str]) -> list[Any]:
+    import pandas as pd
 
-
-def _table(text: str, labels: Sequence[str]) -> list[Any]:
-    lines = [
-        line.strip(" \x1a") for line in text.splitlines() if not re.match("#(?![A-Z/]{3})", line)
-    ]
-    lines = [line for line in lines if line.strip(",;\t\xa0")] or [""]
-    delimiter = next((mark for mark in ";\t, " if mark in lines[-1]), ",")
-    table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in table]
-    header: list[str] = []
-    while rows and (rows[0] == ["", "0"] or not any(map(VALUE.match, rows[0]))):
-        header = rows.pop(0)  # pandas heads an unnamed series with ",0"
-        if len(header) > 1 and all(header) and any(COUNTS.fullmatch(plain(h)) for h in header):
-            break
+    separator = SEPARATORS[file.suffix.lower()]
+    comment = "#" if separator == r"\s+" else None  # as np.savetxt writes
+    frame = pd.read_csv(
+        file, sep=separator, comment=comment, header=None, dtype=str, na_filter=False
+    ).map(tidy)
+    filled = frame != ""
+    rows = frame.loc[filled.any(axis=1), filled.any(axis=0)].to_numpy().tolist()
+    # A header holds no count, but pandas heads an unnamed series with ",0".
+    headed = rows and (rows[0] == ["", "0"] or not any(map(VALUE.match, rows[0])))
+    header = rows.pop(0) if headed else []
     if not rows:
         raise ValueError("it holds no numbers")
-    width = max(map(len, [header, *rows]))
-    header, *rows = [row + [""] * (width - len(row)) for row in (header, *rows)]
-    used = [index for index in range(width) if any(row[index] for row in rows)]
-    if len(rows) == 1 and all(NUMBER.fullmatch(rows[0][index]) for index in used):
-        cells = _numbers([rows[0][index] for index in used])
-        names = [header[index] for index in used]
-        return _by_name(list(zip(names, cells, strict=True)), labels) if all(names[1:]) else cells
-    if len(used) == 1:
-        return _numbers([row[used[0]] for row in rows])
-    named = [
-        i for i in used if any(p.fullmatch(plain(header[i])) for p in (COUNTS, PERHAPS_COUNTS))
-    ]
-    if not named and len(used) == 2 and header[used[1]] in ("", "0"):
-        named = used[1:]
-    if len(named) != 1:
+    if len(rows[0]) == 1:
+        return _numbers([cell for [cell] in rows])
+    if len(rows) == 1 and all(map(NUMBER.fullmatch, rows[0])):
+        counts = _numbers(rows[0])
+        return _by_name(list(zip(header, counts, strict=True)), labels) if header else counts
+    counted, named = _columns(header, rows[0])
+    counts = _numbers([row[counted] for row in rows])
+    return _by_name([(row[named], n) for row, n in zip(rows, counts, strict=True)], labels)
+
+
+def _columns(header: Sequence[str], first: Sequence[str]) -> tuple[int, int]:
+    """That of the counts, and that of the clients' names."""
+    names = [plain(name) for name in header]
+    found = [at for at, n in enumerate(names) if COUNTS.fullmatch(n) or PERHAPS_COUNTS.fullmatch(n)]
+    if len(first) == 2 and names[1:] in ([], ["0"]):
+        if not header and re.fullmatch(r"[1-9]\d*", first[0]):
+            raise ValueError(f"{','.join(first)!r} may be one number, or {first[0]}'s count")
+        found = [1]
+    if len(found) != 1:
         raise ValueError("it is not clear which column holds them; head that one 'counts'")
-    others = [index for index in used if index not in named]
-    column = next((i for i in others if rows[0][i][:1].isalpha()), others[0])
-    if not any(header) and re.fullmatch(r"[1-9]\d*", first := rows[0][column]):
-        raise ValueError(f"{delimiter.join(rows[0][:2])!r} may be one number, or {first}'s count")
-    counts = _numbers([row[named[0]] for row in rows])
-    return _by_name([(row[column], n) for row, n in zip(rows, counts, strict=True)], labels)
+    others = [at for at in range(len(first)) if at not in found]
+    return found[0], next((at for at in others if first[at][:1].isalpha()), others[0])
 
 
 def _numbers(cells: Sequence[str]) -> list[float]:
     for cell in cells:
         if not NUMBER.fullmatch(cell):
-            raise ValueError(f"{cell!r} is not a plain number")
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) and any(map(str.isdigit, cells)):
+            raise ValueError(f"{cell[:40]!r} is not a plain number")
+        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
             raise ValueError(f"the point in {cell!r} may mark decimals or thousands")
     return [float(cell) for cell in cells]
 

@@ -14,15 +14,18 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from secagg_bench.base.checks import check_memory, suggest
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.errors import InputError, missing_extra
 from secagg_bench.base.options import Options, option
+from secagg_bench.base.progress import step
 from secagg_bench.workloads.file.readers import reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
+
+Form = TypeVar("Form", bound="TableFile")
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": r"\s+"}
 TYPED = (".xlsx", ".xlsm", ".parquet", ".pq")  # their numbers are not text
@@ -55,9 +58,14 @@ class TableFile(Options):
         except LookupError:
             raise InputError(f"Unknown encoding {self.encoding!r}. Try cp1252 or utf-16.") from None
 
+    def only(self, kind: type[Form]) -> Form:
+        """The options that `kind` declares, out of a workload's, in a form that can key a cache."""
+        given = {one.name: getattr(self, one.name) for one in dataclasses.fields(kind)}
+        lists = {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        return kind(**(given | lists))
+
     def table_file(self) -> TableFile:
-        """These options alone, out of a workload's."""
-        return TableFile(**{o.name: getattr(self, o.name) for o in dataclasses.fields(TableFile)})
+        return self.only(TableFile)
 
 
 def is_table(path: Path) -> bool:
@@ -82,7 +90,8 @@ def read_table(path: Path, form: TableFile, names: Mapping[str, str], **parsing:
             first = _csv(path, form, header=None, nrows=1, na_filter=False)
             _check_header(path, header := list(first.iloc[0]), names)
             frame = _csv(path, form, header=0, names=range(len(header)), **parsing)
-            _check_rows(path, form, frame)
+            if "nrows" not in parsing:
+                _check_rows(path, form, frame)
             frame.columns = header
     frame.index = range(1, len(frame) + 1)
     return _without_headers(frame)
@@ -113,7 +122,7 @@ def _key(name: str) -> str:
 
 @contextlib.contextmanager
 def _explained(path: Path, form: TableFile) -> Iterator[None]:
-    with reading(path):
+    with reading(path), step(f"reading {path.name}"):
         check_memory(f"Loading {path}", 8 * path.stat().st_size, "Give a sample of it.")
         try:
             yield
@@ -123,8 +132,9 @@ def _explained(path: Path, form: TableFile) -> Iterator[None]:
                 "or utf-16. Of other formats, .xlsx and .parquet are read."
             ) from None
         except ImportError as error:
-            package = "zstandard" if path.suffix.lower() == ".zst" else "'secagg-bench[tables]'"
-            raise InputError(f"To read {path}, run: pip install {package}") from error
+            if path.suffix.lower() not in TYPED:
+                raise
+            raise missing_extra(f"Reading {path}", "tables") from error
 
 
 def _separator(path: Path, form: TableFile) -> str:

@@ -1,5 +1,6 @@
-"""Finding the clients' updates, sample counts and base model in files, from headers alone."""
+"""Finding the clients' updates, sample counts and base model in files, before loading them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,15 +8,30 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from secagg_bench.base.checks import check_memory, user_path
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.updates import check_same_shapes
 from secagg_bench.workloads.file import tensors
-from secagg_bench.workloads.file.counts import load_counts, natural_order, read_counts
-from secagg_bench.workloads.file.folders import client_files, holds_counts, is_pattern, list_folder
-from secagg_bench.workloads.file.readers import Contents, Stored, read_headers
+from secagg_bench.workloads.file.counts import load_counts, read_counts
+from secagg_bench.workloads.file.folders import (
+    SENT_OUT,
+    client_files,
+    holds_counts,
+    is_pattern,
+    is_recorded,
+    list_folder,
+)
+from secagg_bench.workloads.file.readers import (
+    POSITION,
+    Contents,
+    Stored,
+    natural_order,
+    read_headers,
+)
 from secagg_bench.workloads.file.tensors import Client, children, leaves, listed, plain, select
 
 EQUAL = "equal"  # as `counts`: every client weighs the same, whatever the files hold
+LIMITS = {"rounds": 100_000, "clients": 1_000_000, "entries per update": 2**31 - 1}
 
 
 @dataclass
@@ -27,12 +43,14 @@ class Layout:
     patterns: Sequence[str]
     counts_name: str | None  # None until one is found
     base_name: str | None
+    changes: bool  # whether the user says that the values are changes
     # What `find` fills in:
     stack: Stored | None = None  # one array of all clients
     clients: dict[str, Client] = field(default_factory=dict)  # or each, as messages call it
     labels: list[str] = field(default_factory=list)  # the clients' own names, if they have any
     counts: Any = None  # not checked yet
     base: Client | None = None
+    shared: list[str] = field(default_factory=list)  # tensors that repeat another
     left_out: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)  # everything that is read
 
@@ -60,13 +78,39 @@ class Layout:
             self._match_base(read_headers(self._file("base", self.base_name, folder)))
         used = self.counts_name, self.base_name
         self.left_out = [name for name in dict.fromkeys(self.left_out) if name not in used]
+        self._check_size()
+        if self.clients and all(pattern.startswith("-") for pattern in self.patterns):
+            self.shared = tensors.shared_weights(list(self.clients.values()))
+        for client in (*self.clients.values(), self.base or {}):
+            for name in self.shared:
+                client.pop(name, None)
         return self
+
+    def _check_size(self) -> None:
+        for what, count in zip(LIMITS, (1, *self.shape)[-3:], strict=True):
+            if not 0 < count <= LIMITS[what]:
+                raise InputError(
+                    f"{self.path} has updates of shape {self.shape}, so {count:,} {what}. "
+                    f"There must be from 1 to {LIMITS[what]:,}."
+                )
+        parts = [{"": self.stack}] if self.stack else list(self.clients.values())
+        arrays = [array for part in (*parts, self.base or {}) for array in part.values()]
+        floats = [array.itemsize for array in arrays if array.floating]
+        width = 4 if 0 < max(floats, default=0) <= 4 else 8
+        # What is read, and one more copy: the stacked matrix, or a round taken from it.
+        needed = sum(array.size * array.itemsize for array in arrays) + width * math.prod(
+            self.shape
+        )
+        check_memory(f"Loading {self.path}", needed, "Save fewer clients, rounds or layers.")
 
     def _folder(self) -> tuple[Path, dict[str, Contents]]:
         folder, found = list_folder(self.path)
+        if self.base_name is None and not self.changes and is_recorded(found):
+            self.base_name = SENT_OUT
         counted = [name for name, file in found.items() if holds_counts(file) and "/" not in name]
         named = [*counted, *filter(None, (self.counts_name, self.base_name))]
-        taken = [start / Path(name).expanduser() for name in named for start in (folder, Path())]
+        taken = [start / user_path(name) for name in named for start in (folder, Path())]
+        taken += [folder / SENT_OUT] if is_recorded(found) else []
         files = client_files(self.path, found, taken)
         self.files, self.labels = list(files.values()), list(files)
         self.left_out = [n for n in found if n not in files and not any(map(found[n].match, named))]
@@ -189,7 +233,7 @@ class Layout:
             )
 
     def _file(self, option: str, name: str, folder: Path) -> Path:
-        for file in (folder / Path(name).expanduser(), Path(name)):
+        for file in (folder / user_path(name), Path(name)):
             if file.is_file():
                 self.files.append(file)
                 return file
@@ -284,7 +328,7 @@ def _is_one_model(arrays: dict[str, Stored], candidates: Sequence[str]) -> bool:
     """A layer's weight matrix has two axes too, and its rows must not pass for clients."""
     if any(re.search(r"(^|[./_])(weight|kernel|bias)(:0)?$|^coef_?$", name) for name in arrays):
         return True
-    if candidates and sum(bool(tensors.POSITION.fullmatch(name)) for name in arrays) > 1:
+    if candidates and sum(bool(POSITION.fullmatch(name)) for name in arrays) > 1:
         return True
     layers = [arrays[n] for n in candidates if n in arrays and not tensors.UPDATES.fullmatch(n)]
     return any(

@@ -7,6 +7,7 @@ import math
 import numbers
 import os
 import pickle
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ class Stored:
 
 Contents: TypeAlias = "Stored | list[Contents] | dict[str, Contents] | None"
 TEXT = Stored((), "str", 0, str)  # stands for a checkpoint's strings and settings
+POSITION = re.compile(r"(arr_)?\d+")  # the name of a list's item, as np.savez or Flower gives it
 
 
 def check_path(path: object) -> None:
@@ -74,6 +76,12 @@ def reading(path: Path) -> Iterator[None]:
             f"{path} is cut off, damaged or not in the format that its name says ({cause}). "
             "Save or copy it again."
         ) from error
+
+
+def natural_order(name: str) -> list[str | int]:
+    """client_2 comes before client_10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def stamp(file: Path) -> tuple[int, ...]:
@@ -155,7 +163,10 @@ def _safetensors(path: Path) -> Contents:
 
     contents: dict[str, Contents] = {}
     with safe_open(path, "np") as file:
-        for name in file.keys():  # noqa: SIM118 (not a dict)
+        names = list(file.keys())  # The format sorts them as text, so that 10 comes before 2.
+        if all(map(POSITION.fullmatch, names)):
+            names.sort(key=natural_order)
+        for name in names:
             header = file.get_slice(name)
             code = header.get_dtype().partition("_")[0]  # such as BF16, or F8 of F8_E4M3
             kind = code.rstrip("0123456789")

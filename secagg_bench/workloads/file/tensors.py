@@ -1,14 +1,18 @@
 """Telling the tensors of one client's update from whatever else was saved with them."""
 
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
+import numpy as np
+
 from secagg_bench.base.checks import suggest
 from secagg_bench.base.errors import InputError
-from secagg_bench.base.updates import NO_GRADIENT
-from secagg_bench.workloads.file.readers import TEXT, Contents, Stored
+from secagg_bench.base.updates import NO_GRADIENT, as_numbers
+from secagg_bench.workloads.file.readers import POSITION, TEXT, Contents, Stored
 
 Leaves: TypeAlias = dict[str, Stored | None]  # by dotted path; a bare array has the name ""
 Client: TypeAlias = dict[str, Stored]
@@ -27,11 +31,15 @@ NUMBERS = re.compile(
     r"|timestamp|duration|id|cid|client|site|version|epsilon|batch_size)(_\w+)?|\w+_(step|iter)s?"
 )
 PARAMETERS = re.compile(r"b\d*|(\w+_)?(bias|intercept|temperature)|logit_scale")
+MODEL_PARTS = re.compile(
+    r"(\w+_)?(weights?|bias|kernel|gamma|beta|alpha|scale|(pos_)?emb\w*|tokens?|proj\w*|latents)"
+    r"(_\w+)?|[a-z]\d*"
+)
+STATISTICS = ("running_mean", "running_var")  # of a BatchNorm that has no weight
 COUNTERS = re.compile(r"steps?|num_batches_tracked")
 UPDATES = re.compile(r"(\w+_)?(update|delta|diff|grad|gradient)s?")
 QUANTISER = re.compile(r"(\w+_)?(scales?|zero_point|absmax)")
 CLIENT_NAME = re.compile(r"(?i)(client|site|party|user|worker|node)([-_ ]?\d+|[-_ ][a-z]$)")
-POSITION = re.compile(r"arr_\d+")  # np.savez's name for an item of a list
 WRAPPERS = re.compile(r"^((_?module|_orig_mod)\.)+")  # DataParallel, Opacus and torch.compile
 
 
@@ -100,6 +108,11 @@ def choose(
     check_not_quantised(client, place, named=bool(wanted))
     if not wanted:
         _check_strays(client, place)
+        for name in unlike_parameters(client):
+            raise InputError(
+                f"{name!r} in {place} is not named like a parameter, as the others are. Leave it "
+                f"out with workload.tensors=-{name}, or keep it with workload.tensors='*'."
+            )
     left = [name for name in found if name not in kept and name not in without]
     unwrapped = {WRAPPERS.sub("", name): leaf for name, leaf in client.items()}
     return unwrapped if len(unwrapped) == len(client) else client, left
@@ -142,6 +155,42 @@ def check_not_quantised(client: Client, place: str, named: bool = False) -> None
             "does, and they would not be scored. Save the decoded floats or, for files, choose "
             "what to score with tensors=."
         )
+
+
+def unlike_parameters(client: Client) -> list[str]:
+    """In a state dict, the arrays that are neither named like a part of a model nor inside one."""
+    paths = {name: re.split("[./]", name.lower().removesuffix(":0")) for name in client}
+    if not any(len(path) > 1 and path[-1] in ("weight", "kernel") for path in paths.values()):
+        return []
+    modules = {path[0] for path in paths.values() if MODEL_PARTS.fullmatch(path[-1])}
+    return [
+        name
+        for name, path in paths.items()
+        if client[name].size > 1 and path[0] not in modules and not name.endswith(STATISTICS)
+    ]
+
+
+def shared_weights(clients: Sequence[Client]) -> list[str]:
+    """The tensors that repeat an earlier one in every client, as an embedding's head does."""
+    first, seen, repeats = clients[0], dict[object, str](), list[str]()
+    shapes = Counter(array.shape for array in first.values())
+    for name in sorted(first, key=lambda name: len(first[name].shape) < 2):
+        array, module = first[name], name.rpartition(".")[0]
+        # Two biases that are added to one sum get equal updates, without being one parameter.
+        may_repeat = len(array.shape) > 1 or f"{module}.weight" in repeats
+        if array.floating and array.size > 1 and shapes[array.shape] > 1:
+            earlier = seen.setdefault(_digest(array) or name, name)
+            if earlier != name and may_repeat:
+                same = all(_digest(one[name]) == _digest(one[earlier]) for one in clients[1:])
+                repeats += [name] * same
+    return repeats
+
+
+def _digest(array: Stored) -> tuple[object, ...]:
+    """Of the shape and values, or nothing for a constant, which may equal another by chance."""
+    values = np.ascontiguousarray(as_numbers(array.load(), "an update"))
+    varies = values.min() < values.max()
+    return (array.shape, hashlib.sha256(values.data).digest()) if varies else ()
 
 
 def _matching(patterns: Sequence[str], names: Collection[str], place: str) -> list[str]:

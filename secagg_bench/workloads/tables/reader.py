@@ -1,38 +1,31 @@
-"""From a CSV file to encoded rows. What is unclear is refused, and what is left out is said."""
+"""From a table to encoded rows. What is unclear is refused, and what is left out is said."""
 
-import functools
-import math
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+import dataclasses
+import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.checks import check_memory
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.file.delimited import Sheet, place_of, tidy
+from secagg_bench.base.progress import counted
+from secagg_bench.workloads.file.delimited import TYPED, place_of, read_table, tidy
 from secagg_bench.workloads.file.tensors import abridged
+from secagg_bench.workloads.options import as_list
 from secagg_bench.workloads.partition import Dataset, set_aside
-from secagg_bench.workloads.tables.numbers import FORMS, GAPS, UNKNOWN, number
+from secagg_bench.workloads.tables.columns import Column
+from secagg_bench.workloads.tables.numbers import GAPS, UNKNOWN, marks_of, settled_mark
+from secagg_bench.workloads.tables.options import MARKS, TableOptions
 from secagg_bench.workloads.tables.schema import GAP, Categories, Numbers, Schema
 
 MOST_CATEGORIES = 100
 FEWEST_IN_CLASS = 5
-
-
-@dataclass(frozen=True)
-class Choices:
-    """The options of `TableWorkload` that say how to read the file."""
-
-    label: str
-    client: str | None
-    ignore: tuple[str, ...]
-    categorical: tuple[str, ...]
-    decimal: str | None
+FIRST_CELLS = 10_000  # are read as text, to see how pandas may parse the rest
+INDEX = re.compile(r"|Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")  # as pandas and R head it
 
 
 @dataclass(frozen=True)
@@ -43,139 +36,165 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A column's text."""
+class Roles:
+    """The columns' positions."""
 
-    name: str
-    distinct: list[str]  # sorted
-    codes: Integers  # (rows,) into `distinct`
-
-    @classmethod
-    def of(cls, name: str, cells: Sequence[str]) -> "Cells":
-        codes, raw = pd.factorize(np.array(cells, object))
-        distinct, places = np.unique(np.array([*map(tidy, raw)], object), return_inverse=True)
-        return cls(tidy(name), distinct.tolist(), places[codes])
-
-    @functools.cached_property
-    def readings(self) -> dict[str, Floats]:
-        """The (rows,) numbers, or NaN, by decimal mark."""
-        return {
-            mark: np.array([number(one, mark) for one in self.distinct])[self.codes]
-            for mark in FORMS
-        }
-
-    def strays(self, mark: str) -> Integers:
-        """The rows that hold something other than a number."""
-        filled = np.array([one.casefold() not in GAPS for one in self.distinct])[self.codes]
-        return np.flatnonzero(filled & np.isnan(self.readings[mark]))
-
-    @property
-    def numeric(self) -> bool:
-        """Whether it holds more numbers than other text."""
-        return any(np.isfinite(self.readings[one]).sum() > len(self.strays(one)) for one in FORMS)
-
-    def categories(self) -> Categories:
-        return Categories(self.name, tuple(one or GAP for one in self.distinct))
+    label: int
+    client: int | None
+    categorical: set[int]
+    features: list[int]
 
 
-def read_rows(path: Path, text: str, choices: Choices) -> Rows:
-    sheet = Sheet.of(path, text, [choices.label])
-    place = functools.partial(place_of, header=sheet.header, source=str(path))
-    label = place(choices.label, option="label")
-    client = None if choices.client is None else place(choices.client, option="client")
-    ignored = {place(one, option="ignore") for one in choices.ignore}
-    categorical = {place(one, option="categorical") for one in choices.categorical}
-    lines, rows, said = _labelled_rows(sheet, label)
-    cells = list(map(Cells.of, sheet.header, zip(*rows, strict=True)))
-    if client is not None and not cells[client].distinct[0]:
-        line = lines[int(cells[client].codes.argmin())]
-        raise InputError(f"{path}, line {line}, has no {choices.client!r}. Fill it in.")
+def read_rows(path: Path, options: TableOptions) -> Rows:
+    names = {"label": str(options.label)}
+    if path.suffix.lower() in TYPED:
+        return encode_rows(path, read_table(path, options, names), options)
+    width = read_table(path, options, names, nrows=0).shape[1]
+    first = read_table(path, options, names, nrows=max(20, FIRST_CELLS // width))
+    roles, columns = _roles(path, first, options), _columns(path, first, options)
+    free = [at for at in roles.features if at not in roles.categorical]
+    numeric = [at for at in free if columns[at].numeric]
+    mark = _mark([columns[at] for at in numeric], options)
+    gaps = [spell(word) for word in GAPS for spell in (str, str.upper, str.title)]
+    frame = read_table(
+        path,
+        options,
+        names,
+        dtype={at: str for at in range(width) if at not in numeric},
+        na_values={at: [*gaps, "NaN"] if at in numeric else [""] for at in range(width)},
+        decimal=mark or "\x1f",  # until it is settled, only whole numbers are parsed
+    )
+    return encode_rows(path, frame, options, mark)
 
-    # A column without a name is the index that pandas and R write.
-    wanted = {at: one for at, one in enumerate(cells) if one.name and at not in (label, client)}
-    used = {at: one for at, one in wanted.items() if at not in ignored and len(one.distinct) > 1}
-    numeric = {at: one for at, one in used.items() if at not in categorical and one.numeric}
-    mark = choices.decimal or _decimal_mark(sheet, list(numeric.values()), lines)
-    columns: list[tuple[Numbers | Categories, Floats | Integers]] = []
-    for at, one in used.items():
+
+def encode_rows(
+    path: Path, frame: pd.DataFrame, options: TableOptions, mark: str | None = None
+) -> Rows:
+    """`mark` is the decimal mark, if it is known already."""
+    roles = _roles(path, frame, options)
+    kept, said = _labelled(_columns(path, frame, options)[roles.label], frame, options)
+    columns = _columns(path, frame if kept.all() else frame[kept], options)
+    numeric = [at for at in roles.features if at not in roles.categorical and columns[at].numeric]
+    mark = mark or _mark([columns[at] for at in numeric], options)
+    read: dict[int, tuple[Numbers | Categories, Floats | Integers]] = {}
+    for at in counted(roles.features, "reading column"):
         if at in numeric:
-            columns.append(_numbers(one, mark, path, lines))
-        elif at in categorical or len(one.distinct) <= min(MOST_CATEGORIES, len(rows) / 2):
-            columns.append((one.categories(), one.codes))
-    if not columns:
+            values = columns[at].numbers(mark)
+            if _informative(values):
+                read[at] = _scale(columns[at].name, values), values
+        elif at in roles.categorical or _has_few_values(columns[at]):
+            categories, codes = _categories(columns[at], options)
+            if categories.width > 1:
+                read[at] = categories, codes
+    if not read:
         raise InputError(f"{path} has no column of numbers or categories beside the label.")
 
-    schema = Schema(tuple(column for column, _ in columns), cells[label].categories())
+    label, labels = _categories(columns[roles.label], options)
+    schema = Schema(tuple(column for column, _ in read.values()), label)
     width = sum(column.width for column in schema.columns)
-    check_memory(f"Loading {path}", 24 * len(rows) * width, "Use fewer rows or categories.")
-    parts = [column.encode(values) for column, values in columns]  # type: ignore[arg-type]
-    owners = None if client is None else cells[client].codes
-    data = set_aside(np.concatenate(parts, axis=1, dtype=np.float32), cells[label].codes, owners)
-    return Rows(data, schema, [*_described(schema, list(wanted.values())), *said])
+    check_memory(f"Loading {path}", 12 * len(labels) * width, "Use fewer rows or categories.")
+    inputs = np.empty((len(labels), width), np.float32)
+    for (column, span), (_, cells) in zip(schema.spans(), read.values(), strict=True):
+        inputs[:, span] = column.encode(cells)  # type: ignore[arg-type]
+    owners = None if roles.client is None else _owners(columns[roles.client], options)
+    used = {*read, roles.label, roles.client}
+    unread = [one.name for at, one in enumerate(columns) if one.name and at not in used]
+    return Rows(set_aside(inputs, labels, owners), schema, [*_described(schema, unread), *said])
 
 
-def _labelled_rows(sheet: Sheet, label: int) -> tuple[list[int], list[list[str]], list[str]]:
-    """The lines and cells of the rows in a class of some size, and a sentence on the others."""
-    found, others, width = [], 0, len(sheet.header)
-    while not sheet.header[width - 1].strip():
-        width -= 1
-    for line, row in sheet.rows():
-        if len(row) == 1 or (len(row) >= width and tidy(row[label]).casefold() in UNKNOWN):
-            others += 1
-        elif len(row) < width:
-            raise InputError(
-                f"{sheet.path}, line {line}, has {len(row)} fields and the header has {width}. "
-                "Give every row all its fields, empty or not."
-            )
-        else:
-            found.append((line, row[:width], tidy(row[label])))
-    sizes = Counter(name for _, _, name in found)
-    kept = [(line, row) for line, row, name in found if sizes[name] >= FEWEST_IN_CLASS]
-    classes = sum(size >= FEWEST_IN_CLASS for size in sizes.values())
-    if not 2 <= classes <= MOST_CATEGORIES or 2 * len(kept) < len(found):
+def _roles(path: Path, frame: pd.DataFrame, options: TableOptions) -> Roles:
+    def places(option: str) -> list[int]:
+        names = as_list(getattr(options, option))
+        return [place_of(str(name), list(frame.columns), option, str(path)) for name in names]
+
+    label, client, categorical = places("label"), places("client"), set(places("categorical"))
+    indices = {at for at, name in enumerate(frame.columns) if INDEX.fullmatch(tidy(name))}
+    others = {*label, *client, *places("ignore"), *(indices - categorical)}
+    features = [at for at in range(frame.shape[1]) if at not in others]
+    return Roles(label[0], next(iter(client), None), categorical, features)
+
+
+def _columns(path: Path, frame: pd.DataFrame, options: TableOptions) -> list[Column]:
+    missing = {"null" if word is None else tidy(str(word)) for word in as_list(options.missing)}
+    return [Column(path, tidy(str(name)), cells, missing) for name, cells in frame.items()]
+
+
+def _mark(numeric: list[Column], options: TableOptions) -> str | None:
+    texts = itertools.chain.from_iterable(map(Column.written, numeric))
+    return MARKS.get(str(options.decimal)) or settled_mark(map(tidy, texts))
+
+
+def _without_gap_words(column: Column, options: TableOptions) -> Column:
+    """Among numbers, NA is a gap. Among other names it may be one too, or North America."""
+    names, codes = column.categories("apart")
+    words = [name for name in names if name and name.casefold() in UNKNOWN]
+    if words and all(marks_of(name) for name in names if name and name not in words):
+        return column if options.missing is not None else dataclasses.replace(column, missing=words)
+    if words and options.missing is None:
+        column.refuse(
+            codes == names.index(words[0]),
+            f"which may be a gap. If it is, set workload.missing=\"['{words[0]}']\", and if not, "
+            "workload.missing=[].",
+        )
+    return column
+
+
+def _labelled(label: Column, frame: pd.DataFrame, options: TableOptions) -> tuple[Flags, list[str]]:
+    """Which rows are in a class of some size, and sentences on the others."""
+    if len(label.distinct[1]) > max(MOST_CATEGORIES, len(frame) / 2):
+        names, codes = ["?"] * len(label.distinct[1]), label.distinct[0]  # no need to spell them
+    else:
+        names, codes = _without_gap_words(label, options).categories(options.spellings)
+    sizes = np.bincount(codes, minlength=len(names)) * np.array([*map(bool, names)], int)
+    kept, labelled = (sizes >= FEWEST_IN_CLASS)[codes], sizes.sum()
+    if not 2 <= np.sum(sizes >= FEWEST_IN_CLASS) <= MOST_CATEGORIES or 2 * kept.sum() < labelled:
         raise InputError(
-            f"{sheet.path} has {len(found):,} labelled rows, with {len(sizes):,} distinct labels "
-            f"in {sheet.header[label]!r}. Give 2 to {MOST_CATEGORIES} classes of {FEWEST_IN_CLASS} "
-            "rows or more. To predict a number, cut it into ranges first."
+            f"{label.path} has {labelled:,} labelled rows, with {np.count_nonzero(sizes):,} "
+            f"distinct labels in {label.name!r}. Give 2 to {MOST_CATEGORIES} classes of "
+            f"{FEWEST_IN_CLASS} rows or more. To predict a number, cut it into ranges first."
         )
     left_out = {
-        "Lines with no label": others,
-        f"Rows in classes of fewer than {FEWEST_IN_CLASS}": len(found) - len(kept),
+        "Rows with no label": frame[sizes[codes] == 0].notna().any(axis=1).sum(),
+        f"Rows in classes of fewer than {FEWEST_IN_CLASS}": labelled - kept.sum(),
     }
-    said = [f"{what}, left out: {count:,}." for what, count in left_out.items() if count]
-    return [line for line, _ in kept], [row for _, row in kept], said
+    return kept, [f"{what}, left out: {count:,}." for what, count in left_out.items() if count]
 
 
-def _decimal_mark(sheet: Sheet, columns: list[Cells], lines: list[int]) -> str:
-    """The one that reads more of the file. Between commas, a tie goes to the point."""
-    point, comma = (sum(len(one.strays(mark)) for one in columns) for mark in ".,")
-    if point != comma or sheet.delimiter == ",":
-        return "." if point <= comma else ","
-    for one in columns:
-        if len(rows := np.flatnonzero(np.abs(one.readings["."] - one.readings[","]) > 0)):
-            raise InputError(
-                f"{sheet.path}, line {lines[rows[0]]}, has {one.distinct[one.codes[rows[0]]]!r} as "
-                f"its {one.name!r}, which reads two ways. Set workload.decimal to point or comma."
-            )
-    return "."
+def _owners(client: Column, options: TableOptions) -> Integers:
+    names, codes = _without_gap_words(client, options).categories(options.spellings)
+    if not names[0]:
+        client.refuse(codes == 0, "so nobody holds it. Fill it in, or drop the row.")
+    return codes
 
 
-def _numbers(cells: Cells, mark: str, path: Path, lines: list[int]) -> tuple[Numbers, Floats]:
-    if len(strays := cells.strays(mark)):
-        raise InputError(
-            f"{path}, line {lines[strays[0]]}, has {cells.distinct[cells.codes[strays[0]]][:40]!r} "
-            f"among the numbers of {cells.name!r}. Correct it, or list the column in "
-            "workload.categorical or workload.ignore."
-        )
-    values = cells.readings[mark]
-    known = values[np.isfinite(values)]
-    mean, deviation = math.fsum(known) / len(known), float(np.sort(known).std()) or 1.0
+def _has_few_values(column: Column) -> bool:
+    most = min(MOST_CATEGORIES, len(column.cells) / 2)
+    # The first rows tell of most free text. Other spellings of a value do not count as more.
+    if column.cells.iloc[:5000].astype(str).nunique() > 5 * most:
+        return False
+    return len(column.categories("join")[0]) <= most
+
+
+def _categories(column: Column, options: TableOptions) -> tuple[Categories, Integers]:
+    names, codes = column.categories(options.spellings)
+    return Categories(column.name, tuple(name or GAP for name in names)), codes
+
+
+def _informative(values: Floats) -> bool:
+    """Neither constant nor the rows' numbers."""
+    counting = values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
+    same = np.isnan(values).all() if np.isnan(values[0]) else (values == values[0]).all()
+    return not (counting or same)
+
+
+def _scale(name: str, values: Floats) -> Numbers:
+    known = values[~np.isnan(values)]
+    mean, deviation = float(known.mean()), float(known.std()) or 1.0
     low, high = ((float(end) - mean) / deviation for end in (known.min(), known.max()))
-    return Numbers(cells.name, mean, deviation, low, high, len(known) < len(values)), values
+    return Numbers(name, mean, deviation, low, high, len(known) < len(values))
 
 
-def _described(schema: Schema, wanted: list[Cells]) -> list[str]:
-    read = {one.name for one in schema.columns}
+def _described(schema: Schema, unread: list[str]) -> list[str]:
     numbers = [one for one in schema.columns if isinstance(one, Numbers)]
     lists = {
         "Label": [f"{schema.label.name!r}, with {schema.label.width} classes"],
@@ -183,19 +202,8 @@ def _described(schema: Schema, wanted: list[Cells]) -> list[str]:
         "Categories": [
             f"{one.name!r} ({one.width})" for one in schema.columns if isinstance(one, Categories)
         ],
-        "Kept apart, though some values differ only in case or punctuation": [
-            repr(one.name)
-            for one in (*schema.columns, schema.label)
-            if isinstance(one, Categories) and len(set(map(_letters, one.names))) < one.width
-        ],
-        "Columns left out, as ignored, constant or text with too many values": [
-            repr(one.name) for one in wanted if one.name not in read
+        "Columns left out, as ignored, constant, row numbers or text with too many values": [
+            *map(repr, unread)
         ],
     }
     return [f"{what}: {abridged(names)}." for what, names in lists.items() if names]
-
-
-def _letters(text: str) -> str:
-    """Without what a typist varies. A short code, such as A+, is taken as it is."""
-    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text).casefold()))
-    return letters if len(letters) > 1 and not any(map(str.isdigit, text)) else text

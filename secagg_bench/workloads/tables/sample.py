@@ -1,17 +1,22 @@
 """A table that needs no file."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.tables import TableWorkload
-from secagg_bench.workloads.tables.reader import Choices, Rows, read_rows
+from secagg_bench.workloads.tables.options import TableOptions
+
+if TYPE_CHECKING:
+    from secagg_bench.workloads.tables.reader import Rows
 
 ROWS = 4000
 
@@ -19,6 +24,10 @@ ROWS = 4000
 @dataclass(frozen=True, kw_only=True)
 class SampleTable(TableWorkload):
     """Synthetic loans, with numbers, categories and gaps."""
+
+    @property
+    def public_data(self) -> bool:
+        return True
 
     def reading(self) -> list[str]:
         return ["The sample table is synthetic: loans drawn at random.", *super().reading()]
@@ -30,12 +39,16 @@ class SampleTable(TableWorkload):
         if self.path is not None:
             raise InputError("The sample table takes no path. For your own, use workload=table.")
 
-    def _read(self, choices: Choices) -> Rows:
-        return _loans(choices)
+    def _rows(self) -> Rows:
+        return _loans(self.only(TableOptions))
 
 
 @functools.lru_cache(maxsize=2)
-def _loans(choices: Choices) -> Rows:
+def _loans(options: TableOptions) -> Rows:
+    import pandas as pd
+
+    from secagg_bench.workloads.tables.reader import encode_rows
+
     rng = derive_rng(0, "loans")
     age = rng.integers(19, 76, ROWS)
     income = np.rint(rng.lognormal(9.8 + age / 80, 0.4))
@@ -52,4 +65,4 @@ def _loans(choices: Choices) -> Rows:
             "label": np.where(amount / income > rng.normal(0.55, 0.2, ROWS), "late", "repaid"),
         }
     )
-    return read_rows(Path("sample_table"), frame.to_csv(index=False), choices)
+    return encode_rows(Path("sample_table"), frame, options)
