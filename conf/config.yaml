@@ -25,7 +25,7 @@ study:
   title: Aggregation schemes under attack
   layout: comparison  # the report: comparison, paper, protocol, leakage, radio, tradeoff or trends
   control: plain  # the scheme that the others are compared with, and that is not itself judged
-  show_records: true  # false leaves private records out of everything in out
+  show_records: null  # true also writes your own data's records, for your eyes only; false writes none
   workers: 1  # cells that run at once, up to the cores, unless hydra/launcher is given
   parts: {}  # each a list of overrides, swept on its own; the command line's come on top
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "aggregators": ["load_scheme"],
+    "experiment.schemes": ["load_scheme"],
     "aggregators.base": ["Aggregator", "Disclosure", "Lie", "Outcome", "Result", "Round"],
     "aggregators.over_the_air": ["KeyedOverTheAir", "OverTheAir"],
     "aggregators.precoding": ["Signal"],
@@ -39,7 +39,6 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from secagg_bench.aggregators import load_scheme
     from secagg_bench.aggregators.base import Aggregator, Disclosure, Lie, Outcome, Result, Round
     from secagg_bench.aggregators.over_the_air import KeyedOverTheAir, OverTheAir
     from secagg_bench.aggregators.precoding import Signal
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.experiment.feasibility import check_feasibility
     from secagg_bench.experiment.notebook import evaluate, write_report
+    from secagg_bench.experiment.schemes import load_scheme
     from secagg_bench.federation.adversary import Evidence, Plan, Public
     from secagg_bench.flower.soundness import check_parameters
     from secagg_bench.linear.compression import Compression

@@ -1,8 +1,8 @@
 import numpy as np
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.experiment.measures.leakage import Leakage
+from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.workloads.file import ArrayWorkload
 

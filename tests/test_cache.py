@@ -1,7 +1,7 @@
 """The cache of costly set-up."""
 
 import contextlib
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -39,7 +39,7 @@ def test_an_entry_is_built_once_for_each_content():
 def test_a_cut_off_entry_is_rebuilt(cache, length):
     double, calls = doubler()
     double([1])
-    (entry,) = cache.iterdir()
+    (entry,) = cache.glob("*.npz")
     entry.write_bytes(entry.read_bytes()[:length])
     assert double([1]) == double([1]) == [2]
     assert len(calls) == 2
@@ -58,15 +58,14 @@ def test_no_damaged_byte_is_read_as_other_data(tmp_path, compress):
     assert 0 < harmless < len(whole) / 2
 
 
-def test_two_runs_can_build_the_same_entry_at_once(cache):
-    both = threading.Barrier(2, timeout=30)
-    double, calls = doubler(both.wait)
-    values = list(range(100_000))
+def test_of_two_runs_that_need_an_entry_at_once_one_builds_it(cache):
+    double, calls = doubler(lambda: time.sleep(0.1))
+    values = list(range(1000))
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(double, [values, values])
     assert first == second == double(values)
-    assert len(calls) == 2
-    assert len(list(cache.iterdir())) == 1
+    assert len(calls) == 1
+    assert len(list(cache.glob("*.npz"))) == 1
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(cache):
@@ -84,7 +83,7 @@ def test_a_write_that_stops_leaves_the_old_file(tmp_path):
 
 def test_only_its_owner_can_read_the_cache(cache):
     doubler()[0]([1])
-    assert [path.stat().st_mode & 0o777 for path in (cache, *cache.iterdir())] == [0o700, 0o600]
+    assert [path.stat().st_mode & 0o777 for path in (cache, *cache.glob("*.npz"))] == [0o700, 0o600]
 
 
 def test_entries_that_others_could_read_are_closed_and_foreign_files_left_alone(cache):

@@ -1,6 +1,7 @@
 """The commands, and what they say to bad input."""
 
 import contextlib
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -9,20 +10,30 @@ import numpy as np
 import pytest
 
 from secagg_bench import __version__
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks import ATTACKS
-from tests.experiment.helpers import PROBE, TINY, open_lab, run_python, updates
+from secagg_bench.experiment.schemes import SCHEMES
+from tests.experiment.helpers import PROBE, TINY, open_lab, run_python, skip_figures, updates
 
 lab = pytest.fixture(open_lab)
+no_figures = pytest.fixture(skip_figures)
 
 
-def test_help_imports_nothing_heavy():
-    ran = run_python([sys.executable, "-X", "importtime", "-m", "secagg_bench", "--help"])
-    assert ran.returncode == 0
-    assert "check-scheme" in ran.stdout
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "status", "said", "unwanted"),
+    [
+        ("--help", 0, "check-scheme", {"numpy", "hydra", "pandas"}),
+        ("list", 0, "secagg_dp", set()),
+        ("scheme=plain,ota_perturbed scheme.sigma=-1", 2, "sigma must be", set()),
+    ],
+)
+def test_quick_commands_import_nothing_heavy(line, status, said, unwanted):
+    ran = run_python([sys.executable, "-X", "importtime", "-m", "secagg_bench", *line.split()])
+    assert ran.returncode == status
+    assert said in ran.stdout + ran.stderr
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "argparse" in imported
-    assert not imported & {"numpy", "torch", "hydra", "pandas"}
+    assert not imported & {"torch", "sklearn", "matplotlib", *unwanted}
 
 
 def test_version(lab):
@@ -39,7 +50,7 @@ def test_version(lab):
             "2 of 2 cells to run, into my-run\n",
         ),
         (
-            "-m scheme=ota_optimized attack=eavesdropper attack.antennas=1,2,4,8,16 trials=10",
+            "scheme=ota_optimized attack=eavesdropper attack.antennas=1,2,4,8,16 trials=10",
             "5 of 5 cells to run, into runs/grid-",
         ),
         ("workload=file workload.path=updates.npz", "15 of 15 cells to run, into runs/grid-"),
@@ -81,6 +92,12 @@ def test_a_dry_run_lists_the_cells_and_writes_nothing(lab, line, start):
         ("seed=range(1000000000)", "more than 5,000 cells"),
         ("study.layout=comparisn", "Did you mean 'comparison'?"),
         ("workload.path=absent.npz", "absent.npz does not exist"),
+        ("seed=range(0,5,0)", "Cannot sweep seed=range(0,5,0)"),
+        ("dropout.rate=range(0,0.5,0.0)", "Cannot sweep dropout.rate="),
+        ("out=~nobodyhere/x", "no home folder ~nobodyhere"),
+        ("--config-dir ~nobodyhere", "no home folder ~nobodyhere"),
+        ("workload.path=~nobodyhere/u.npy", "home"),
+        ("--multirun", "unrecognized arguments: --multirun"),
         ("--config-dir absent", "absent is not a folder"),
     ],
 )
@@ -96,6 +113,11 @@ def test_bad_input_stops_the_run_before_any_cell(lab, line, message):
         ("list secag", "Did you mean 'secagg'?"),
         ("report", "needs the folder"),
         ("report absent", "absent has no manifest.json"),
+        ("report ~nobodyhere/x", "no home folder ~nobodyhere"),
+        ("report run out=~nobodyhere/x", "no home folder ~nobodyhere"),
+        ("report run --dry-run", "--dry-run is for a grid"),
+        ("gate ~nobodyhere/x", "no home folder ~nobodyhere"),
+        ("gate run junit=~nobodyhere/x", "no home folder ~nobodyhere"),
         ("check-scheme", "needs a scheme's name"),
         ("check-scheme plain trials=2", "only scheme.KEY=VALUE"),
         ("workload=file scheme=plain attack=none", "Add workload.path=VALUE"),
@@ -141,7 +163,43 @@ def test_check_scheme_explains_a_failure(lab):
     assert "FAILED" not in lab.run(*words, "scheme.level=0").out
 
 
-def test_a_terminal_that_lacks_a_letter_still_gets_the_summary(lab):
+def test_a_terminal_that_lacks_a_letter_still_gets_the_summary(lab, no_figures):
     with Path("terminal").open("w", encoding="cp1252") as file, contextlib.redirect_stdout(file):
         lab.run("scheme=plain", *TINY)
     assert b"?200.0 dB" in Path("terminal").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [("\x1b[2J", r"\x1b[2J"), ("\x9b2J", r"\x9b2J"), ("\r", r"\r"), ("\u202e", r"\u202e")],
+)
+def test_control_codes_reach_the_terminal_escaped(lab, code, shown):
+    np.savez(f"a{code}.npz", **{f"b{code}": updates(), "c": updates(1)})
+    words = "scheme=plain", *TINY, f"workload.path=a{code}.npz"
+    lab.write("my/experiment/mine.yaml", f"study: {{title: {json.dumps(f'a{code}')}}}")
+    for text in (
+        lab.refuse(*words),
+        lab.refuse("report", f"a{code}"),
+        lab.refuse(f"--a{code}"),
+        lab.run(*words, "workload.key=c", "--dry-run").out,
+        lab.run("list", "mine", "--config-dir", "my").out,
+    ):
+        assert code not in text
+        assert f"a{shown}" in text or code == "\r"  # which a table leaves out
+
+
+@pytest.mark.parametrize("mistake", ["max.nonesuch=1", "max.mean_nmse_db=low", "another"])
+def test_a_gate_that_ends_in_an_error_leaves_no_file_that_passes(lab, no_figures, mistake):
+    lab.run("scheme=secagg", *TINY)
+    words = "gate", "run", "max.mean_nmse_db=-20"
+    lab.run(*words, "junit=g.xml")
+    assert 'failures="0"' in Path("g.xml").read_text()
+    lab.refuse(*words, mistake, "junit=g.xml")
+    assert not Path("g.xml").exists()
+
+
+def test_a_grid_in_which_no_cell_applies_says_why_and_is_bad_input(lab, no_figures):
+    for _ in ("computed", "stored"):
+        said = lab.refuse("scheme=secagg", *TINY, "attack=imprint")
+        assert f"No cell applies. {lab.table()['reason'][0]}" in said
+    lab.run("scheme=secagg", *TINY, "attack=imprint,none")

@@ -71,16 +71,20 @@ def on_disk(build: Callable[P, Arrays]) -> Callable[P, Arrays]:
     @functools.wraps(build)
     def cached(*args: P.args, **kwargs: P.kwargs) -> Arrays:
         import joblib
+        from filelock import FileLock
 
         source = hashlib.sha256(Path(inspect.getfile(build)).read_bytes()).hexdigest()
         key = joblib.hash((source, args, kwargs), hash_name="sha1")
         path = cache_folder() / f"{build.__name__.strip('_')}-{key}.npz"
-        with contextlib.suppress(*UNREADABLE):
-            return read_arrays(path)
-        arrays = build(*args, **kwargs)
-        # A full or read-only cache costs time, not the result.
-        with contextlib.suppress(OSError):
-            write_arrays(path, arrays, private=True)
-        return arrays
+        with contextlib.ExitStack() as stack:
+            # Whoever comes second waits for the entry. A full or read-only cache costs only time.
+            with contextlib.suppress(OSError, NotImplementedError):
+                stack.enter_context(FileLock(path.parent / "locks" / key, mode=OWNER_ONLY))
+            with contextlib.suppress(*UNREADABLE):
+                return read_arrays(path)
+            arrays = build(*args, **kwargs)
+            with contextlib.suppress(OSError):
+                write_arrays(path, arrays, private=True)
+            return arrays
 
     return cached

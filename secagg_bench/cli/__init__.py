@@ -6,11 +6,13 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NoReturn
 
 from secagg_bench import __version__
 from secagg_bench.base.errors import BenchError, InputError
+from secagg_bench.base.terminal import complain
 
+COMMANDS = ("list", "report", "check-scheme", "check-parameters", "gate")
 USAGE = """\
 secagg-bench [KEY=VALUE ...]                      run a grid and write its report
        secagg-bench list [NAME]                          show schemes, attacks, options and defaults
@@ -33,10 +35,31 @@ examples:
   secagg-bench --config-dir my scheme=mine hydra/launcher=cores"""
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See secagg-bench --help.")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 if all went well, 1 if a cell, check or write failed, 2 for bad input."""
-    argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding may lack ε, or a name's letters
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except BenchError as error:
+        complain(f"secagg-bench: error: {error}")
+        return 2
+    except OSError as error:
+        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+        complain(f"secagg-bench: error: {cause}. Finished cells are kept.")
+        return 1
+    except KeyboardInterrupt:
+        complain("secagg-bench: interrupted. Run the same command to go on.")
+        return 130
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
         prog="secagg-bench",
         usage=USAGE,
         description="Compare federated-learning aggregation schemes under attack.",
@@ -45,63 +68,56 @@ def main(argv: Sequence[str] | None = None) -> int:
         allow_abbrev=False,
         add_help=False,
     )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument(
         "--help", "-h", action="store_true", help="this; after scheme=NAME or the like, its options"
     )
-    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="your own configs")
+    parser.add_argument("--config-dir", metavar="DIR", help="your own configs")
     parser.add_argument("--dry-run", action="store_true", help="check and list the cells only")
-    parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="version", version=__version__)
-    options = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    """Each command imports only what it needs."""
+    options = (parser := _parser()).parse_intermixed_args(argv)
     if options.help:
         chosen = re.findall(r"(?m)^(?:scheme|attack|workload|measure)=(.+)", "\n".join(argv))
         if not chosen:
             parser.print_help()
             return 0
         options.words = ["list", *",".join(chosen).split(",")]
-    if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding may lack ε, or a name's letters
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        return _dispatch(options, shlex.join([parser.prog, *argv]))
-    except BenchError as error:
-        print("secagg-bench: error:", *str(error).split("\n"), file=sys.stderr)
-        return 2
-    except OSError as error:
-        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
-        print(f"secagg-bench: error: {cause}. Finished cells are kept.", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("secagg-bench: interrupted. Run the same command to go on.", file=sys.stderr)
-        return 130
 
+    from secagg_bench.base.checks import suggest, user_path
 
-def _dispatch(options: argparse.Namespace, command: str) -> int:
-    # These two need neither Hydra nor a runner, and start sooner without them.
-    if options.words[:1] == ["check-parameters"]:
-        from secagg_bench.cli import parameters
-
-        return parameters.run(options.words[1:])
-    if options.words[:1] == ["gate"]:
-        from secagg_bench.cli import gate
-
-        return gate.run(options.words[1:])
-
-    from secagg_bench.base.checks import suggest
-    from secagg_bench.cli import commands
-
-    if options.config_dir:
-        options.config_dir = options.config_dir.expanduser()
+    folder = user_path(options.config_dir) if options.config_dir else None
     match options.words:
+        case [word, *_] if options.dry_run and word in COMMANDS:
+            raise InputError(f"--dry-run is for a grid, and {word} would ignore it. Leave it out.")
         case ["list", *names]:
-            return commands.list_options(names, options.config_dir)
+            from secagg_bench.cli import listing
+
+            return listing.run(names, folder)
         case ["report", *words]:
-            return commands.report(words)
-        case ["check-scheme", name, *overrides]:
-            return commands.check_scheme(name, overrides, options.config_dir)
-        case ["check-scheme"]:
-            raise InputError("check-scheme needs a scheme's name, as in check-scheme secagg.")
+            from secagg_bench.cli import report
+
+            return report.run(words)
+        case ["check-scheme", *words]:
+            from secagg_bench.cli import check_scheme
+
+            return check_scheme.run(words, folder)
+        case ["check-parameters", *words]:
+            from secagg_bench.cli import parameters
+
+            return parameters.run(words)
+        case ["gate", *words]:
+            from secagg_bench.cli import gate
+
+            return gate.run(words)
         case [word, *_] if "=" not in word:
-            hint = suggest(word, ("list", "report", "check-scheme", "check-parameters", "gate"))
+            hint = suggest(word, COMMANDS)
             raise InputError(f"{word!r} is neither KEY=VALUE nor a command. {hint}")
-    return commands.run(options.words, options.config_dir, command, options.dry_run)
+
+    from secagg_bench.cli import run
+
+    return run.run(options.words, folder, shlex.join([parser.prog, *argv]), options.dry_run)

@@ -8,12 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -50,12 +54,13 @@ class Configs:
         make_importable(self.import_paths)
         setbase("1.3")
         GlobalHydra.instance().clear()
-        self.loader = Hydra.create_main_hydra2("secagg-bench", search_path).config_loader
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        hydra = Hydra.create_main_hydra2("secagg-bench", search_path)
+        self.loader = cast(ConfigLoaderImpl, hydra.config_loader)
+        self._files = CachingConfigRepository(self.loader.repository)
         self._plains: dict[tuple[str, ...], dict[str, Any]] = {}
 
     def choices(self, group: str) -> list[str]:
-        return sorted(self.loader.get_group_options(group, ObjectType.CONFIG))
+        return sorted(self._files.get_group_options(group, ObjectType.CONFIG))
 
     def check_choice(self, group: str, name: str) -> None:
         if name in self.choices(group):
@@ -72,11 +77,9 @@ class Configs:
         check_choice(group, name, self.choices(group))
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
-        """Composing is slow, so the result is shared: copy it before changing it."""
-        if (key := tuple(overrides)) not in self._composed:
-            with plain_errors():
-                self._composed[key] = self.loader.load_configuration("config", [*key], RunMode.RUN)
-        return self._composed[key]
+        """The whole config of a run, with Hydra's own keys."""
+        with plain_errors():
+            return self.loader.load_configuration("config", [*overrides], RunMode.RUN)
 
     def group(self, group: str, name: str, shared: Sequence[str] = ()) -> dict[str, Any]:
         """One option of a config group, unresolved."""
@@ -89,19 +92,29 @@ class Configs:
         Each option is composed once, not once for each combination, unless it sets keys outside
         its own group.
         """
-        base, overrides = self._plain(shared), [f"{one}={quote(names[one])}" for one in names]
+        base, overrides = self.plain(shared), [f"{one}={quote(names[one])}" for one in names]
         chosen = dict(base)
         for group, override in zip(names, overrides, strict=True):
-            alone = self._plain([*shared, override])
+            alone = self.plain([*shared, override])
             if alone | {group: None} != base | {group: None}:
-                return self._plain([*shared, *overrides])
+                return self.plain([*shared, *overrides])
             chosen[group] = alone.get(group)
         return chosen
 
-    def _plain(self, overrides: Sequence[str]) -> dict[str, Any]:
+    def plain(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """`compose`, unresolved and without Hydra's own keys, which take most of its time.
+
+        The result is shared: copy it before changing it.
+        """
         if (key := tuple(overrides)) not in self._plains:
-            config = cast(dict[str, Any], OmegaConf.to_container(self.compose(key)))
-            self._plains[key] = {name: config[name] for name in config if name != "hydra"}
+            with plain_errors():
+                parsed = OverridesParser.create().parse_overrides([*key])
+                found = create_defaults_list(self._files, "config", parsed, True, False)
+                own = [one for one in found.defaults if str(one.package).split(".")[0] != "hydra"]
+                config = self.loader._compose_config_from_defaults_list(own, self.loader.repository)
+                self.loader._apply_overrides_to_config(found.config_overrides, config)
+            del config["hydra"]
+            self._plains[key] = cast(dict[str, Any], OmegaConf.to_container(config))
         return self._plains[key]
 
 

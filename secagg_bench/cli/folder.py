@@ -1,7 +1,6 @@
 """The user's `--config-dir`, read as editors on any system save it."""
 
 import io
-import json
 import re
 from pathlib import Path
 
@@ -30,11 +29,10 @@ class UserFolder(FileConfigSource):
         file = Path(self.path, self._normalize_file_name(config_path))
         raw = file.read_bytes()
         try:
-            # YAML and JSON tell the Unicode encodings apart by the same rule.
-            text = raw.decode(json.detect_encoding(raw))
+            text = raw.decode(str(yaml.reader.Reader(raw).encoding)).removeprefix("\ufeff")
             text = PASTED.sub(lambda spaces: " " * len(spaces[0]), text)
             config = OmegaConf.load(io.StringIO(text, newline=None))
-        except UnicodeDecodeError:
+        except (UnicodeDecodeError, yaml.reader.ReaderError):
             raise InputError(f"{file} is not Unicode text. Save it as UTF-8.") from None
         except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
             cause = " ".join(str(error).replace('in "<file>", ', "at ").split())

@@ -1,11 +1,14 @@
 """`gate`: its words, its lines and its file."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from secagg_bench.base.atomic import replacing
+from secagg_bench.base.checks import user_path
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.terminal import say
 from secagg_bench.report.gate import Limit, gate
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
@@ -14,26 +17,25 @@ FORM = "gate DIR [max.COLUMN=X min.COLUMN=X ...] [junit=FILE]"
 
 
 def run(words: Sequence[str]) -> int:
-    limits, folders, junit = [], [], None
+    files = [_cleared(word.removeprefix("junit=")) for word in words if word.startswith("junit=")]
+    limits, folders = [], []
     for word in words:
         key, equals, text = word.partition("=")
-        if key == "junit" and text:
-            junit = Path(text).expanduser()
-        elif equals and key.startswith(("max.", "min.")):
+        if equals and key.startswith(("max.", "min.")):
             side, _, column = key.partition(".")
             limits.append(Limit(side, column, _number(key, text)))
-        else:
+        elif not word.startswith("junit="):
             folders.append(word)
     if len(folders) != 1:
         stray = f"Cannot read {folders[1]!r}." if folders else "gate needs the folder of a run."
         raise InputError(f"{stray} Use {FORM}.")
-    try:  # status 1 is kept for a run that does not pass
-        found = gate(StoredRun.load(Store(Path(folders[0]).expanduser())), limits)
-        if junit is not None:
-            _write(junit, found.junit())
-    except OSError as error:
-        raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
-    print(*found.lines(), sep="\n")
+    with _as_bad_input():
+        found = gate(StoredRun.load(Store(user_path(folders[0]))), limits)
+        for path in files:
+            with replacing(path) as file:
+                file.write(found.junit())
+    for line in found.lines():
+        say(line)
     return int(not found.passed)
 
 
@@ -49,11 +51,23 @@ def _number(key: str, text: str) -> float:
     return value
 
 
-def _write(path: Path, content: bytes) -> None:
+@contextlib.contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """Status 1 is kept for a run that does not pass."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
+
+
+@_as_bad_input()
+def _cleared(name: str) -> Path:
+    """Remove an earlier JUnit file, which would still pass if this gate ended in an error."""
+    path = user_path(name)
     if path.exists() and not (path.is_file() and _is_junit(path)):
         raise InputError(f"{path} exists and is no JUnit file. Give junit= another name.")
-    with replacing(path) as file:
-        file.write(content)
+    path.unlink(missing_ok=True)
+    return path
 
 
 def _is_junit(path: Path) -> bool:

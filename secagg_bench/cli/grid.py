@@ -1,8 +1,6 @@
-"""From the command line to a list of checked cells, before any of them runs."""
+"""From the words of the command line and a study's parts to the planner's sweeps and configs."""
 
-import copy
 import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -11,9 +9,9 @@ from typing import Any
 
 from omegaconf import DictConfig, ListConfig
 
-from secagg_bench.base.checks import check_choice, check_count, suggest
-from secagg_bench.base.errors import BenchError, InputError, describe
-from secagg_bench.base.options import defaults_of, help_of, whole
+from secagg_bench.base.checks import check_choice, check_count, suggest, user_path
+from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import help_of, whole
 from secagg_bench.cli.configs import (
     CELL_KEYS,
     RUN_KEYS,
@@ -22,23 +20,16 @@ from secagg_bench.cli.configs import (
     plain_errors,
     with_defaults,
 )
-from secagg_bench.cli.overrides import MAX_CELLS, Sweep, parse, value_of
-from secagg_bench.experiment.cell import GROUPS, SETTINGS, Cell, build, locate
-from secagg_bench.experiment.keys import inputs_digest
+from secagg_bench.cli.overrides import Sweep, parse, value_of
+from secagg_bench.experiment.cell import GROUPS, SETTINGS, locate
+from secagg_bench.experiment.planner import Job, Request, plan_jobs
+from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.results.provenance import digest
-from secagg_bench.results.store import Entry
-from secagg_bench.workloads.base import Size
 from secagg_bench.workloads.options import check_device
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
 INCIDENTAL = ("trials", "seed", "out", "device", "threads", "score")
 STUDY_KEYS = ("title", "layout", "control", "parts", "show_records", "workers")
-
-
-@dataclass(frozen=True)
-class Job:
-    entry: Entry
-    overrides: tuple[str, ...]  # that set it apart
 
 
 @dataclass(frozen=True)
@@ -59,10 +50,11 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     added = {argument[1:].partition("=")[0] for argument in arguments if argument.startswith("+")}
     shared = [_steer(configs, key, values, key in added) for key, values in steering.items()]
     with plain_errors():
-        config = with_defaults(copy.deepcopy(configs.compose(shared)))
+        config = with_defaults(configs.compose(shared))
         threads, out = whole(config.threads), config.out
         parts = {name: parse(configs, part) for name, part in _parts(config).items()}
-    check_count("threads", threads)
+        check_count("threads", threads)
+        _check_study(config.study)
     own_parts = dict(parts)
     for name, part in parts.items():
         if steered := [key for key in part if _steers(key)]:
@@ -74,13 +66,13 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
             raise InputError("trials cannot be swept: more trials repeat the first ones.")
         if len(parts[name].get("score", ())) > 1:
             raise InputError("score cannot be swept. Declare all the columns in one score.")
-    if sum(math.prod(map(len, sweep.values())) for sweep in parts.values()) > MAX_CELLS:
-        raise InputError(f"The grid has more than {MAX_CELLS:,} cells. Split it.")
 
     experiment = config.hydra.runtime.choices.experiment
     out = out or f"runs/{experiment}" + (f"-{digest(given)[:8]}" if given else "")
     for_cells = [one for one in shared if not one.lstrip("+").startswith("hydra")]
-    jobs = _Planner(configs, config, for_cells).jobs(parts, given)
+    out, composer = user_path(str(out)), _Composer(configs, config, for_cells)
+    composer.check_keys(parts, given)
+    jobs = plan_jobs(parts, composer.request, config.study.control)
     # A cluster's GPUs are on its workers, which check for themselves.
     here = "Slurm" not in config.hydra.launcher._target_
     for device in {str(job.entry.config["device"]) for job in jobs}:
@@ -92,7 +84,7 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
     )
     built_in = resources.files("secagg_bench.conf").joinpath(f"experiment/{experiment}.yaml")
     own = grid_given or reshaped or experiment == "grid" or not built_in.is_file()
-    return Grid(jobs, config, Path(str(out)).expanduser(), threads, reshaped, own)
+    return Grid(jobs, config, out, threads, reshaped, own)
 
 
 def _steers(key: str) -> bool:
@@ -113,9 +105,16 @@ def _steer(configs: Configs, key: str, values: list[str], added: bool) -> str:
     return f"{'++' if is_new else ''}{key}={values[0]}"
 
 
+def _check_study(study: DictConfig) -> None:
+    for key in study:
+        check_choice("key", f"study.{key!s}", (f"study.{one}" for one in STUDY_KEYS))
+    check_choice("study.layout", study.layout, LAYOUTS)
+    check_count("study.workers", study.workers)
+    if not isinstance(study.show_records, bool | None):
+        raise InputError(f"study.show_records must be true or false, not {study.show_records!r}.")
+
+
 def _parts(config: DictConfig) -> dict[str, list[str]]:
-    for key in config.study:
-        check_choice("key", f"study.{key}", (f"study.{one}" for one in STUDY_KEYS))
     parts = config.study.parts or DictConfig({"grid": []})
     if not (
         isinstance(parts, DictConfig) and all(isinstance(one, ListConfig) for one in parts.values())
@@ -132,30 +131,16 @@ def _parts(config: DictConfig) -> dict[str, list[str]]:
     return {str(name): with_shared(part) for name, part in parts.items()}
 
 
-class _Planner:
-    """Expands sweeps. An option such as `scheme.sigma` applies to the schemes that have it."""
+class _Composer:
+    """Each cell's config. An option such as `scheme.sigma` applies to the schemes that have it."""
 
     def __init__(self, configs: Configs, config: DictConfig, shared: list[str]) -> None:
         self._configs, self._config, self._shared = configs, config, shared
-        self._workloads: dict[str, tuple[Size, str, list[str]]] = {}
         self._owners: dict[tuple[str, str, str], str] = {}
         self._known: dict[tuple[str, str | None], list[str]] = {}
 
-    def jobs(self, parts: Mapping[str, Sweep], given: Sweep) -> list[Job]:
-        self._check_keys(parts, given)
-        jobs: dict[tuple[str, str], Job] = {}
-        for part, sweep in parts.items():
-            settings = dict.fromkeys(
-                tuple(self._applicable(dict(zip(sweep, values, strict=True))))
-                for values in itertools.product(*sweep.values())
-            )
-            swept = [key for key, values in sweep.items() if len(values) > 1]
-            for setting in settings:
-                job = self._job(part, dict(setting), swept)
-                jobs.setdefault((part, job.entry.key), job)
-        return list(jobs.values())
-
-    def _job(self, part: str, setting: dict[str, str], swept: list[str]) -> Job:
+    def request(self, part: str, combination: dict[str, str]) -> Request:
+        setting = dict(self._applicable(combination))
         options = {key: value_of(text) for key, text in setting.items()}
         chosen = {group: str(options.pop(group)) for group in GROUPS if group in options}
         names = {group: self._config.hydra.runtime.choices[group] for group in GROUPS} | chosen
@@ -167,33 +152,7 @@ class _Planner:
                     f"The {group}s {owner} and {choice} are both named {name!r}, so their results "
                     "would be pooled. Give each its own name."
                 )
-        _suit_scale(config, options)
-        fingerprint, described = self._checked(config)
-        inputs = inputs_digest(config, fingerprint)
-        control = config["scheme"]["name"] == self._config.study.control
-        entry = Entry(
-            digest(config, inputs), part, config, list(setting), swept, inputs, control, **described
-        )
-        return Job(entry, tuple(f"{key}={text}" for key, text in setting.items()))
-
-    def _checked(self, config: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-        """Build and check the cell. Returns its workload's fingerprint, and its description."""
-        names = f"{config['scheme']['name']} against {config['attack']['name']}"
-        try:
-            cell = Cell.from_config(config)
-            workload = cell.template.workload
-            if (name := digest(config["workload"])) not in self._workloads:
-                self._workloads[name] = workload.size(), workload.fingerprint(), workload.reading()
-            size, fingerprint, reading = self._workloads[name]
-            try:
-                cell.check(size)
-            except ValueError as error:
-                raise InputError(f"{names}: {error}") from None
-        except BenchError:
-            raise
-        except Exception as error:  # noqa: BLE001  a plug-in can raise anything
-            raise InputError(f"{names} cannot be set up: {describe(error)}") from None
-        return fingerprint, cell.described(reading)
+        return Request(config, setting)
 
     def _options(self, group: str, text: str | None) -> list[str]:
         if (group, text) not in self._known:
@@ -214,7 +173,7 @@ class _Planner:
             ):
                 yield key, value
 
-    def _check_keys(self, parts: Mapping[str, Sweep], given: Sweep) -> None:
+    def check_keys(self, parts: Mapping[str, Sweep], given: Sweep) -> None:
         """Every key must mean something to at least one cell."""
         known: dict[str, list[str]] = {}
         for part, sweep in parts.items():
@@ -245,16 +204,6 @@ class _Planner:
                     else suggest(key, anywhere, CELL_KEYS + RUN_KEYS)
                 )
                 raise InputError(f"Unknown key {key!r}. {hint}")
-
-
-def _suit_scale(config: dict[str, Any], given: Mapping[str, Any]) -> None:
-    """Where updates may be of any scale, change the scheme's defaults that assume one."""
-    scheme: Any = locate("scheme", config["scheme"])
-    for name, value in scheme.any_scale_defaults.items():
-        untouched = config["scheme"][name] == defaults_of(scheme)[name]
-        free = untouched and f"scheme.{name}" not in given
-        if free and build("workload", config["workload"]).any_scale:
-            config["scheme"][name] = value
 
 
 def _among(key: str, known: Sequence[str]) -> bool:

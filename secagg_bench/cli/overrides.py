@@ -13,9 +13,9 @@ from hydra.errors import HydraException
 from secagg_bench.base.errors import InputError
 from secagg_bench.cli.configs import Configs, quote
 from secagg_bench.experiment.cell import locate
+from secagg_bench.experiment.planner import MAX_CELLS
 from secagg_bench.results.provenance import installed
 
-MAX_CELLS = 5000
 PATHS = ("workload.path", "workload.counts", "workload.base")
 TEXTS = ("out", "study.title", "scheme.name", "attack.name", "workload.name", "measure.name")
 
@@ -29,7 +29,10 @@ def parse(configs: Configs, arguments: Sequence[str]) -> Sweep:
         if override.is_delete() or override.is_interval_sweep() or override.package:
             raise InputError(f"{argument} is not supported. Use KEY=VALUE or KEY=A,B,C.")
         if override.is_sweep_override():
-            values = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
+            try:
+                values = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
+            except (HydraException, ValueError, ArithmeticError) as error:
+                raise InputError(f"Cannot sweep {argument}: {error}.") from None
             if override.key_or_group == "scheme" and isinstance(override.value(), Glob):
                 values = [name for name in values if _is_installed(configs, name)]
         else:

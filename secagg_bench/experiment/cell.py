@@ -15,6 +15,7 @@ from secagg_bench.base.arrays import is_large
 from secagg_bench.base.checks import check_count, check_memory
 from secagg_bench.base.errors import InputError, describe
 from secagg_bench.base.options import configure, labels_of, summary
+from secagg_bench.base.progress import counted, step
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.experiment.trial import Measure, Trial, attempt
 from secagg_bench.federation.settings import Dropout, Federation
@@ -52,9 +53,16 @@ class Cell:
     trials: int
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> "Cell":
-        """Build every part, which checks its options."""
-        scheme, attack, workload, measure, score = (build(group, config[group]) for group in GROUPS)
+    def from_config(
+        cls, config: Mapping[str, Any], built: Mapping[str, Any] | None = None
+    ) -> "Cell":
+        """Build every part that is not `built` already, which checks its options."""
+        check_count("trials", config["trials"])
+        check_count("seed", config["seed"], at_least=0)
+        scheme, attack, workload, measure, score = (
+            built[group] if built and group in built else build(group, config[group])
+            for group in GROUPS
+        )
         template = Trial(
             scheme,
             attack,
@@ -70,8 +78,6 @@ class Cell:
     def check(self, size: Size) -> None:
         """Refuse a cell whose parts do not fit together, or in memory."""
         trial = self.template
-        check_count("trials", self.trials)
-        check_count("seed", trial.seed, at_least=0)
         for column in trial.score.with_controls():
             if column.name in TAKEN:
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
@@ -111,7 +117,8 @@ class Cell:
             for group in ("scheme", "attack", "workload")
             for option, label in labels_of(type(getattr(self.template, group))).items()
         }
-        return {"reading": reading, "columns": columns, "about": about, "labels": labels}
+        words = {"reading": reading, "columns": columns, "about": about, "labels": labels}
+        return words | {"private": not self.template.workload.public_data}
 
     def run(self, setting: str, threads: int = 1) -> list[Measured]:
         """All trials. Cells with equal `setting` differ in scheme and attack at most."""
@@ -124,14 +131,17 @@ class Cell:
             for number in range(self.trials)
         ]
         with limited_threads(threads, uses_torch=self.template.workload.uses_torch):
-            measured = [attempt(self.measure, trial) for trial in trials]
-            rows = self.measure.review(trials, [one.row for one in measured])
+            measured = [attempt(self.measure, trial) for trial in counted(trials, "trial")]
+            with step("checking the attack"):
+                rows = self.measure.review(trials, [one.row for one in measured])
         return [replace(one, row=row) for one, row in zip(measured, rows, strict=True)]
 
 
 @contextlib.contextmanager
 def limited_threads(threads: int, uses_torch: bool) -> Iterator[None]:
     """A fixed number of threads keeps sums in one order, and workers off each other's cores."""
+    import scipy.linalg  # noqa: F401  its BLAS can be limited only once it is loaded
+
     with contextlib.ExitStack() as stack:
         if uses_torch:
             import torch

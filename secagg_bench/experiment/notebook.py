@@ -1,35 +1,37 @@
 """The grid from Python. It leaves the working directory, logging and Hydra alone."""
 
-import itertools
-import json
 import os
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
+import yaml
 
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks import ATTACKS
 from secagg_bench.attacks.base import Attack
-from secagg_bench.base.dotted import leaves
+from secagg_bench.base.checks import check_choice, user_path
 from secagg_bench.base.errors import InputError
-from secagg_bench.base.options import configure, load, settings_of
-from secagg_bench.experiment.cell import GROUPS, Cell
-from secagg_bench.experiment.measures.leakage import Leakage
-from secagg_bench.experiment.trial import Trial
-from secagg_bench.results.measured import Measured
-from secagg_bench.results.provenance import digest
-from secagg_bench.results.store import NAMED, Entry, Manifest, Store
-from secagg_bench.results.table import TITLE, StoredRun
+from secagg_bench.base.options import defaults_of, settings_of
+from secagg_bench.base.progress import counted, listening
+from secagg_bench.base.terminal import complain, escaped
+from secagg_bench.experiment.cell import GROUPS, build
+from secagg_bench.experiment.planner import Request, plan_jobs
+from secagg_bench.experiment.schemes import SCHEMES
+from secagg_bench.results.from_table import check_table, from_table
+from secagg_bench.results.merge import differing
+from secagg_bench.results.store import TITLE, Manifest, Store
+from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.score import Score
 from secagg_bench.workloads.file import ArrayWorkload
-from secagg_bench.workloads.images import ImageWorkload
+
+Choice: TypeAlias = tuple[dict[str, Any], Any]  # a config, and the object if one was given
 
 
 def evaluate(
@@ -38,7 +40,10 @@ def evaluate(
     *,
     updates: Any = None,
     weights: Any = None,
-    workload: Mapping[str, Any] | None = None,
+    workload: str | Mapping[str, Any] | None = None,
+    measure: str | Mapping[str, Any] = "leakage",
+    dropout: float | Mapping[str, Any] = 0.0,
+    federation: Mapping[str, Any] | None = None,
     trials: int = 3,
     seed: int = 0,
     score: Score | None = None,
@@ -47,35 +52,46 @@ def evaluate(
     """Every scheme against every attack, as the table of results.csv.
 
     Schemes and attacks are names or objects; in a dict, the keys name them. Give your own
-    `updates` (with `weights`, their sample counts), or options of the MNIST `workload`, or neither.
+    `updates` (with `weights`, their sample counts), or a `workload`, or neither for MNIST.
+    `workload` and `measure` are names, or dicts of the command line's options with a "name".
+    `dropout` is a rate or a dict of options, and `federation` such a dict.
     `score` adds columns of your own, and `control` names the scheme that is not itself judged.
     """
     if (updates is None and weights is not None) or (updates is not None and workload is not None):
         raise InputError("Give either updates, with any weights, or workload options.")
     if updates is None:
-        source: Any = configure(ImageWorkload, workload or {}, "workload")
-        described = {"name": source.dataset, **settings_of(source)}
+        described = _built_in("workload", workload or {}, "mnist")
+        source = build("workload", described)
     else:
         source, described = ArrayWorkload(updates, weights), {"name": "updates"}
-    size, reading, cells = source.size(), source.reading(), []
-    entries: list[Entry] = []
-    named = _named("scheme", schemes, SCHEMES, source.any_scale), _named("attack", attacks, ATTACKS)
-    varied = [*_varied("scheme", named[0]), *_varied("attack", named[1])]
-    for (scheme_config, scheme), (attack_config, attack) in itertools.product(*named):
-        cells.append(
-            Cell(Trial(scheme, attack, source, seed, score=score or Score()), Leakage(), trials)
-        )
-        cells[-1].check(size)
-        config = {"scheme": scheme_config, "attack": attack_config, "workload": described}
-        config["measure"] = {"name": "leakage"}
-        entries.append(
-            Entry(str(len(entries)), "grid", config, varied, varied, **cells[-1].described(reading))
-        )
+    shared = {
+        "workload": described,
+        "measure": _built_in("measure", measure, "leakage"),
+        "dropout": dropout if isinstance(dropout, Mapping) else {"rate": dropout},
+        "federation": _options("federation", federation or {}),
+        "device": "cpu",
+        "seed": seed,
+        "trials": trials,
+    }
+
+    def ask(part: str, chosen: dict[str, Choice]) -> Request:
+        configs = {group: dict(config) for group, (config, _) in chosen.items()}
+        built = {group: one for group, (_, one) in chosen.items() if one is not None}
+        objects = built | {"workload": source, "score": score or Score()}
+        return Request(configs | shared, built=objects)
+
+    sweep = {"scheme": _named("scheme", schemes, SCHEMES)}
+    sweep["attack"] = _named("attack", attacks, ATTACKS)
     setting = uuid.uuid4().hex
-    done = {entry.key: cell.run(setting) for entry, cell in zip(entries, cells, strict=True)}
+    with listening(complain, "evaluating"):
+        jobs = plan_jobs({"grid": sweep}, ask, control)
+        done = {job.entry.key: job.cell.run(setting) for job in counted(jobs, "cell")}
+    varied = differing(job.entry for job in jobs)
+    entries = [replace(job.entry, overridden=varied, swept=varied) for job in jobs]
     table = StoredRun(Manifest(TITLE, "comparison", [], entries), done).table
     for row in table[table["status"] == "failed"].drop_duplicates("reason").itertuples():
-        warnings.warn(f"{row.scheme!s} against {row.attack!s} failed: {row.reason!s}", stacklevel=2)
+        words = f"{row.scheme!s} against {row.attack!s} failed: {row.reason!s}"
+        warnings.warn(escaped(words), stacklevel=2)
     table.attrs = {"columns": entries[0].columns, "control": control}
     return table
 
@@ -83,81 +99,59 @@ def evaluate(
 def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = TITLE) -> Path:
     """Store a table from `evaluate`, or several joined, with its report. Returns the HTML's path.
 
-    A column that you added counts as a swept key, and becomes the axis of a plot.
+    A column that you added counts as a swept key, and becomes the axis of a plot. The table holds
+    no records, so neither does the folder.
     """
     from secagg_bench.report.publish import publish
 
-    if missing := [column for column in LABELS if column not in table]:
-        raise InputError(
-            f"The table has no column {missing[0]!r}. Pass one that evaluate returned."
-        )
+    check_table(table, "The table")
     own = table.attrs.get("columns", [])
-    measured = ("status", "reason", *TEXTS, *COLUMNS, *(column["name"] for column in own))
-    keys = [str(column) for column in table if column not in (*LABELS, *measured)]
-    if table.empty:
-        raise InputError("The table has no rows.")
-    if table.duplicated([*NAMED, "part", "trial", *keys]).any():
-        raise InputError(
-            "The table holds the same cell and trial twice, so they would be pooled. Add a column "
-            "that tells them apart, as in table.assign(seed=1)."
-        )
-    entries, trials = [], {}
-    for _, rows in table.groupby([*NAMED, "part", *keys], sort=False, dropna=False):
-        records = json.loads(json.dumps(rows.to_dict("records"), default=str))
-        known = [{key: one[key] for key in one if not pd.isna(one[key])} for one in records]
-        first = known[0]
-        config = {group: {"name": str(first[group])} for group in NAMED}
-        config |= {key: first[key] for key in keys if key in first}
-        # Nothing is known of the inputs but the scores that they gave.
-        inputs = digest(known)
-        control = first["scheme"] == table.attrs.get("control", "plain")
-        entry = Entry(digest(config, inputs), first["part"], config, keys, keys, inputs, control)
-        entries.append(replace(entry, columns=own))
-        trials[entries[-1].key] = [
-            Measured({"reason": ""} | {key: one[key] for key in one if key in measured})
-            for one in known
-        ]
-    results = StoredRun(Manifest(title, "comparison", [], entries), trials)
-    store = Store(Path(out).expanduser())
+    known = (*LABELS, *TEXTS, *COLUMNS, *(column["name"] for column in own))
+    keys = [str(column) for column in table if column not in known]
+    manifest, trials = from_table(table, keys, table.attrs.get("control", "plain"), columns=own)
+    results, store = StoredRun(replace(manifest, title=title), trials), Store(user_path(out))
     results.save(store)
     publish(results, store)
     return store.folder / "report.html"
 
 
-def _named(
-    group: str, given: Any, registry: Mapping[str, Any], any_scale: bool = False
-) -> list[tuple[dict[str, Any], Any]]:
+def _built_in(group: str, given: str | Mapping[str, Any], default: str) -> dict[str, Any]:
+    """The config of a workload or a measure, with the given options."""
+    options = {"name": given} if isinstance(given, str) else _options(group, given)
+    name = options.get("name") or options.get("dataset") or default
+    folder = resources.files("secagg_bench.conf").joinpath(group)
+    files = {file.name.removesuffix(".yaml"): file for file in folder.iterdir()}
+    check_choice(group, name, sorted(files))
+    return {**yaml.safe_load(files[name].read_bytes()), **options, "name": name}
+
+
+def _options(group: str, given: object) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"{group} must be a dict of options, not {given!r}.")
+    return dict(given)
+
+
+def _named(group: str, given: Any, registry: Mapping[str, type]) -> list[Choice]:
     """Each scheme or attack, with its name and options."""
     if isinstance(given, str | GROUPS[group]):
         given = [given]
     built_in = {kind: name for name, kind in registry.items()}
-    named = []
+    named: list[Choice] = []
     for name, item in given.items() if isinstance(given, Mapping) else [(None, x) for x in given]:
-        built = item
         if isinstance(item, str):
-            suited = registry[item].any_scale_defaults if any_scale and item in registry else {}
-            built = load(group, registry, item, suited)
-        if not isinstance(built, GROUPS[group]):
+            check_choice(group, item, registry)
+            kind, built, options = registry[item], None, defaults_of(registry[item])
+        elif isinstance(item, GROUPS[group]):
+            kind, built, options = type(item), item, settings_of(item)
+        else:
             raise InputError(
                 f"Each {group} must be a name or an {GROUPS[group].__name__}: {item!r}."
             )
-        options = settings_of(built)
-        name = name or built_in.get(type(built), type(built).__name__)
-        named.append(({**options, "name": str(name)}, built))
+        name = str(name or built_in.get(kind, kind.__name__))
+        target = f"{kind.__module__}.{kind.__qualname__}"
+        named.append(({**options, "_target_": target, "name": name}, built))
     if not named:
         raise InputError(f"Give at least one {group}.")
     if len({repr(config) for config, _ in named}) < len(named):
         raise InputError(f"Two {group}s have the same name and options. Name them in a dict.")
     return named
-
-
-def _varied(group: str, named: Sequence[tuple[dict[str, Any], Any]]) -> list[str]:
-    """The options in which namesakes differ."""
-    keys = [
-        key
-        for (one, _), (other, _) in itertools.combinations(named, 2)
-        if one["name"] == other["name"]
-        for key, value in leaves(one, f"{group}.").items()
-        if repr(leaves(other, f"{group}.").get(key)) != repr(value)
-    ]
-    return list(dict.fromkeys(keys))

@@ -8,15 +8,16 @@ from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
 from secagg_bench.report.sections import key, medium, method, summary
 from secagg_bench.report.studies import LAYOUTS, comparison
-from secagg_bench.results.store import MANIFEST, Store
+from secagg_bench.results.store import MANIFEST, REPORT_FOLDERS, TABLE, Store
 from secagg_bench.results.table import StoredRun
 
 LINKS = ("results.csv", MANIFEST)
 
 
 def publish(results: StoredRun, store: Store) -> None:
-    store.write({"results.csv": csv_text(results.table).encode()})
-    store.write(render(document(results)), prune=("figures", "tables"))
+    private = results.manifest.shows_private
+    store.write({TABLE: csv_text(results.table).encode()}, private=private)
+    store.write(render(document(results)), REPORT_FOLDERS, private)
 
 
 def document(results: StoredRun) -> Document:

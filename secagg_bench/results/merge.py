@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from secagg_bench.base.dotted import leaves
+from secagg_bench.base.options import whole
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.provenance import digest
-from secagg_bench.results.store import NAMED, Entry, has_failed
-from secagg_bench.results.table import TITLE, StoredRun
+from secagg_bench.results.store import NAMED, TITLE, Entry, has_failed
+from secagg_bench.results.table import StoredRun
 
 Cells: TypeAlias = list[tuple[str, Entry]]  # each with the name of its run
 
@@ -44,14 +45,16 @@ def _settings(entry: Entry) -> str:
     return digest(entry.part, entry.config | {"trials": None})
 
 
-def _differing(entries: Iterable[Entry]) -> list[str]:
+def differing(entries: Iterable[Entry]) -> list[str]:
     """The keys whose values differ, between namesakes where they are a scheme's or the like's."""
     values = defaultdict(set)
     for entry in entries:
         flat = leaves(entry.config)
         for key, value in flat.items():
             group = key.partition(".")[0]
-            values[key, flat.get(f"{group}.name") if group in NAMED else None].add(value)
+            values[key, flat.get(f"{group}.name") if group in NAMED else None].add(
+                repr(whole(value))
+            )
         values["workload", None].add(flat["workload.name"])
     return list(dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1))
 
@@ -64,8 +67,8 @@ def _in_comparable_parts(cells: Cells) -> Cells:
         parts[entry.part][pair].append(entry)
     split = set()
     for part, pairs in parts.items():
-        swept = {key for entries in pairs.values() for key in _differing(entries)}
-        for key in _differing(entry for entries in pairs.values() for entry in entries):
+        swept = {key for entries in pairs.values() for key in differing(entries)}
+        for key in differing(entry for entries in pairs.values() for entry in entries):
             if key not in (*swept, "trials", "seed") and not key.startswith(("scheme.", "attack.")):
                 split.add(part)
     return [
@@ -78,7 +81,7 @@ def _told_apart(cells: Cells) -> list[Entry]:
     """Whatever differs becomes a swept key: `run`, where only the files or the code do."""
     if len({_settings(entry) for _, entry in cells}) < len(cells):
         cells = [(run, replace(entry, config=entry.config | {"run": run})) for run, entry in cells]
-    keys = _differing(entry for _, entry in cells)
+    keys = differing(entry for _, entry in cells)
     return [
         replace(entry, overridden=list(dict.fromkeys([*entry.overridden, *keys])))
         for _, entry in cells

@@ -12,16 +12,19 @@ from typing import Any
 import filelock
 import numpy as np
 
-from secagg_bench.base.atomic import replacing
-from secagg_bench.base.cache import UNREADABLE, read_arrays, write_arrays
+from secagg_bench.base.atomic import OWNER_ONLY, replacing
+from secagg_bench.base.cache import UNREADABLE, Arrays, read_arrays, write_arrays
 from secagg_bench.base.errors import InputError
+from secagg_bench.results import migration
 from secagg_bench.results.measured import WITHHELD, Measured
+from secagg_bench.results.migration import FORMAT_VERSION
 from secagg_bench.results.provenance import machine, versions
 
-FORMAT_VERSION = 2
+TITLE = "Aggregation schemes under attack"
 NAMED = ("scheme", "attack", "workload", "measure")
-MANIFEST, LEDGER = "manifest.json", ".written.json"
-ALWAYS_WRITTEN = (MANIFEST, "results.csv", "report.html", "report.md")
+MANIFEST, TABLE, LEDGER = "manifest.json", "results.csv", ".written.json"
+ALWAYS_WRITTEN = (MANIFEST, TABLE, "report.html", "report.md")
+REPORT_FOLDERS = ("figures", "tables")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Entry:
     columns: Sequence[dict[str, Any]] = ()  # that a plug-in score declares
     about: Mapping[str, str] = field(default_factory=dict)  # its scheme and attack, in words
     labels: Mapping[str, str] = field(default_factory=dict)  # that their options declare, by key
+    private: bool = False  # its data is the user's own
 
 
 @dataclass(frozen=True)
@@ -50,61 +54,103 @@ class Manifest:
     packages: dict[str, str] = field(default_factory=versions)
     machine: dict[str, Any] = field(default_factory=machine)
     format_version: int = FORMAT_VERSION
-    show_records: bool = True  # False keeps private records out of the whole folder
+    show_records: bool | None = None  # None shows those of public data only
     own_grid: bool = True  # and not one of the built-in studies as it stands
+
+    def shows(self, private: bool) -> bool:
+        """Whether records may be written, of the user's own data or of public data."""
+        return not private if self.show_records is None else self.show_records
+
+    @property
+    def withholds(self) -> bool:
+        """Whether the records of any cell are kept out of the folder."""
+        return not all(self.shows(entry.private) for entry in self.cells)
+
+    @property
+    def shows_private(self) -> bool:
+        """Whether the folder may hold the user's records, so that nobody else may read it."""
+        return bool(self.show_records) and any(entry.private for entry in self.cells)
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
 
+    @property
+    def is_table_only(self) -> bool:
+        """Whether it was committed or passed on with its results.csv but without its cells."""
+        return (self.folder / TABLE).is_file() and not (self.folder / "cells").exists()
+
     def cell_path(self, key: str) -> Path:
         return self.folder / "cells" / f"{key}.npz"
 
-    def save_cell(self, key: str, trials: Sequence[Measured], show_records: bool = True) -> None:
-        if not show_records:
+    def save_cell(self, entry: Entry, trials: Sequence[Measured], shown: bool) -> None:
+        if not shown:
             trials = [one.without_records() for one in trials]
-        text = json.dumps(
-            {
-                "format_version": FORMAT_VERSION,
-                "trials": [{"row": one.row, "series": one.series} for one in trials],
-            },
-            default=np.generic.item,
-        )
-        arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **trials[0].gallery}
-        write_arrays(self.cell_path(key), arrays, compress=True)
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "private": entry.private,
+            "trials": [{"row": one.row, "series": one.series} for one in trials],
+        }
+        _write_cell(self.cell_path(entry.key), stored, trials[0].gallery, entry.private and shown)
 
-    def load_cell(self, key: str) -> list[Measured] | None:
+    def load_cell(self, entry: Entry) -> list[Measured] | None:
         """None if the cell is missing or damaged. Only the first trial has a gallery."""
-        try:
-            images = read_arrays(self.cell_path(key))
-            trials = json.loads(images.pop("trials").tobytes())["trials"]
-        except UNREADABLE:
+        stored, gallery = _read_cell(self.cell_path(entry.key))
+        if not stored:
             return None
         return [
-            Measured(one["row"], one["series"], {} if number else images)
-            for number, one in enumerate(trials)
+            Measured(
+                migration.row(one["row"], stored["format_version"], entry.config),
+                one["series"],
+                {} if number else gallery,
+            )
+            for number, one in enumerate(stored["trials"])
         ]
 
     def step_path(self, key: str) -> Path:
         """Where a running cell says what it is doing."""
         return self.cell_path(key).with_suffix(".step")
 
-    def is_done(self, key: str, show_records: bool = True) -> bool:
-        trials = self.load_cell(key)
-        if trials is None or (show_records and WITHHELD in trials[0].series):
+    def is_done(self, entry: Entry, shown: bool) -> bool:
+        trials = self.load_cell(entry)
+        if trials is None or (shown and WITHHELD in trials[0].series):
             return False
         return not has_failed(trials)
 
-    def _remove_records(self) -> None:
-        """From the cells of earlier runs too, and with them the report that shows them."""
-        showing = False
-        for path in (self.folder / "cells").glob("*.npz"):
-            if (trials := self.load_cell(path.stem)) and trials[0].gallery:
-                self.save_cell(path.stem, trials, show_records=False)
-                showing = True
-        if showing:
-            self.write({}, prune=(".", "figures", "tables"))
+    def _guard_records(self, manifest: Manifest) -> None:
+        """Close or remove the records that earlier runs left here, as `manifest` would."""
+        planned = {entry.key: entry.private for entry in manifest.cells}
+        unwanted, leftovers = {}, [*self.folder.glob("cells/*.partial")]
+        for folder in (".", *REPORT_FOLDERS):
+            leftovers += self.folder.glob(f"{folder}/.*.partial")
+        for path in self.folder.glob("cells/*.npz"):
+            stored, gallery = _read_cell(path)
+            private = planned.get(path.stem, stored.get("private", True))
+            if not stored:
+                leftovers.append(path)  # a damaged cell may hold some too
+            elif gallery and not manifest.shows(private):
+                unwanted[path] = stored
+            elif gallery and private:
+                path.chmod(OWNER_ONLY)
+        if unwanted or manifest.show_records is False:
+            self._refuse_edited()
+        if unwanted:
+            self.write({}, prune=(".", *REPORT_FOLDERS))
+        for path, stored in unwanted.items():
+            stored["trials"][0]["series"][WITHHELD] = []
+            _write_cell(path, stored, {})
+        for path in leftovers if unwanted or manifest.withholds else ():
+            path.unlink(missing_ok=True)
+
+    def _refuse_edited(self) -> None:
+        ledger = self._ledger()
+        present = [name for name in ledger if (self.folder / name).exists()]
+        if edited := [name for name in present if not self._is_ours(name, ledger)]:
+            raise InputError(
+                f"{self.folder} holds edited files that may show records: {', '.join(edited)}. "
+                "Delete them or move them away, or add study.show_records=true."
+            )
 
     @contextlib.contextmanager
     def holding(self, manifest: Manifest) -> Iterator[None]:
@@ -126,9 +172,9 @@ class Store:
                 ) from None
             except NotImplementedError:  # some clusters' file systems have no locks
                 pass
-            if not manifest.show_records:
-                self._remove_records()
-            self.write({MANIFEST: json.dumps(asdict(manifest), indent=1).encode()})
+            self._guard_records(manifest)
+            text = json.dumps(asdict(manifest), indent=1)
+            self.write({MANIFEST: text.encode()}, private=manifest.shows_private)
             yield
 
     def refuse_other_run(self, manifest: Manifest) -> None:
@@ -163,27 +209,31 @@ class Store:
                     f"{path} has format {stored['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade secagg-bench."
                 )
+            stored = migration.manifest(stored)
             return Manifest(**stored | {"cells": [_entry(cell) for cell in stored["cells"]]})
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is damaged. Delete it and repeat the run's command: its cells are kept."
             ) from None
 
-    def write(self, files: Mapping[str, bytes], prune: Sequence[str] = ()) -> None:
+    def write(
+        self, files: Mapping[str, bytes], prune: Sequence[str] = (), private: bool = False
+    ) -> None:
         """Write files by relative path, and drop our own stale ones from the folders in `prune`."""
         self._refuse_foreign(files)
         ledger = self._ledger()
         fresh = {name: [_sha256(content)] for name, content in files.items()}
         # Old and new contents are both ours until the writing is over, whenever it is cut short.
-        self._save_ledger(ledger | {name: ledger.get(name, []) + fresh[name] for name in fresh})
+        both = {name: ledger.get(name, []) + fresh[name] for name in fresh}
+        self._save_ledger(ledger | both, private)
         for name, content in files.items():
-            with replacing(self.folder / name) as file:
+            with replacing(self.folder / name, private) as file:
                 file.write(content)
         for name in [name for name in ledger if name not in fresh]:
             if str(Path(name).parent) in prune and self._is_ours(name, ledger):
                 (self.folder / name).unlink()
                 del ledger[name]
-        self._save_ledger(ledger | fresh)
+        self._save_ledger(ledger | fresh, private)
 
     def _refuse_foreign(self, files: Mapping[str, bytes | None]) -> None:
         """Nothing is lost by writing a file over its equal, whoever wrote that."""
@@ -212,15 +262,29 @@ class Store:
             return dict(json.loads((self.folder / LEDGER).read_bytes()))
         return {}
 
-    def _save_ledger(self, ledger: Mapping[str, list[str]]) -> None:
-        with replacing(self.folder / LEDGER) as file:
+    def _save_ledger(self, ledger: Mapping[str, list[str]], private: bool) -> None:
+        with replacing(self.folder / LEDGER, private) as file:
             file.write(json.dumps(ledger, indent=1, sort_keys=True).encode())
 
 
+def _read_cell(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """Its JSON and its gallery, both empty if it is missing or damaged."""
+    try:
+        gallery = read_arrays(path)
+        return json.loads(gallery.pop("trials").tobytes()), gallery
+    except UNREADABLE:
+        return {}, {}
+
+
+def _write_cell(path: Path, stored: dict[str, Any], gallery: Arrays, private: bool = False) -> None:
+    text = json.dumps(stored, default=np.generic.item)
+    arrays = {"trials": np.frombuffer(text.encode(), np.uint8), **gallery}
+    write_arrays(path, arrays, compress=True, private=private)
+
+
 def _entry(stored: dict[str, Any]) -> Entry:
-    names = [str(stored["config"][group]["name"]) for group in NAMED]
-    # Format 1 had no roles, and its reports took the scheme of this name for the control.
-    stored.setdefault("control", names[0] == "plain")
+    for group in NAMED:
+        stored["config"][group]["name"] = str(stored["config"][group]["name"])
     return Entry(**stored)
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from secagg_bench.base.dotted import flatten
+from secagg_bench.results.from_table import from_csv
 from secagg_bench.results.measured import Measured
+from secagg_bench.results.paths import folders_to_hide, shortened, without_folders
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.outcome import derived
-
-TITLE = "Aggregation schemes under attack"
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,37 @@ class StoredRun:
 
     @classmethod
     def load(cls, store: Store) -> "StoredRun":
+        if store.is_table_only:
+            return cls(*from_csv(store))
         manifest = store.load_manifest()
-        stored = {entry.key: store.load_cell(entry.key) for entry in manifest.cells}
+        stored = {entry.key: store.load_cell(entry) for entry in manifest.cells}
         return cls(manifest, {key: trials for key, trials in stored.items() if trials is not None})
 
     def save(self, store: Store) -> None:
         with store.holding(self.manifest):
-            for key, trials in self.trials.items():
-                store.save_cell(key, trials, self.manifest.show_records)
+            for entry in self.manifest.cells:
+                if entry.key in self.trials:
+                    store.save_cell(
+                        entry, self.trials[entry.key], self.manifest.shows(entry.private)
+                    )
 
-    def without_records(self) -> "StoredRun":
-        trials = {key: [*map(Measured.without_records, own)] for key, own in self.trials.items()}
-        return StoredRun(replace(self.manifest, show_records=False), trials)
+    def showing(self, show_records: bool | None) -> "StoredRun":
+        """With only the records and paths that this `Manifest.show_records` allows."""
+        manifest = replace(self.manifest, show_records=show_records)
+        hidden = folders_to_hide(manifest)
+        shown = {entry.key for entry in manifest.cells if manifest.shows(entry.private)}
+
+        def kept(key: str, trial: Measured) -> Measured:
+            trial = replace(trial, row=shortened(trial.row, hidden))
+            return trial if key in shown else trial.without_records()
+
+        trials = {key: [kept(key, one) for one in own] for key, own in self.trials.items()}
+        return StoredRun(without_folders(manifest, hidden), trials)
+
+    @property
+    def galleries(self) -> int:
+        """How many cells hold records."""
+        return sum(bool(trials[0].gallery) for trials in self.trials.values())
 
     @property
     def missing(self) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -126,8 +127,8 @@ def compose_once(configs, overrides, compose=Configs.compose, composed={}):  # n
     own = sorted(configs._folder.rglob("*.yaml")) if configs._folder else []
     key = *overrides, *((file, file.read_bytes()) for file in own)
     if key not in composed:
-        composed[key] = compose(configs, overrides)
-    return composed[key]
+        composed[key] = pickle.dumps(compose(configs, overrides))
+    return pickle.loads(composed[key])
 
 
 def open_lab(tmp_path, monkeypatch, capsys):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from omegaconf import OmegaConf
 
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.attacks import ATTACKS
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import defaults_of
@@ -16,6 +16,7 @@ from secagg_bench.cli.configs import Configs, cell_config
 from secagg_bench.cli.folder import BUILT_IN
 from secagg_bench.cli.grid import plan
 from secagg_bench.experiment.cell import GROUPS, build, locate
+from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.report.studies import LAYOUTS
 from tests.experiment.helpers import FILE, PROBE, ROOT, TINY, compose_once, updates
@@ -50,15 +51,26 @@ def test_options_that_no_yaml_lists_can_be_swept_interpolated_and_explained(lab,
     lab.plug_in("probe.Probe", source.replace("sb.Aggregator):", declared))
     part = "[scheme=probe, 'scheme.gain=4,5', 'seed=${federation.group_size}']"
     lab.write("my/experiment/mine.yaml", f"study: {{parts: {{a: {part}}}}}")
-    assert re.search(r"gain=3.0 +Of the amplifier", lab.run("-cd", "my", "scheme=probe", "-h").out)
+    assert re.search(
+        r"gain=3.0 +Of the amplifier", lab.run("--config-dir", "my", "scheme=probe", "-h").out
+    )
     lab.write("my/scheme/probe.yaml", "_target_: probe.Probe\nlevel: ${.gain}")
-    out = lab.run("-cd", "my", "experiment=mine", "scheme.name=x", *TINY).out
+    out = lab.run("--config-dir", "my", "experiment=mine", "scheme.name=x", *TINY).out
     cells = json.loads(Path("run/manifest.json").read_text())["cells"]
     assert out.startswith("2 of 2 ")
     assert [(one["config"]["scheme"]["level"], one["config"]["seed"]) for one in cells] == [
         (4, 1),
         (5, 1),
     ]
+
+
+def test_composing_without_hydras_own_keys_changes_no_other(lab):
+    lab.write("my/experiment/mine.yaml", STUDY + "attack: {antennas: 3}")
+    lab.write("my/attack/mine.yaml", "defaults: [eavesdropper, _self_]\nrounds: ${trials}")
+    configs = Configs(Path("my"))
+    for words in (["experiment=mine", "attack=mine", "++study.workers=3"], ["scheme=ota_dp"]):
+        whole = OmegaConf.to_container(configs.compose(words))
+        assert configs.plain(words) == {key: whole[key] for key in whole if key != "hydra"}
 
 
 @pytest.mark.parametrize(("group", "registry"), [("scheme", SCHEMES), ("attack", ATTACKS)])

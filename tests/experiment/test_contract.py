@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.aggregators.plain import Plain
 from secagg_bench.experiment import contract
+from secagg_bench.experiment.schemes import SCHEMES
 from tests.checks.schemes import Masked
 from tests.helpers import OWN_SCHEMES
 

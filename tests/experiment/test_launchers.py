@@ -1,5 +1,6 @@
 """Other processes give the serial run's results, within the machine's cores."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from secagg_bench.cli.launch import _fit_to_machine
 from tests.experiment.helpers import FILE, untimed
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = [pytest.mark.usefixtures("no_figures"), pytest.mark.slow]
 
 # Fails the cell if any thread pool, loaded now or later, is larger than asked for.
 COUNT_THREADS = """
@@ -82,8 +83,11 @@ def test_a_worker_that_holds_much_shared_work_is_not_replaced(lab, monkeypatch):
     assert len(list(Path().glob("*.pid"))) <= 2
 
 
-def test_a_log_hears_of_a_long_cell(lab, monkeypatch):
-    monkeypatch.setattr("secagg_bench.cli.launch.LOG_SECONDS", 0)
-    lab.write("fault.py", "time.sleep(1.5)")
-    ran = lab.run(*lab.probe("2"), "trials=1")
-    assert "0/1 cells" in ran.out + ran.err
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_log_hears_of_a_long_cell_that_counts_nothing(lab, monkeypatch, workers):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr("secagg_bench.base.progress.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("secagg_bench.cli.launch.REFRESH_SECONDS", 0.1)
+    lab.write("fault.py", "time.sleep(1.2)")
+    out = lab.run(*lab.probe("1,2"), f"study.workers={workers}").out
+    assert re.search(r"1/2 cells: .*; probe against none, trial [12]/2: .* so far, \w+ 0:00:", out)

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import secagg_bench as sb
 from secagg_bench.scoring.catalogue import COLUMNS
-from tests.experiment.helpers import FILE, untimed, updates
+from tests.experiment.helpers import FILE, TINY, untimed, updates
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -45,6 +45,27 @@ def test_tables_with_a_column_of_their_own_make_a_report(lab):
     assert list(lab.table()["cohort"]) == list(lab.table()["clients"]) == [3, 3, 3, 4, 4, 4]
 
 
+def test_evaluate_takes_dropouts_and_federation_options_as_the_command_line_does(lab):
+    options = {"dropout": 0.4, "federation": {"snr_db": 3}}
+    table = sb.evaluate("plain", "none", updates=updates(), trials=2, **options)
+    lab.run("scheme=plain", *TINY, "dropout.rate=0.4", "federation.snr_db=3")
+    assert table["contributors"].min() < 5
+    assert_frame_equal(untimed(table[list(COLUMNS)]), untimed(lab.table()[list(COLUMNS)]))
+
+
+@pytest.mark.slow
+def test_evaluate_takes_a_measure_and_a_workload_as_the_command_line_does(lab):
+    workload = {"name": "sample_table", "clients": 3}
+    measure = {"name": "training", "rounds": 2}
+    table = sb.evaluate("plain", "none", workload=workload, measure=measure, trials=1)
+    words = "workload=sample_table workload.clients=3 measure=training measure.rounds=2 trials=1"
+    lab.run("scheme=plain", "attack=none", *words.split(), "out=run")
+    assert table["accuracy"][0] > 0
+    assert_frame_equal(untimed(table[list(COLUMNS)]), untimed(lab.table()[list(COLUMNS)]))
+    sb.write_report(table, "again")
+    assert list(lab.table("again")["accuracy"]) == list(lab.table()["accuracy"])
+
+
 def test_namesakes_are_told_apart_by_their_options():
     schemes = [sb.load_scheme("ota_optimized", channel={"subcarriers": n}) for n in (1, 2)]
     table = sb.evaluate(schemes, "none", updates=updates(), trials=1)
@@ -68,6 +89,10 @@ def test_a_failed_cell_warns():
         ({"schemes": []}, "at least one scheme"),
         ({"schemes": ["plain", "plain"]}, "Name them in a dict"),
         ({"attacks": [3]}, "a name or an Attack"),
+        ({"measure": "trainig"}, "Did you mean 'training'"),
+        ({"dropout": {"rat": 0.1}}, "Did you mean 'rate'"),
+        ({"dropout": 2}, "rate must be"),
+        ({"federation": 3}, "a dict of options"),
         ({"trials": 0}, "trials must be"),
         ({"workload": {"clients": 3}}, "either updates"),
         ({"updates": np.full((3, 4), np.nan)}, "NaN"),
