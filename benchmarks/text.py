@@ -19,6 +19,7 @@ import secagg_bench as sb
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Trial
+from secagg_bench.scoring.records import compared
 from secagg_bench.scoring.score import Facts
 from secagg_bench.workloads.text import TextWorkload
 from secagg_bench.workloads.text.sources import python_sentences, sentences_of
@@ -48,7 +49,7 @@ def write_corpus(prose, path):
 
 
 def run(options, path, seed, membership):
-    """The scores, and the CPU seconds of the attack alone: from the bytes to her claims."""
+    """The scores, and the CPU seconds of the attack alone: from the bytes to its claims."""
     workload = TextWorkload(**{"path": path, "length": 16, "samples": 1, **options})
     trial = Trial(sb.load_scheme("secagg", clip="auto"), sb.Attack(), workload, seed)
     loop = trial.loop(trial.draw_cohort())
@@ -57,7 +58,7 @@ def run(options, path, seed, membership):
         return score_attack(trial, loop).row, time.process_time() - started
     claims = trial.attack.infer(evidence, derive_rng(seed, "attack"))
     seconds, facts = time.process_time() - started, Facts(loop, evidence.targets)
-    return loop.cohort.task.kind.compare(claims.reconstruction, facts)[0], seconds
+    return compared(claims.reconstruction, facts)[0], seconds
 
 
 def main():

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from secagg_bench.base.errors import BenchError, InputError
+from secagg_bench.base.checks import user_path
+from secagg_bench.base.errors import BenchError, InputError, missing_extra
+from secagg_bench.base.progress import step
 from secagg_bench.workloads.file.readers import digest_files, stamp
 
 if TYPE_CHECKING:
@@ -21,17 +23,14 @@ def extra(package: str) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise InputError(
-            f"Pretrained models and LoRA need {package} ({error}). Install the extra: "
-            "pip install 'secagg-bench[hf]'"
-        ) from error
+        raise missing_extra("A pretrained model or LoRA", "hf") from error
 
 
 def locate(name: str) -> str:
     """A hub name as it is, or a folder with `~` expanded."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if folder.is_dir():
-        if not (folder / "config.json").is_file():
+        if not any((folder / file).is_file() for file in ("config.json", "tokenizer_config.json")):
             raise InputError(f"{folder} has no config.json. Save the model with save_pretrained.")
         return str(folder)
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
@@ -47,7 +46,8 @@ def loading(name: str) -> Iterator[Any]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
-        yield transformers
+        with step(f"loading {Path(name).name}"):
+            yield transformers
     except BenchError:
         raise
     except Exception as error:
@@ -82,19 +82,14 @@ def pretrained(name: str, auto: str, classes: int | None = None, seed: int = 0) 
     """A model of transformers' class `auto`, read once per process. Every parameter is fixed.
 
     With `classes`, the layers outside its trunk are a fresh head, and `head_names` lists them.
+    No other weights may be missing.
     Dropout is off, and BatchNorm uses each batch's statistics.
     """
     from secagg_bench.workloads.models import seeded
     from secagg_bench.workloads.parameters import narrowed
 
-    source: Any = _load(name, auto, classes, _stamps(name))
-    head = [
-        f"{child}.{parameter}"
-        for child, part in source.named_children()
-        if classes is not None and part is not source.base_model
-        for parameter, _ in part.named_parameters()
-    ]
-    model = narrowed(source, head)
+    source, head = _load(name, auto, classes, _stamps(name))
+    model: Any = narrowed(source, head)
     model.head_names = tuple(dict.fromkeys(one.rpartition(".")[0] for one in head))
     with seeded(seed):
         for layer in map(model.get_submodule, model.head_names):
@@ -104,29 +99,61 @@ def pretrained(name: str, auto: str, classes: int | None = None, seed: int = 0) 
 
 
 @functools.lru_cache(maxsize=2)
-def _load(name: str, auto: str, classes: int | None, stamps: object) -> nn.Module:
+def _load(name: str, auto: str, classes: int | None, stamps: object) -> tuple[nn.Module, list[str]]:
+    """The model, and the parameters of its new head."""
     import torch
 
     from secagg_bench.workloads.models import BatchNorm, seeded
     from secagg_bench.workloads.parameters import narrowed
 
-    head = {} if classes is None else {"num_labels": classes, "ignore_mismatched_sizes": True}
+    config = configuration(name)
+    if classes is not None:
+        config.num_labels = classes
+    if auto == "AutoModelForCausalLM" and is_encoder(config):
+        config.is_decoder = True  # or else it reads the token that it is to predict
     with loading(name) as transformers, seeded(0):
-        model: nn.Module = getattr(transformers, auto).from_pretrained(
+        model, report = getattr(transformers, auto).from_pretrained(
             locate(name),
+            config=config,
             trust_remote_code=False,
             use_safetensors=True,
             dtype=torch.float32,
-            **head,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
+    unread = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    trunk = set(model.base_model.parameters())
+    head = [
+        key
+        for key, one in model.named_parameters()
+        # A language model is saved without the pooler that its classifier has.
+        if classes is not None and (one not in trunk or (key in unread and ".pooler." in key))
+    ]
+    if missing := sorted(key for key in unread - set(head) if "num_batches_tracked" not in key):
+        more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
+        raise InputError(
+            f"The model {name} has no weights that fit {', '.join(missing[:3])}{more}, which would "
+            f"be random. Save the whole model with save_pretrained, as a {type(model).__name__}."
         )
     for part in model.modules():
         part.training = isinstance(part, BatchNorm)
-    return narrowed(model, ())
+    return narrowed(model, ()), head
+
+
+def configuration(name: str) -> Any:
+    with loading(name) as transformers:
+        return transformers.AutoConfig.from_pretrained(locate(name), trust_remote_code=False)
+
+
+def is_encoder(config: Any) -> bool:
+    """Whether a configuration is that of a masked language model."""
+    masked = type(config) in extra("transformers").MODEL_FOR_MASKED_LM_MAPPING
+    return masked and not getattr(config, "is_decoder", False)
 
 
 def _files(name: str) -> list[Path]:
     folder = Path(locate(name))
-    kinds = (".json", ".safetensors", ".txt", ".model")
+    kinds = (".json", ".safetensors", ".txt", ".model", ".jinja")
     return sorted(file for file in folder.glob("*") if file.suffix in kinds and file.is_file())
 
 

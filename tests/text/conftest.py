@@ -1,6 +1,6 @@
 import pytest
 
-from tests.text.tiny import save_model, sentences
+from tests.text.tiny import MARKERS, TEMPLATE, save_model, sentences
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +15,9 @@ def corpus(tmp_path_factory):
     path = tmp_path_factory.mktemp("corpus") / "lines.txt"
     path.write_text("\n".join(sentences(600)), encoding="utf-8")
     return path
+
+
+@pytest.fixture(scope="session")
+def chat_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chat") / "llama"
+    return str(save_model(folder, chat_template=TEMPLATE, additional_special_tokens=MARKERS))

@@ -6,13 +6,18 @@ pytest.importorskip("transformers", reason="needs the extra `hf`")
 
 import secagg_bench as sb
 from secagg_bench.aggregators.plain import Ideal
-from secagg_bench.attacks.recovery.base import Reconstruction, Targets
+from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.text.probe import Probe
-from secagg_bench.attacks.recovery.text.recover import TOO_MANY, recover
+from secagg_bench.attacks.recovery.text.recover import (
+    DIVERGED,
+    NO_CONTEXT,
+    NOT_CAUSAL,
+    TOO_MANY,
+    recover,
+)
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.base.errors import InputError
-from secagg_bench.scoring.text import marked_words, resemblance, text_scores
-from secagg_bench.workloads.base import Records
+from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.text import TextWorkload
 from tests.text.tiny import attacked, scored, sentences
 
@@ -42,6 +47,28 @@ def test_a_secure_sum_gives_its_sentences_and_no_others(models, corpus, architec
     assert set(found.owners) == {-1}
 
 
+@pytest.mark.parametrize("architecture", ["bloom", "gpt_neo"])
+def test_a_causal_model_that_takes_no_packed_tree_is_searched_too(models, corpus, architecture):
+    row = scored(SECAGG, path=corpus, model=models(architecture))
+    assert (row["records_exact"], row["failures"]) == (1, ())
+
+
+def test_a_repeated_first_word_is_found_without_absolute_positions(models, tmp_path):
+    lines = [f"w{at} " * (1 + at % 2) + f"w{at + 100} w{at + 200}" for at in range(100)]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    assert scored(SECAGG, path=tmp_path / "a.txt", model=models("bloom"))["records_exact"] == 1
+
+
+def test_the_embedding_alone_gives_words_and_says_why_no_order(models, corpus):
+    row = scored(SECAGG, path=corpus, model=models("llama"), train="*.embed_tokens")
+    assert (row["words_found"], row["failures"]) == (1, (NO_CONTEXT,))
+
+
+def test_adam_shows_the_words_in_an_embedding(models, corpus):
+    row = scored(SECAGG, path=corpus, model=models("llama"), optimiser="adam")
+    assert (row["words_found"], row["words_right"]) == (1, 1)
+
+
 def test_clear_updates_give_each_client_its_own(models, corpus):
     claims, facts = attacked(PLAIN, path=corpus, model=models("gpt2"), clients=3, samples=2)
     found = claims.reconstruction
@@ -60,10 +87,10 @@ def test_past_the_width_the_words_remain(models, corpus, architecture):
     assert min(row["words_found"], row["words_right"]) > 0.85 > 0.65 > row["words_found_baseline"]
 
 
-@pytest.mark.parametrize(("samples", "warned"), [(1, False), (6, True)])
-def test_past_the_width_she_warns_that_the_search_is_at_its_limit(models, corpus, samples, warned):
+@pytest.mark.parametrize(("samples", "failed"), [(1, False), (6, True)])
+def test_past_the_width_the_search_says_that_it_could_not_run(models, corpus, samples, failed):
     claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), samples=samples)
-    assert (TOO_MANY in claims.warnings) == warned
+    assert claims.reconstruction.failures == (TOO_MANY,) * failed
 
 
 @pytest.mark.parametrize("architecture", ["bert", "distilbert"])
@@ -72,11 +99,11 @@ def test_an_encoder_gives_words_and_no_score_for_order(models, corpus, labelled,
         row = scored(SECAGG, model=models(architecture), **options)
         assert min(row["words_found"], row["words_right"]) > (0.99 if "label" in options else 0.85)
         assert "records_exact" not in row
-        assert "Only words were sought" in row["reason"]
+        assert row["failures"] == (NOT_CAUSAL,)
 
 
 @pytest.mark.parametrize("options", [{"lora_rank": 4}, {"train": "*.ln_f"}])
-def test_where_no_recovery_exists_she_says_so(models, corpus, options):
+def test_where_no_recovery_exists_the_attacker_says_so(models, corpus, options):
     claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), **options)
     assert claims.reconstruction is None
     assert "No recovery of text exists" in claims.note
@@ -91,15 +118,18 @@ def test_heavy_noise_leaves_no_more_than_a_guess(models, corpus):
 @pytest.mark.parametrize("value", [0, np.nan, np.inf, 1e30])
 def test_a_useless_estimate_is_a_result(models, corpus, value):
     task = TextWorkload(path=corpus, model=models("gpt2"), length=8).draw(0).task
-    found = recover(task, Targets(np.full((1, task.dimension), value), 2, np.zeros(1)))
+    found = recover(task, Targets(np.full((1, task.dimension), value), 2, np.zeros(1)), "", 1, None)
     assert found.listed.sum() <= 2
+    assert (DIVERGED in found.failures) == (value != 0)
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_a_packed_tree_equals_one_pass_for_each_prefix(models, corpus, architecture):
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "bloom", "gpt_neo"])
+def test_a_packed_tree_or_a_batch_equals_one_pass_for_each_prefix(models, corpus, architecture):
     model = TextWorkload(path=corpus, model=models(architecture), length=8).draw(0).task.model
     probe, rng = Probe(model, 8), np.random.default_rng(0)
     prefixes = [tuple(rng.integers(5, 9, rng.integers(1, 9)).tolist()) for _ in range(200)]
+    assert probe.causal
+    assert probe.packs == (architecture in ("gpt2", "llama"))
     packed = probe.last_inputs(probe.layers, prefixes)
     for at in range(0, len(prefixes), 11):
         plain = probe.inputs(probe.layers, input_ids=torch.tensor([prefixes[at]]))
@@ -118,42 +148,7 @@ def test_a_span_is_the_leading_singular_vectors_above_the_noise(most):
     np.testing.assert_allclose(span.basis @ span.basis.T, axes @ axes.T, atol=1e-4)
 
 
-def rows(*records):
-    inputs = np.array([[*record, *[-1] * (4 - len(record))] for record in records])
-    return Records(inputs, np.zeros(len(inputs), int))
-
-
-def claim(whole, words, owner=-1):
-    inputs = rows(*whole, *([word] for word in words)).inputs
-    listed = np.arange(len(inputs)) < len(whole)
-    return Reconstruction(inputs, -np.ones(len(inputs)), np.full(len(inputs), owner), None, listed)
-
-
-def test_scores_by_hand():
-    private, public = [rows([1, 2, 3]), rows([1, 4])], rows([1, 9, 9], [9, 1, 8, 7])
-    found = claim([[1, 2, 3], [1, 4, 5]], [1, 2, 3, 5, 6])
-    scores, _ = text_scores(found, private, public, True, str)
-    assert scores == {
-        "records_exact": 1 / 2,
-        "texts_guessed": 2,
-        "tokens_in_place": pytest.approx((1 + 2 / 3) / 2),
-        "words_found": 3 / 4,
-        "words_right": 3 / 5,
-        "words_found_baseline": 1 / 4,
-    }
-    misplaced = claim([[1, 2, 3]], [2, 3], owner=1)
-    scores, _ = text_scores(misplaced, private, public, True, str)
-    assert (scores["records_exact"], scores["words_found"]) == (0, 0)
-    likeness = resemblance(found, rows([1, 2, 3], [3, 2, 1], [1, 7], [8, 7]), public, 2)
-    assert (np.diff(likeness) < 0).all()
-
-
-def test_wrong_words_and_a_missing_end_are_marked():
-    pieces = marked_words("the cat sat on the mat", "the dog sat on the")
-    assert "".join(piece for piece, _ in pieces) == "the dog sat on the…"
-    assert [piece for piece, wrong in pieces if wrong] == ["dog", "…"]
-
-
+@pytest.mark.slow
 def test_distilgpt2_gives_sentences_word_for_word(tmp_path):
     lines = [f"Patient {at} was seen{' again' * (at % 3)} on day {7 * at}." for at in range(40)]
     (tmp_path / "notes.txt").write_text("\n".join(lines))

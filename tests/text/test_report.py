@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from secagg_bench.base import progress
 from secagg_bench.report.document import Document, Paragraph, Section, Table, TableCell
 from secagg_bench.report.render import render
 from tests.experiment.helpers import open_lab
@@ -40,6 +39,7 @@ def test_marked_words_stay_text_in_every_format():
     assert row == ["a", f"'{text}", " ".join(HOSTILE[::2])]
 
 
+@pytest.mark.slow
 def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, monkeypatch):
     def tables_only(document):
         blocks = [block for section in document.sections for block in section.blocks]
@@ -57,6 +57,7 @@ def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, 
         "scheme=secagg",
         "attack=curious_server",
         "workload.lora_rank=null,4",
+        "study.show_records=true",
         "out=run",
     )
     exact = pd.read_csv(lab.folder / "run/results.csv")["records_exact"]
@@ -68,19 +69,3 @@ def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, 
     assert set(shown["Private"]) <= set(lines)
     assert "No recovery of text exists" in (lab.folder / "run/report.md").read_text("utf-8")
     assert not list(lab.folder.glob("run/cells/*.step"))
-
-
-def test_long_steps_say_how_far_they_are(monkeypatch):
-    said = []
-    with progress.listening(said.append):
-        assert list(progress.counted("ab", "quick")) == ["a", "b"]
-        monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
-        for _ in progress.counted("ab", "client"):
-            list(progress.counted("xy", "token"))
-    assert said[:4] == [
-        "client 1/2",
-        "client 1/2, token 1/2",
-        "client 1/2, token 2/2",
-        "client 1/2",
-    ]
-    assert said[-1] == ""

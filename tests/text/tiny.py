@@ -6,14 +6,23 @@ import torch
 
 import secagg_bench as sb
 from secagg_bench.experiment.trial import Trial
+from secagg_bench.scoring.records import compared
 from secagg_bench.scoring.score import Facts
 from secagg_bench.workloads.text import TextWorkload
 
 SPECIAL = {"pad": "[PAD]", "unk": "[UNK]", "bos": "[BOS]", "eos": "[EOS]", "mask": "[MASK]"}
 HOSTILE = ["<script>alert(1)</script>", r"\input{x}", "=1+1", "[a](b)|*c*", "café", '"so,"']
+MARKERS = ["<|user|>", "<|assistant|>", "<|system|>", "<|end|>"]
+TEMPLATE = (
+    "[BOS] <|system|> w490 w491 w492 w493 w494 <|end|> {% for turn in messages %}"
+    "{% if turn.role == 'robot' %}{{ raise_exception('no robots') }}{% endif %}"
+    "<|{{ turn.role }}|> {{ turn.content }} <|end|> {% endfor %}"
+)
 WORDS = [*HOSTILE, *(f"w{number}" for number in range(500))]
 FRAMES = {
     "gpt2": "$A",
+    "bloom": "$A",
+    "gpt_neo": "$A",
     "llama": "[BOS] $A",
     "bert": "[BOS] $A [EOS]",
     "distilbert": "[BOS] $A [EOS]",
@@ -27,7 +36,8 @@ def sentences(count, seed=0):
     return [" ".join(words) for words in draws]
 
 
-def save_model(folder):
+def save_model(folder, **settings):
+    """The folder is named for the architecture. `settings` are the tokenizer's."""
     transformers = pytest.importorskip("transformers")
     import tokenizers
 
@@ -38,11 +48,17 @@ def save_model(folder):
         FRAMES[folder.name], special_tokens=[("[BOS]", 2), ("[EOS]", 3)]
     )
     roles = {f"{role}_token": word for role, word in SPECIAL.items()}
-    transformers.PreTrainedTokenizerFast(tokenizer_object=words, **roles).save_pretrained(folder)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, **roles, **settings)
+    tokenizer.save_pretrained(folder)
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
     sizes |= {"intermediate_size": 96, "hidden_dim": 96, "max_position_embeddings": 16}
+    if folder.name == "gpt_neo":  # it sees the last 8 places, whatever their positions
+        sizes |= {"attention_types": [[["local"], 2]], "window_size": 8, "num_layers": 2}
+        sizes |= {"max_position_embeddings": 512}
+    elif "chat_template" in settings:
+        sizes |= {"max_position_embeddings": 64}
     config = transformers.AutoConfig.for_model(
-        folder.name, vocab_size=len(vocabulary), initializer_range=0.1, **sizes
+        folder.name, vocab_size=len(tokenizer), initializer_range=0.1, **sizes
     )
     config.bos_token_id, config.eos_token_id = 2, 3
     head = "AutoModelForMaskedLM" if "bert" in folder.name else "AutoModelForCausalLM"
@@ -63,4 +79,4 @@ def attacked(scheme, attack=None, seed=0, **options):
 
 def scored(scheme, **options):
     claims, facts = attacked(scheme, **options)
-    return facts.data()[1].kind.compare(claims.reconstruction, facts)[0]
+    return compared(claims.reconstruction, facts)[0] | {"failures": claims.reconstruction.failures}

@@ -10,6 +10,7 @@ from torch import Tensor
 from secagg_bench.attacks.recovery.text.probe import Probe, Projection
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.base.arrays import Integers
+from secagg_bench.base.progress import counted
 
 CERTAIN = 1e-3  # a token this near to the span is in it
 CLEAR_STEP = 8  # the ratio of two neighbours in a ranking that parts those present from the rest
@@ -35,7 +36,8 @@ class Vocabulary:
     def _table(self) -> Tensor:
         tokens = torch.arange(self._probe.embedding.num_embeddings)[:, None]
         table, free = torch.empty(len(tokens), self._free.shape[1]), self._free.float()
-        for part, rows in zip(torch.split(tokens, BATCH), torch.split(table, BATCH), strict=True):
+        parts = counted(torch.split(tokens, BATCH), "part of the vocabulary")
+        for part, rows in zip(parts, torch.split(table, BATCH), strict=True):
             torch.mm(self._probe.inputs([self._layer], input_ids=part)[0], free, out=rows)
         return table
 
@@ -51,14 +53,14 @@ class Vocabulary:
         return None if distances.median() < CERTAIN else (distances, span.rank)
 
 
-def row_strengths(rows: Tensor, tied: bool) -> Tensor:
+def row_strengths(rows: Tensor, shared: bool) -> Tensor:
     """How much each row (tokens, width) of an embedding's gradient shows its token to be there.
 
-    Where it is `tied` to the output layer, every row is pushed a little along the mean
+    Where it is `shared` with the output layer, every row is pushed a little along the mean
     hidden state, and the row of a token that was a label is pushed the other way.
     """
     energy = torch.linalg.vector_norm(rows, dim=1).square()
-    if not tied:
+    if not shared:
         return torch.as_tensor(energy)
     strongest = rows[energy.topk(min(BATCH, len(rows))).indices].double()
     along = rows @ torch.linalg.eigh(strongest.T @ strongest)[1][:, -1].float()
@@ -89,6 +91,14 @@ def expected_words(public: Integers, records: int) -> int:
     return round(distinct(len(public)) * math.pow(records / len(public), growth))
 
 
+def tokens_per_record(public: Integers) -> float:
+    """The directions that such a record adds to a span. A prompt that all share adds none."""
+    first, *others = (tuple(row[row >= 0].tolist()) for row in public[:65])
+    prefixes = {row[: end + 1] for row in others for end in range(len(row))}
+    prefixes -= {first[: end + 1] for end in range(len(first))}
+    return len(prefixes) / len(others) if prefixes else len(first)
+
+
 def words_that_fill(public: Integers, tokens: float) -> float:
-    """The distinct tokens in as many records like these as hold `tokens` tokens."""
-    return expected_words(public, math.ceil(tokens / np.mean(np.sum(public >= 0, axis=1))))
+    """The distinct tokens in as many records like these as add `tokens` directions."""
+    return expected_words(public, math.ceil(tokens / tokens_per_record(public)))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ Prefix = tuple[int, ...]
 
 MOST_LAYERS = 5  # within two blocks; deeper layers cost more than they add
 LEAST_WIDTH = 32  # the span of a narrower input, such as a small adapter's, is always full
-PACKED_TOKENS = 384
+PACKED_TOKENS, BATCH_TOKENS = 384, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Probe:
         self.positions, self._device = positions, device
         self.model: Any = model
         if device != "cpu" or any(part.training for part in model.modules()):
-            self.model = clone(model).to(device).eval()  # she cannot know the clients' dropout
+            self.model = clone(model).to(device).eval()  # the clients' dropout is unknown
         self.embedding: nn.Embedding = self.model.get_input_embeddings()
         self.places = trained_places(self.model)
         self.layers = self._find_layers()
@@ -65,10 +66,48 @@ class Probe:
         return [found[layer.module] for layer in layers]
 
     def last_inputs(self, layers: Sequence[Projection], prefixes: Sequence[Prefix]) -> list[Tensor]:
-        """Each layer's inputs (prefixes, width) at the last token of each prefix.
+        """Each layer's inputs (prefixes, width) at the last token of each prefix."""
+        parts = (self._as_trees if self.packs else self._as_batches)(layers, prefixes)
+        return [torch.cat(column) for column in zip(*parts, strict=True)]
 
-        Prefixes are packed into one sequence as a tree, so what they share is computed once.
-        """
+    @functools.cached_property
+    def causal(self) -> bool:
+        """Whether a prefix fixes its inputs, whatever follows it."""
+        found = self.inputs(self.layers, input_ids=torch.tensor([[4, 6, 7], [4, 6, 5]]))
+        return all(_same(one[1], one[4]) for one in found)
+
+    @functools.cached_property
+    def echoes(self) -> bool:
+        """Whether a first token's repeats have its very inputs, as with relative positions."""
+        found = self.inputs(self.layers, input_ids=torch.tensor([[4, 4]]))
+        return all(_same(*one) for one in found)
+
+    @functools.cached_property
+    def packs(self) -> bool:
+        """Whether the model follows a packed tree's mask and positions, to the tree's far end."""
+        tokens = range(min(18, self.embedding.num_embeddings))
+        prefixes = [(4, *rest) for rest in itertools.product(tokens, repeat=2)]
+        try:
+            packed = self._as_trees(self.layers, prefixes)[-1]
+        except (ValueError, TypeError, RuntimeError, IndexError):  # it takes no such arguments
+            return False
+        (plain,) = self._as_batches(self.layers, prefixes[-1:])
+        return all(_same(one[-1], other[-1]) for one, other in zip(plain, packed, strict=True))
+
+    def _as_batches(
+        self, layers: Sequence[Projection], prefixes: Sequence[Prefix]
+    ) -> list[list[Tensor]]:
+        parts = []
+        for length, run in itertools.groupby(prefixes, len):
+            for batch in torch.tensor(list(run)).split(max(1, BATCH_TOKENS // length)):
+                found = self.inputs(layers, input_ids=batch)
+                parts.append([one[length - 1 :: length].clone() for one in found])
+        return parts
+
+    def _as_trees(
+        self, layers: Sequence[Projection], prefixes: Sequence[Prefix]
+    ) -> list[list[Tensor]]:
+        """Prefixes are packed into one sequence as a tree, so what they share is computed once."""
         parts, tree, ends = [], dict[Prefix, int](), []
         for count, prefix in enumerate(prefixes, 1):
             for cut in range(len(prefix) if prefix[:-1] in tree else 1, len(prefix) + 1):
@@ -77,20 +116,7 @@ class Probe:
             if len(tree) >= PACKED_TOKENS or count == len(prefixes):
                 parts.append([one[ends] for one in self.inputs(layers, **_packed(tree))])
                 tree, ends = {}, []
-        return [torch.cat(column) for column in zip(*parts, strict=True)]
-
-    @functools.cached_property
-    def causal(self) -> bool:
-        """Whether a prefix fixes its inputs, and the model follows the mask of a packed tree."""
-        layers = [layer for layer in self.layers if layer.contextual]
-        if not layers:
-            return False
-        plain = self.inputs(layers, input_ids=torch.tensor([[4, 6, 7]]))
-        try:
-            packed = self.last_inputs(layers, [(5, 7), (4, 5), (4, 6)])
-        except (ValueError, TypeError, RuntimeError):  # it takes no such mask, or no positions
-            return False
-        return all(_same(one[1], other[2]) for one, other in zip(plain, packed, strict=True))
+        return parts
 
     def _find_layers(self) -> list[Projection]:
         dense = [

@@ -14,6 +14,7 @@ from secagg_bench.base.progress import counted
 BEAM, SHORTLIST = 1.5, 5  # prefixes kept, and prefixes tried on every layer, per sentence
 HOPELESS = math.log(1000)  # a prefix this much further out than those that may be true is dropped
 NEEDED = math.log(1.3)  # the least F ratio of a token that stays
+MOST_ECHOES = 3  # times that a text may start with one token, where that leaves no trace
 
 
 def find_sentences(
@@ -33,10 +34,15 @@ def find_sentences(
         inputs[opening[:cut]] = [x[0] for x in probe.last_inputs(layers, [opening[:cut]])]
     for _ in counted(range(length), "token"):
         tried = [(*prefix, token) for prefix in beam for token in bag]
+        # An echo is in the span whether or not it was written, so only what follows it can tell.
+        echoes = [one for one in tried if len(set(one)) == 1 < len(one) and probe.echoes]
+        tried = [one for one in tried if one not in echoes]
+        if not tried:
+            break
         if len(tried) > SHORTLIST * (count + 2):
             near = [
                 spans[layers[0]].distance(probe.last_inputs(layers[:1], tried[at : at + 4096])[0])
-                for at in range(0, len(tried), 4096)
+                for at in counted(range(0, len(tried), 4096), "batch of guesses")
             ]
             best = torch.cat(near).topk(SHORTLIST * (count + 2), largest=False).indices
             tried = [tried[at] for at in sorted(best.tolist())]
@@ -46,8 +52,10 @@ def find_sentences(
         for at, score in _nearest(list(spans.values()), found, math.ceil(BEAM * count), worst):
             beam.append(tried[at])
             distances[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
-        if not beam:
-            break
+            first, echo = tried[at][:1], tried[at][:-1]
+            while echo and echo not in distances:
+                distances[echo], inputs[echo], echo = distances[first], inputs[first], echo[:-1]
+        beam += [one for one in echoes if len(one) <= MOST_ECHOES]
     ends = _pruned(distances, inputs, list(spans.values()), count)
     return [end[len(opening) :] for end in ends if len(end) > len(opening)]
 
@@ -57,7 +65,7 @@ def _nearest(
 ) -> Iterator[tuple[int, float]]:
     """The inputs nearer than `worst` to the spans, each ranked by what it adds to those before.
 
-    Otherwise the near twins of a loud sentence would crowd out a faint one. A true twin adds
+    Otherwise the near copies of a loud sentence would crowd out a faint one. A true one adds
     little and that little is noisy, so `worst` applies to the whole input.
     """
 
@@ -103,7 +111,7 @@ def _pruned(
         columns = zip(*(inputs[node] for node in nodes), strict=True)
         ratios = [span.necessity(torch.stack(x)) for span, x in zip(spans, columns, strict=True)]
         need = dict(zip(nodes, _mean_log(ratios).tolist(), strict=True))
-        # Near twins hide each other's worth, so only some go before it is measured again.
+        # Near copies hide each other's worth, so only some go before it is measured again.
         for _ in range(max(1, sum(value < NEEDED for value in need.values()) // 2)):
             weakest = min(_ends(tree), key=need.__getitem__)
             if len(tree) > 1 and need[weakest] < NEEDED:

@@ -100,6 +100,10 @@ class ImageWorkload(LearningWorkload):
             said.append(f"Photos: {len(data.labels):,} in {data.classes} classes, at {size}.")
             if others := [f"{count:,} {suffix or 'unnamed'}" for suffix, count in skipped]:
                 said.append(f"Files left out, as in no known format of photo: {', '.join(others)}.")
+        if name := self.hub_name:
+            from secagg_bench.workloads.images.pretrained import remarks
+
+            said += remarks(name)
         return [*said, *super().reading()]
 
     def _listing(self) -> Listing:

@@ -9,23 +9,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
-from secagg_bench.base.checks import check_choice, check_count, check_memory
+from secagg_bench.base.checks import user_path
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import option
 from secagg_bench.workloads import hub
+from secagg_bench.workloads.file.delimited import TableFile
 from secagg_bench.workloads.file.readers import check_path, digest_files, stamp
 from secagg_bench.workloads.learning import LearningWorkload
-from secagg_bench.workloads.partition import Dataset, set_aside
-from secagg_bench.workloads.text.sources import Texts, python_sentences, read_texts
+from secagg_bench.workloads.options import as_list
+from secagg_bench.workloads.partition import Dataset
+from secagg_bench.workloads.text.corpus import CHAT_LENGTH, TEXT_LENGTH, Corpus, read_corpus
+from secagg_bench.workloads.text.sources import Source
+from secagg_bench.workloads.text.tokens import PAD, frame, load_tokenizer, special
 
 if TYPE_CHECKING:
     from torch import nn
 
     from secagg_bench.workloads.text.task import TextTask
 
-PAD = -1
-FEWEST_TEXTS = 5
 HEADS = {
     "causal": "AutoModelForCausalLM",
     "masked": "AutoModelForMaskedLM",
@@ -34,31 +35,45 @@ HEADS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextWorkload(LearningWorkload):
-    """docs/text.md describes the options."""
+class TextWorkload(LearningWorkload, TableFile):
+    """Texts or chats, and a pretrained language model. Needs the extra `hf`; see docs/text.md."""
 
     noun: ClassVar[str] = "texts"
 
-    path: str | Path | None = None
-    column: str | int | None = None
-    label: str | int | None = None
-    client: str | int | None = None
-    length: int = 32
-    model: str | Mapping[str, Any] = "distilbert/distilgpt2"
-    tokenizer: str | None = None
-    objective: str = "auto"
-    learning_rate: float = 0.001
+    path: str | Path | None = option(  # noqa: RUF009
+        None, "One record a line, a table or JSON Lines; null is Python's own documentation."
+    )
+    column: str | int | None = option(None, "Of the texts or chats; null is text or messages.")
+    roles: str | Sequence[str] | None = option(
+        None, "Whose turns of a chat are trained on, as in [user,assistant]; null is all."
+    )
+    label: str | int | None = option(None, "A column of classes, to train a classifier.")
+    client: str | int | None = option(None, "A column that says who holds each text.")
+    length: int | None = option(
+        None,
+        f"Tokens kept of each; null is {TEXT_LENGTH} of a text and {CHAT_LENGTH} of a chat.",
+        at_least=1,
+        at_most=4096,
+    )
+    model: str | Mapping[str, Any] = option(
+        "distilbert/distilgpt2", "A hub name, a folder, or {_target_: my_models.Net, ...}."
+    )
+    tokenizer: str | None = option(None, "A hub name or a folder; null is the model's.")
+    objective: str = option(
+        "auto", "auto is what the model was made for.", choices=("auto", "causal", "masked")
+    )
+    learning_rate: float | None = option(0.001, "Of the local steps.", above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("length", self.length, at_most=4096)
-        check_choice("objective", self.objective, ("auto", "causal", "masked"))
         if self.path is not None:
             check_path(self.path)
         elif self._columns:
             raise InputError(
                 f"{self._columns[0][0]} names a column of your file. Set workload.path."
             )
+        elif self.roles is not None:
+            raise InputError("roles chooses among the turns of your chats. Set workload.path.")
         if self.label is not None and self.objective != "auto":
             raise InputError("With a label the model is a classifier. Leave objective at auto.")
         if self.label is None and self.dirichlet is not None:
@@ -69,16 +84,20 @@ class TextWorkload(LearningWorkload):
     @property
     def _columns(self) -> tuple[tuple[str, str], ...]:
         given = {"column": self.column, "label": self.label, "client": self.client}
-        return tuple((option, str(name)) for option, name in given.items() if name is not None)
+        return tuple((key, str(name)) for key, name in given.items() if name is not None)
 
     @property
     def _tokenizer(self) -> tuple[str, str]:
         name = str(self.tokenizer or self.hub_name)
         return name, hub.revision(name)
 
+    @property
+    def public_data(self) -> bool:
+        return self.path is None
+
     def files(self) -> Sequence[Path]:
         if self.path is not None:
-            return [Path(self.path).expanduser()]
+            return [user_path(self.path)]
         if (spec := importlib.util.find_spec("pydoc_data.topics")) is None:
             raise InputError("This Python comes without its documentation. Set workload.path.")
         return [Path(str(spec.origin))]
@@ -87,25 +106,26 @@ class TextWorkload(LearningWorkload):
         return digest_files([], f"{super().fingerprint()}{self._tokenizer[1]}".encode())
 
     def load(self) -> Dataset:
-        return self._corpus()[0]
+        return self._corpus().data
 
     def reading(self) -> list[str]:
-        return [self._corpus()[1], self.load().describe(self.noun)]
+        return [self._corpus().said, *super().reading()]
 
-    def _corpus(self) -> tuple[Dataset, str]:
+    def _corpus(self) -> Corpus:
         (file,) = self.files()
-        source = None if self.path is None else file
-        return _tokenised(source, self._columns, self._tokenizer, self.length, stamp(file))
+        path, roles = None if self.path is None else file, tuple(map(str, as_list(self.roles)))
+        source = Source(path, self.table_file(), self._columns, roles)
+        return read_corpus(source, self._tokenizer, self.length, stamp(file))
 
     def task(self, data: Dataset, **common: Any) -> TextTask:
         from secagg_bench.workloads.text.task import TextTask
 
-        tokenizer, objective = _load_tokenizer(*self._tokenizer), self._objective()
-        opening, closing = _frame(tokenizer)
+        tokenizer, objective = load_tokenizer(*self._tokenizer), self._objective()
+        opening, closing = ((), ()) if self._corpus().templated else frame(tokenizer)
         if objective == "causal" and not closing:
-            closing = (_special(tokenizer, "eos"),)
+            closing = (special(tokenizer, "eos"),)
         elif objective == "masked":
-            _special(tokenizer, "mask")
+            special(tokenizer, "mask")
         return TextTask(
             tokenizer=tokenizer, objective=objective, opening=opening, closing=closing, **common
         )
@@ -122,15 +142,15 @@ class TextWorkload(LearningWorkload):
             config: Any = model.config
             config.use_cache = False
             if classes and config.pad_token_id is None:  # by which it finds a text's last token
-                config.pad_token_id = _special(_load_tokenizer(*self._tokenizer), "eos")
+                config.pad_token_id = special(load_tokenizer(*self._tokenizer), "eos")
         self._try(model, data)
         return model
 
     def _try(self, model: nn.Module, data: Dataset) -> None:
-        """Refuse a model that cannot take the longest text, or the highest token."""
+        """Refuse a model that cannot take the longest text or the highest token, or that cheats."""
         import torch
 
-        from secagg_bench.workloads.models import seeded
+        from secagg_bench.workloads.models import trying
 
         task = self.task(
             data, model=model, auxiliary=data.take(data.test[:1]), classes=0, samples=1
@@ -138,14 +158,20 @@ class TextWorkload(LearningWorkload):
         longest = int((data.inputs != PAD).sum(axis=1).max())
         tokens = torch.full((1, longest), int(data.inputs.max()))
         try:
-            with torch.no_grad(), seeded(0):
+            with trying(model):
                 task.loss(model, tokens, torch.tensor([data.classes - 1]))
+                cheats = task.objective == "causal" and task.sees_ahead(model, tokens)
         except (TypeError, ValueError, RuntimeError, IndexError, AttributeError) as error:
             said = str(error).partition("\n")[0].rstrip(".")
             raise InputError(
                 f"The model fails on a text of {longest} tokens: {said}. Lower workload.length, or "
                 "check that it fits the tokenizer and maps input_ids and attention_mask to logits."
             ) from error
+        if cheats:
+            raise InputError(
+                "The model reads the tokens that it is to predict, so it is not causal. Mask them "
+                "in the model, or set workload.objective=masked."
+            )
 
     def _objective(self) -> str:
         if self.label is not None:
@@ -157,83 +183,9 @@ class TextWorkload(LearningWorkload):
 
 @functools.cache
 def _usual_objective(name: str, revision: str) -> str:
-    with hub.loading(name) as transformers:
-        config = transformers.AutoConfig.from_pretrained(hub.locate(name), trust_remote_code=False)
-        if config.is_encoder_decoder:
-            raise InputError(
-                f"{name} is an encoder and a decoder, which workload=text does not train. Choose "
-                "a causal or a masked language model."
-            )
-        masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
-    return "masked" if masked and not getattr(config, "is_decoder", False) else "causal"
-
-
-@functools.lru_cache(maxsize=2)
-def _load_tokenizer(name: str, revision: str) -> Any:
-    with hub.loading(name) as transformers:
-        found = transformers.AutoTokenizer.from_pretrained(
-            hub.locate(name), trust_remote_code=False
-        )
-    if len(found) <= len(found.all_special_ids):  # what a folder without its files gives
-        raise InputError(f"{name} has no tokenizer. Save one there, or set workload.tokenizer.")
-    return found
-
-
-def _frame(tokenizer: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The special tokens that it puts before and after a text."""
-    found = tokenizer("a", return_special_tokens_mask=True)
-    tokens, special = found["input_ids"], found["special_tokens_mask"]
-    return tuple(tokens[: special.index(0)]), tuple(tokens[len(tokens) - special[::-1].index(0) :])
-
-
-def _special(tokenizer: Any, role: str) -> int:
-    if (token := getattr(tokenizer, f"{role}_token_id")) is None:
+    if (config := hub.configuration(name)).is_encoder_decoder:
         raise InputError(
-            f"This objective needs a tokenizer with a {role}_token. Choose another model, or "
-            "another workload.objective."
+            f"{name} is an encoder and a decoder, which workload=text does not train. Choose a "
+            "causal or a masked language model."
         )
-    return int(token)
-
-
-@functools.lru_cache(maxsize=2)
-def _tokenised(
-    path: Path | None,
-    columns: tuple[tuple[str, str], ...],
-    tokenizer: tuple[str, str],
-    length: int,
-    stamps: object,
-) -> tuple[Dataset, str]:
-    """The records, and a sentence on how they were read."""
-    read = read_texts(path, dict(columns)) if path else Texts({"column": python_sentences()})
-    texts, source = read.columns["column"], path.name if path else "Python's documentation"
-    check_memory(f"Reading {source}", 8.0 * len(texts) * length, "Lower workload.length.")
-    encode = functools.partial(
-        _load_tokenizer(*tokenizer),
-        add_special_tokens=False,
-        split_special_tokens=True,
-        truncation=True,
-        max_length=length + 1,
-    )
-    tokens = np.full((len(texts), length + 1), PAD, np.int32)
-    for start in range(0, len(texts), 1000):
-        for row, ids in enumerate(encode(texts[start : start + 1000])["input_ids"], start):
-            tokens[row, : len(ids)] = ids
-    kept = tokens[:, 0] != PAD
-    if (distinct := len({row.tobytes() for row in tokens[kept, :length]})) < FEWEST_TEXTS:
-        raise InputError(
-            f"{source} holds {distinct} distinct text(s), too few to set public and test data "
-            "aside. Give one record a line or row: about 500 allow every score."
-        )
-    labels = np.array(read.columns.get("label", [""] * len(texts)))[kept]
-    if "label" in read.columns and len(np.unique(labels)) < 2:
-        raise InputError(
-            f"Every text in {source} has the label {str(labels[0])!r}. Choose another."
-        )
-    owners = np.array(read.columns["client"])[kept] if "client" in read.columns else None
-    said = (
-        f"Read {kept.sum():,} texts from {source}, of which {(tokens[:, -1] != PAD).sum():,} were "
-        f"cut to {length} tokens."
-    )
-    if blank := read.blank + int((~kept).sum()):
-        said += f" {blank:,} rows without a text were left out."
-    return set_aside(tokens[kept, :length].astype(np.int64), labels, owners), said
+    return "masked" if hub.is_encoder(config) else "causal"
