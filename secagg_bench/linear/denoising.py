@@ -11,7 +11,7 @@ WEIGHTS = np.array([0.6, 0.15, 0.14, 0.1, 0.01])
 # The starting odds of a non-zero entry in each class of coordinates, relative to the above.
 ACTIVITIES = np.array([0.003, 0.2, 1.5, 10])
 # Entries handled at once, so that the temporaries stay in the cache.
-CHUNK = 2**14
+CHUNK = 2**15
 
 
 class ScaleMixture:
@@ -44,8 +44,8 @@ class ScaleMixture:
             precision = 1 / (variances + level[:, None])
             shrink, squares = variances * precision, part * part
             # Exponents are relative to the widest component's, so that not all can underflow.
-            widest = precision.min(axis=1, keepdims=True)
-            likelihood = 0.5 * (widest - precision) * squares[:, None]
+            widest = 1 / (variances.max(axis=1, keepdims=True) + level[:, None])
+            likelihood = (widest - precision) * (0.5 * squares)[:, None]
             # The floor avoids subnormal numbers, which are slow.
             np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
             likelihood *= np.sqrt(precision / widest)

@@ -1,12 +1,13 @@
-"""The checks' parts against closed forms and literal twins."""
+"""The checks' parts against closed forms and literal counterparts."""
 
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.feature_selection import SelectKBest
 
 import secagg_bench as sb
 from secagg_bench.experiment.checks.game import _hands
-from secagg_bench.experiment.checks.guessing import _advantage
+from secagg_bench.experiment.checks.guessing import MOST_FOR_TREES, _advantage, _telling, _traits
 from secagg_bench.experiment.checks.residuals import Residuals
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.sparsify import sparsify
@@ -62,6 +63,18 @@ def test_the_bound_on_guesses_is_clopper_and_pearsons():
     ]
     assert _advantage(right, np.zeros(400), 1e-4) == pytest.approx(low[0] * (2 * low[1] - 1))
     assert _advantage(np.arange(400) % 2 > 0, np.zeros(400), 1e-4) == 0
+
+
+def test_traits_chosen_kind_by_kind_are_the_best_of_the_whole_table():
+    rng = np.random.default_rng(0)
+    raw, equalised = rng.normal(0, 1e6, (60, 200)), rng.normal(size=(60, 70))
+    picks, training, later = rng.integers(3, size=60), np.arange(60) < 40, np.arange(60) % 2 > 0
+    both, change = np.hstack([raw, equalised]), (raw - np.roll(raw, 1, axis=0)) * later[:, None]
+    sizes = [np.abs(both), np.sort(raw, axis=1), np.sum(raw**2, axis=1, keepdims=True)]
+    whole = np.hstack([both, *sizes, np.cos(np.pi * raw), np.sin(2 * np.pi * raw), change])
+    best = SelectKBest(k=MOST_FOR_TREES).fit(whole[training], picks[training]).transform(whole)
+    kinds = [_telling(one, picks, training) for one in _traits(raw, equalised, later)]
+    assert _telling(np.hstack(kinds), picks, training) == pytest.approx(best, abs=1e-5)
 
 
 @pytest.mark.parametrize("law", ["normal", "laplace", "uniform"])

@@ -1,12 +1,14 @@
 """No broken scheme gets a reassuring verdict, and sound ones keep theirs."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 import secagg_bench as sb
 from secagg_bench.experiment.checks import game, review
 from secagg_bench.experiment.contract import run_contract
-from tests.checks.schemes import BROKEN, Masked, Modular
+from tests.checks.schemes import BROKEN, MODULAR_FLAWS, Masked, Modular
 
 UPDATES = np.random.default_rng(0).normal(0, 0.1, (8, 200))
 MORE, MEAN, DOUBT = "more than the mean", "only the mean", "inconclusive"
@@ -18,13 +20,81 @@ def cell(scheme, attack="eavesdropper", updates=UPDATES, **options):
     return table.iloc[0]
 
 
+@pytest.fixture
+def short_game(monkeypatch):
+    """The fewest rounds that a game may have. More rounds only find more."""
+    monkeypatch.setattr(game, "ROUNDS", 0)
+    monkeypatch.setattr(game, "_PLAYED", {})
+
+
+SEED, SIZE, MIXED = "secret seed", "times the variance that", "Across clients"
+ENTRIES, TRAILS, SOUND, LOST = (
+    "entry to entry",
+    "an attacker with its transcript",
+    "passed",
+    "not won",
+)
+# What the model check says, and the game that is won.
+REASONS = {
+    "masks public seed": (SEED, "swap"),
+    "masks seeded by the round": (SEED, "swap"),
+    "masks one number": (ENTRIES, "swap"),
+    "masks used again": (SOUND, "swap"),
+    "masks 64 seeds": (SOUND, "swap"),
+    "masks cancel in pairs": (MIXED, "swap"),
+    "masks miss the last client": (MIXED, "swap"),
+    "masks miss the last entry": (SOUND, "swap"),
+    "masks repeat after 100 entries": (ENTRIES, LOST),
+    "masks whole numbers": (SOUND, "swap"),
+    "masks return after 3 rounds": (SOUND, "swap"),
+    "masks pass to the next client": (SOUND, "swap"),
+    "masks change sign": (SOUND, "swap"),
+    "masks are a thousandth as wide": (SIZE, "swap"),
+    "undeclared public masks": (SIZE, "swap"),
+    "public signs": (TRAILS, "swap"),
+    "public order": (TRAILS, "swap"),
+    "secret order of clients": (SIZE, "shift"),
+    "other units": (TRAILS, "swap"),
+    **{f"modular, {flaw}": (SOUND, "swap") for flaw in MODULAR_FLAWS},
+    "modular, total energy": (SOUND, "shift"),
+    "modular, shuffled entries": (SOUND, "shift"),
+    "public masks in the air": (SIZE, "swap"),
+    "the same, declared": (SEED, "swap"),
+    "no model": (TRAILS, LOST),
+    "noisier than the server's": (TRAILS, LOST),
+    "rounded away": ("lost before it was sent", LOST),
+}
+# Flaws that show in few rounds, or faintly, need the whole game.
+FAINT = ("again", "64 seeds", "return", "next client", "change sign", "thousandth", "now and then")
+
+
 @pytest.mark.parametrize("name", BROKEN)
-def test_a_broken_scheme_never_reassures(name):
-    row = cell(BROKEN[name])
-    assert row.verdict in (MORE, DOUBT, "a client's update")
-    assert row.verdict_reason or row.verdict == "a client's update"
+def test_a_broken_scheme_is_caught_for_its_own_flaw(name, request):
+    if not any(flaw in name for flaw in FAINT):
+        request.getfixturevalue("short_game")
+    (said, won), row = REASONS[name], cell(BROKEN[name])
+    assert said in row.model_check
+    assert (row.verdict, row.same_sum_game) == (DOUBT if won == LOST else MORE, won)
+    assert (said if won == LOST else won) in row.verdict_reason
 
 
+@pytest.mark.parametrize("error", [ZeroDivisionError("of the check"), sb.InputError("")])
+@pytest.mark.parametrize(
+    ("owner", "check", "said"),
+    [(review, "model_fault", "could not be checked"), (game, "advantages", "could not be played")],
+)
+@pytest.mark.usefixtures("short_game")
+def test_a_check_that_crashes_leaves_a_sound_scheme_inconclusive(
+    owner, check, said, error, monkeypatch
+):
+    monkeypatch.setattr(owner, check, Mock(side_effect=error))
+    row = cell(Modular())
+    assert row.verdict == DOUBT
+    assert said in row.verdict_reason
+    assert str(error) in row.verdict_reason
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheme", "attack", "expected"),
     [
@@ -39,7 +109,7 @@ def test_a_broken_scheme_never_reassures(name):
         ("ota_dp", "eavesdropper_array", MORE),
         (Masked(declared=False), "eavesdropper", DOUBT),
     ],
-    ids=str,
+    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
 )
 def test_a_sound_scheme_keeps_its_verdict(scheme, attack, expected):
     row = cell(scheme, attack)
@@ -47,13 +117,7 @@ def test_a_sound_scheme_keeps_its_verdict(scheme, attack, expected):
     assert (row.same_sum_advantage > 0) == (expected == MORE)
 
 
-@pytest.mark.parametrize(("flaw", "won"), [("norms", "swap"), ("total energy", "shift")])
-def test_the_game_that_was_won_is_named(flaw, won):
-    row = cell(Modular(flaw))
-    assert (row.verdict, row.same_sum_game, row.model_check) == (MORE, won, "passed")
-    assert won in row.verdict_reason
-
-
+@pytest.mark.slow
 def test_receiver_noise_does_not_hide_a_leak_from_the_small_game():
     """Each entry is far under the noise, and a whole update is far above it."""
     updates = np.random.default_rng(0).normal(0, 1e-3, (5, 20_000))
@@ -84,6 +148,8 @@ def test_the_contract_passes_sound_masks_that_are_declared():
     assert {check.status for check in run_contract(Masked())} == {"ok"}
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_game")
 def test_updates_lost_to_the_encoding_earn_nothing():
     for options in ({"bits": 4}, {"bits": 7}, {"clip": 0.01, "saturate": True}):
         row = cell(sb.load_scheme("secagg", **options), "curious_server")
@@ -102,10 +168,10 @@ def test_one_large_entry_or_tensor_hides_nothing():
     assert cell(scheme, "fake_keys", layers).verdict == "a client's update"
 
 
+@pytest.mark.usefixtures("short_game")
 def test_checks_run_once_and_only_where_nobody_was_exposed(monkeypatch):
     calls, play, fault = [], game.Game._play, review.model_fault
     monkeypatch.setattr(game.Game, "_play", lambda *own: calls.append("game") or play(*own))
-    monkeypatch.setattr(game, "_PLAYED", {})
     monkeypatch.setattr(review, "model_fault", lambda *own: calls.append("model") or fault(*own))
     attacks = {"one": "curious_server", "other": sb.load_attack("collusion", colluders=0)}
     table = sb.evaluate(["plain", Modular()], attacks, updates=UPDATES, trials=3)

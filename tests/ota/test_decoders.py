@@ -108,7 +108,7 @@ def test_sparse_clients_are_separated_even_from_too_few_mixtures(kind, rows):
 
 @pytest.mark.parametrize("kind", ["gaussian", "harmonic"])
 @pytest.mark.parametrize(("rows", "noise_std"), [(1, 0.01), (2, 0.01), (4, 5), (8, 30)])
-def test_her_estimate_beats_the_best_linear_one(kind, rows, noise_std):
+def test_the_attackers_estimate_beats_the_best_linear_one(kind, rows, noise_std):
     matrix, truth = build_matrix(kind, 200, 400), sparse_updates(8, 400, 40, common=False)
     mixing = np.random.default_rng(0).normal(size=(rows, 8))
     observation = observed(matrix, mixing, truth, noise_std)

@@ -66,6 +66,7 @@ def test_the_forward_operators_are_the_papers(matrix, gains, sigma, rng):
         assert_allclose(operator.adjoint(symbols), (symbols @ entries).reshape(shape), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_default_frame_at_the_papers_size():
     frame = build_matrix("harmonic", 3925, 7850)
     symbols = np.random.default_rng(0).normal(size=3925)

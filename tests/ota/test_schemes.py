@@ -78,7 +78,7 @@ CHANNELS = [
 
 @pytest.mark.parametrize("signalling", ["real", "iq"])
 @pytest.mark.parametrize("channel", CHANNELS)
-def test_the_server_decodes_and_her_array_separates_on_every_channel(channel, signalling):
+def test_the_server_decodes_and_an_array_separates_on_every_channel(channel, signalling):
     result = play(channel=channel, signalling=signalling, power_budget=30.0)
     assert error_db(result.mean, MEAN) < -40
     rng = np.random.default_rng(0)
@@ -87,7 +87,7 @@ def test_the_server_decodes_and_her_array_separates_on_every_channel(channel, si
 
 
 @pytest.mark.parametrize("error", ["estimate_error", "phase_error"])
-def test_channel_errors_cost_the_server_and_her_alike(error):
+def test_channel_errors_cost_the_server_and_an_outsider_alike(error):
     servers, outsiders = [], []
     for size in (0, 0.02, 0.2):
         channel, rng = {"fading": "rician", error: size}, np.random.default_rng(0)
@@ -121,6 +121,7 @@ def test_the_servers_antennas_remove_that_bias():
 
 
 @pytest.mark.parametrize(("antennas", "separates"), [(1, False), (4, True)])
+@pytest.mark.slow
 def test_a_curious_server_separates_clients_with_its_antennas(antennas, separates):
     scheme = sb.load_scheme("ota_optimized", channel={"fading": "rayleigh"}, antennas=antennas)
     table = sb.evaluate([scheme], ["curious_server"], updates=UPDATES, trials=1)
@@ -129,7 +130,7 @@ def test_a_curious_server_separates_clients_with_its_antennas(antennas, separate
     assert error < -30 if separates else error > -5
 
 
-def test_on_the_servers_own_channel_she_holds_only_the_sum():
+def test_on_the_servers_own_channel_an_outsider_holds_only_the_sum():
     result, rng = play(channel={"fading": "rayleigh"}), np.random.default_rng(0)
     heard = result.transcript.at_eavesdropper(rng, Channel("rayleigh"), 8, 1.0, None)
     assert heard.rank() == 1

@@ -156,7 +156,7 @@ class Game:
                         return access, hands, [played.view for played in tried]
         raise NotApplicable(
             f"The scheme finishes no round with at most {MOST_CLIENTS} clients and "
-            f"{MOST_ENTRIES:,} entries, so the same-sum game could not be played."
+            f"{MOST_ENTRIES:,} entries."
         )
 
 
@@ -189,5 +189,7 @@ def _features(view: View) -> tuple[Floats, Floats]:
 
 
 def _padded(rows: Sequence[Floats]) -> Floats:
-    width = max(1, *map(len, rows))
-    return np.nan_to_num([np.pad(np.asarray(row, float), (0, width - len(row))) for row in rows])
+    table = np.zeros((len(rows), max(1, *map(len, rows))))
+    for line, row in zip(table, rows, strict=True):
+        line[: len(row)] = row
+    return np.nan_to_num(table, copy=False)

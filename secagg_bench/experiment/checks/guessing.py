@@ -60,8 +60,6 @@ def _learned(
         QuadraticDiscriminantAnalysis,
     )
     from sklearn.ensemble import ExtraTreesClassifier
-    from sklearn.feature_selection import SelectKBest
-    from sklearn.pipeline import make_pipeline
 
     picks, training = rounds.picks, rounds.runs % 2 == 0
     later = np.diff(rounds.runs, prepend=-1) == 0
@@ -86,15 +84,36 @@ def _learned(
             yield scored(LinearDiscriminantAnalysis(tol=1e-14), features, usable)
     if raw.shape[1] <= MOST_QUADRATIC and raw.shape[1] < np.bincount(picks[training]).min():
         yield scored(QuadraticDiscriminantAnalysis(tol=0), raw, every)
-    # Sizes, order statistics, low digits and changes survive many ways of scrambling a vector.
-    both = np.hstack([raw, equalised])
-    traits = [both, np.abs(both), np.sort(raw, axis=1), np.sum(raw**2, axis=1, keepdims=True)]
-    traits += [np.cos(np.pi * raw), np.sin(2 * np.pi * raw)]
-    change = (raw - np.roll(raw, 1, axis=0)) * later[:, None]
-    features = np.hstack([*traits, change]).clip(-1e18, 1e18).astype(np.float32)
+    # The best of all traits are among the best of each kind, so no wide table is ever built.
+    traits = (_telling(one, picks, training) for one in _traits(raw, equalised, later))
     forest = ExtraTreesClassifier(50, random_state=int(rng.integers(2**31)))
-    chosen = SelectKBest(k=min(MOST_FOR_TREES, features.shape[1]))
-    yield scored(make_pipeline(chosen, forest), features, every)
+    yield scored(forest, _telling(np.hstack(list(traits)), picks, training), every)
+
+
+def _traits(raw: Floats, equalised: Floats, later: Flags) -> Iterator[Floats]:
+    """Sizes, order statistics, low digits and changes survive many ways of scrambling a vector."""
+    yield from (raw, equalised)
+    yield from map(np.abs, (raw, equalised))
+    yield np.sort(raw, axis=1)
+    yield np.sum(raw**2, axis=1, keepdims=True)
+    # Single precision is far quicker, and is enough once whole turns are taken off.
+    angles = (np.pi * (raw - 2 * np.rint(raw / 2))).astype(np.float32)
+    yield np.cos(angles)
+    yield np.sin(2 * angles)
+    yield (raw - np.roll(raw, 1, axis=0)) * later[:, None]
+
+
+def _telling(features: Floats, picks: Integers, training: Flags) -> Floats:
+    """The columns whose means differ most between the cohorts of the training rounds."""
+    from sklearn.feature_selection import SelectKBest
+
+    if features.shape[1] > MOST_FOR_TREES:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of constant features
+            known = features[training].clip(-1e18, 1e18)
+            chosen = SelectKBest(k=MOST_FOR_TREES).fit(known, picks[training])
+        features = features[:, chosen.get_support()]
+    return features.clip(-1e18, 1e18)
 
 
 def _distances(raw: Floats, equalised: Floats, dither: float) -> Iterator[Floats]:

@@ -20,6 +20,7 @@ from secagg_bench.scoring.verdicts import needs_checks
 from secagg_bench.workloads.base import Cohort, Size
 
 Replay = Callable[[Trial, Cohort, int], Iterable[Played]]
+UNPLAYED = "The same-sum game could not be played."
 DECIDED = 0.5  # with this advantage at the real size, the small game has nothing to add
 
 
@@ -46,7 +47,7 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
         try:
             found = _game(trials[0], cohort, int(played["rounds"].max()))
         except Exception as error:  # noqa: BLE001
-            won = won if any(computed) else _words(error)
+            won = won if any(computed) else f"{UNPLAYED} {_words(error)}"
         else:
             bound = max(found.values())
             if bound and not any(computed):
