@@ -5,16 +5,13 @@ from __future__ import annotations
 import contextlib
 import csv
 import dataclasses
-import io
-import itertools
-import json
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from secagg_bench.base.checks import check_memory, suggest
 from secagg_bench.base.errors import InputError, missing_extra
@@ -203,8 +200,9 @@ def _check_header(path: Path, header: Sequence[str], names: Mapping[str, str]) -
 def _check_rows(path: Path, form: TableFile, frame: DataFrame) -> None:
     """Refuse what pandas passes over: rows inside a value, and rows with too few fields."""
     separator, width = _separator(path, form).replace(r"\s+", " "), frame.shape[1]
-    texts = frame.select_dtypes(exclude=["number", "bool"])
-    broken = {at: _of_several_lines(texts[at]) for at in texts}
+    broken = {
+        at: _of_several_lines(frame[at]) for at in range(width) if frame[at].dtype.kind == "O"
+    }
     for at, values in broken.items() if form.quotes is None and width > 1 else ():
         held = values.map(lambda value, at=at: _rows_in(value, separator, at, width))
         # A few lines of prose may have the commas of rows by chance, but hardly all of them.
@@ -215,8 +213,8 @@ def _check_rows(path: Path, form: TableFile, frame: DataFrame) -> None:
             )
     open_ended = frame.index[frame[width - 1].isna()]
     if len(open_ended) and separator != " " and not any(map(len, broken.values())):
-        whole = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "usecols": [0], "nrows": len(frame)}
-        lines = _csv(path, form, header=0, **whole).iloc[:, 0].reindex(open_ended)
+        whole = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "usecols": [0], "dtype": None}
+        lines = _csv(path, form, header=0, **whole).iloc[:, 0].reindex(open_ended).astype(str)
         fields = lines.str.count(re.escape(separator)) + 1
         for row, count in fields[fields.between(2, width - 1)].items():  # one field is a footnote
             raise InputError(
@@ -226,9 +224,12 @@ def _check_rows(path: Path, form: TableFile, frame: DataFrame) -> None:
 
 
 def _of_several_lines(column: Series[Any]) -> Series[str]:
-    texts = column.astype("string")
-    found = texts.str.contains("\n", regex=False) | texts.str.contains("\r", regex=False)
-    return texts[found.fillna(False)].astype(object)
+    """The values that span lines."""
+    if column.dtype == "category":
+        kinds = column.cat.categories
+        return column[column.isin(kinds[kinds.astype(str).str.contains("[\r\n]")])].astype(object)
+    texts = column.astype("string")  # it may hold booleans
+    return texts[texts.str.contains("[\r\n]", na=False)].astype(object)
 
 
 def _rows_in(value: str, separator: str, column: int, width: int) -> int:
@@ -240,72 +241,9 @@ def _rows_in(value: str, separator: str, column: int, width: int) -> int:
 
 def _without_headers(frame: DataFrame) -> DataFrame:
     """Files that were joined repeat their header."""
-    if len(frame.select_dtypes("number").columns):
+    if any(dtype.kind != "O" for dtype in frame.dtypes):
         return frame
     repeats = frame
     for at, name in enumerate(frame.columns):
         repeats = repeats[repeats.iloc[:, at].astype(str).str.lstrip("\ufeff") == name]
     return frame.drop(repeats.index)
-
-
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 20
-
-
-def decoded(path: Path, most_bytes: int) -> str:
-    with reading(path):
-        if (size := path.stat().st_size) > most_bytes:
-            raise InputError(
-                f"{path} has {size / 1e6:,.0f} MB, and {most_bytes / 1e6:.0f} MB is the limit. A "
-                "trial uses a few thousand records, so give a sample."
-            )
-        raw = path.read_bytes()
-    try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}, is not UTF-8 text. Save it as UTF-8.") from None
-    return text.rstrip("\x1a\0")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    path: Path
-    text: str
-    delimiter: str
-    start: int  # the header's last line
-    header: list[str]
-
-    @classmethod
-    def of(cls, path: Path, text: str, names: Iterable[str]) -> Self:
-        """The header is the first row that, with some delimiter, holds most of the `names`."""
-        csv.field_size_limit(max(len(text), csv.field_size_limit()))
-        wanted, found = set(map(_key, names)), []
-        for delimiter in DELIMITERS:
-            start = io.StringIO(text[:100_000], newline="")
-            rows = csv.reader(start, delimiter=delimiter, skipinitialspace=True)
-            for row in itertools.islice(rows, HEADER_WITHIN):
-                named = len(wanted.intersection(map(_key, row)))
-                rank = named, any(row), -rows.line_num, len(row)
-                found.append((rank, (delimiter, rows.line_num, row)))
-        return cls(path, text, *max(found, key=lambda one: one[0], default=((), (",", 0, [])))[1])
-
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line and cells, which may be fewer than the header's."""
-        source, width = io.StringIO(self.text, newline=""), len(self.header)
-        rows = csv.reader(source, delimiter=self.delimiter, skipinitialspace=True)
-        line, unpaired = 0, self.text.count('"') % 2
-        for row in rows:
-            first, line = line + 1, rows.line_num
-            if line <= self.start or row == self.header or not "".join(row).strip():
-                continue
-            if "".join(row[width:]).strip():
-                raise InputError(
-                    f"{self.path}, line {first}, has {len(row)} fields and the header has {width}. "
-                    f"Put quotes around a value that holds {self.delimiter!r}."
-                )
-            if line > first and unpaired:
-                raise InputError(
-                    f"{self.path} has a quote that never closes, from line {first} on. Close it."
-                )
-            yield first, row[:width]

@@ -17,7 +17,7 @@ from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.file.delimited import tidy
 from secagg_bench.workloads.tables.numbers import CURRENCY, GAPS, LARGEST, marks_of, number, unit
 
-SAMPLE = 500  # rows, evenly spread, that say whether a column of text holds numbers
+SAMPLE = 200  # rows, evenly spread, that say whether a column of text holds numbers
 FEW = 10  # up to so many values such as 1st and 2nd are categories
 OTHERWISE = "or list the column in workload.categorical or workload.ignore."
 
@@ -39,8 +39,8 @@ class Column:
         """Whether it holds more amounts than other text."""
         if self.parsed:
             return True
-        filled = self.cells.dropna()
-        sizes = filled.iloc[:: 1 + len(filled) // SAMPLE].astype(str).value_counts()
+        filled = np.flatnonzero(self.cells.notna())
+        sizes = self.cells.iloc[filled[:: 1 + len(filled) // SAMPLE]].astype(str).value_counts()
         numbers, others, units = 0, 0, set()
         for text, size in zip(map(self._text, sizes.index), sizes, strict=True):
             if marks_of(text):

@@ -3,8 +3,10 @@
 import dataclasses
 import itertools
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,8 @@ from secagg_bench.workloads.tables.schema import GAP, Categories, Numbers, Schem
 
 MOST_CATEGORIES = 100
 FEWEST_IN_CLASS = 5
-FIRST_CELLS = 10_000  # are read as text, to see how pandas may parse the rest
+FIRST_CELLS = 2000  # are read as text, to see how pandas may parse the rest
+BLOCK = 8192  # rows that are encoded at once, within the processor's cache
 INDEX = re.compile(r"|Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")  # as pandas and R head it
 
 
@@ -52,15 +55,21 @@ def read_rows(path: Path, options: TableOptions) -> Rows:
     width = read_table(path, options, names, nrows=0).shape[1]
     first = read_table(path, options, names, nrows=max(20, FIRST_CELLS // width))
     roles, columns = _roles(path, first, options), _columns(path, first, options)
-    free = [at for at in roles.features if at not in roles.categorical]
-    numeric = [at for at in free if columns[at].numeric]
+    numeric = [at for at in roles.features if at not in roles.categorical and columns[at].numeric]
     mark = _mark([columns[at] for at in numeric], options)
+    # Codes such as 007 stay as written. For the rest, pandas is fastest if it finds the type.
+    types: dict[Hashable, Any] = {}
+    for at, column in enumerate(columns):
+        if not column.numeric and 0 < column.cells.nunique() < len(first) / 2:
+            types[at] = "category"
+        elif at in (roles.label, roles.client, *roles.categorical):
+            types[at] = str
     gaps = [spell(word) for word in GAPS for spell in (str, str.upper, str.title)]
     frame = read_table(
         path,
         options,
         names,
-        dtype={at: str for at in range(width) if at not in numeric},
+        dtype=types,
         na_values={at: [*gaps, "NaN"] if at in numeric else [""] for at in range(width)},
         decimal=mark or "\x1f",  # until it is settled, only whole numbers are parsed
     )
@@ -94,8 +103,10 @@ def encode_rows(
     width = sum(column.width for column in schema.columns)
     check_memory(f"Loading {path}", 12 * len(labels) * width, "Use fewer rows or categories.")
     inputs = np.empty((len(labels), width), np.float32)
-    for (column, span), (_, cells) in zip(schema.spans(), read.values(), strict=True):
-        inputs[:, span] = column.encode(cells)  # type: ignore[arg-type]
+    for start in counted(range(0, len(labels), BLOCK), "encoding block"):
+        rows = slice(start, start + BLOCK)
+        parts = [one.encode(cells[rows]) for one, cells in read.values()]  # type: ignore[arg-type]
+        np.concatenate(parts, axis=1, out=inputs[rows])
     owners = None if roles.client is None else _owners(columns[roles.client], options)
     used = {*read, roles.label, roles.client}
     unread = [one.name for at, one in enumerate(columns) if one.name and at not in used]
@@ -170,7 +181,7 @@ def _owners(client: Column, options: TableOptions) -> Integers:
 def _has_few_values(column: Column) -> bool:
     most = min(MOST_CATEGORIES, len(column.cells) / 2)
     # The first rows tell of most free text. Other spellings of a value do not count as more.
-    if column.cells.iloc[:5000].astype(str).nunique() > 5 * most:
+    if column.cells.iloc[:2000].astype(str).nunique() > 5 * most:
         return False
     return len(column.categories("join")[0]) <= most
 
@@ -188,7 +199,7 @@ def _informative(values: Floats) -> bool:
 
 
 def _scale(name: str, values: Floats) -> Numbers:
-    known = values[~np.isnan(values)]
+    known = values[~gaps] if (gaps := np.isnan(values)).any() else values
     mean, deviation = float(known.mean()), float(known.std()) or 1.0
     low, high = ((float(end) - mean) / deviation for end in (known.min(), known.max()))
     return Numbers(name, mean, deviation, low, high, len(known) < len(values))

@@ -26,8 +26,9 @@ class Numbers:
         return 1 + self.gaps
 
     def encode(self, values: Floats) -> Floats:
-        standard = np.nan_to_num((values - self.mean) / self.deviation)
-        return np.column_stack([standard, np.isnan(values)])[:, : self.width]
+        gaps = np.isnan(values)
+        standard = np.where(gaps, 0, (values - self.mean) / self.deviation)
+        return np.column_stack([standard, gaps]) if self.gaps else standard[:, None]
 
     def read(self, inputs: Floats) -> Floats:
         """Standardised values, or NaN, from this column's (rows, width) rough inputs."""
@@ -56,7 +57,7 @@ class Categories:
         return len(self.names)
 
     def encode(self, codes: Integers) -> Floats:
-        return np.eye(self.width, dtype=np.float32)[codes]
+        return np.eye(self.width, dtype=np.float32).take(codes, axis=0)
 
     def read(self, inputs: Floats) -> Floats:
         return np.asarray(inputs.argmax(axis=1), float)
