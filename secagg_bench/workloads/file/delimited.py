@@ -87,7 +87,7 @@ def read_table(path: Path, form: TableFile, names: Mapping[str, str], **parsing:
             first = _csv(path, form, header=None, nrows=1, na_filter=False)
             _check_header(path, header := list(first.iloc[0]), names)
             frame = _csv(path, form, header=0, names=range(len(header)), **parsing)
-            if "nrows" not in parsing:
+            if "nrows" not in parsing and len(header) > 1:
                 _check_rows(path, form, frame)
             frame.columns = header
     frame.index = range(1, len(frame) + 1)
@@ -200,36 +200,33 @@ def _check_header(path: Path, header: Sequence[str], names: Mapping[str, str]) -
 def _check_rows(path: Path, form: TableFile, frame: DataFrame) -> None:
     """Refuse what pandas passes over: rows inside a value, and rows with too few fields."""
     separator, width = _separator(path, form).replace(r"\s+", " "), frame.shape[1]
-    broken = {
-        at: _of_several_lines(frame[at]) for at in range(width) if frame[at].dtype.kind == "O"
-    }
-    for at, values in broken.items() if form.quotes is None and width > 1 else ():
-        held = values.map(lambda value, at=at: _rows_in(value, separator, at, width))
-        # A few lines of prose may have the commas of rows by chance, but hardly all of them.
-        for row in held.index[(held * (width - 1) >= 10) | held.all()]:
+    unsplit = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "usecols": [0], "low_memory": True}
+    lines = _csv(path, form, header=0, dtype=None, **unsplit).iloc[:, 0]
+    if len(lines) != len(frame):
+        for at in range(width) if form.quotes is None else ():
+            _check_quotes(path, frame[at], separator, at, width)
+    elif separator != " ":
+        short = lines[frame[width - 1].isna()].astype(str)
+        fields = 1 + short.str.len() - short.str.replace(separator, "").str.len()
+        for row in fields.index[fields.between(2, width - 1)]:  # one field is a footnote
             raise InputError(
-                f"{path}, data row {row + 1}, has a quoted value that holds whole rows. "
-                f"{PLAIN_QUOTES} If it is one value, set workload.quotes=enclose."
-            )
-    open_ended = frame.index[frame[width - 1].isna()]
-    if len(open_ended) and separator != " " and not any(map(len, broken.values())):
-        whole = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "usecols": [0], "dtype": None}
-        lines = _csv(path, form, header=0, **whole).iloc[:, 0].reindex(open_ended).astype(str)
-        fields = lines.str.count(re.escape(separator)) + 1
-        for row, count in fields[fields.between(2, width - 1)].items():  # one field is a footnote
-            raise InputError(
-                f"{path}, data row {row + 1}, has {count:.0f} fields and the header has {width}. "
+                f"{path}, data row {row + 1}, has {fields[row]} fields and the header has {width}. "
                 "Give every row all its fields, empty or not."
             )
 
 
-def _of_several_lines(column: Series[Any]) -> Series[str]:
-    """The values that span lines."""
-    if column.dtype == "category":
-        kinds = column.cat.categories
-        return column[column.isin(kinds[kinds.astype(str).str.contains("[\r\n]")])].astype(object)
-    texts = column.astype("string")  # it may hold booleans
-    return texts[texts.str.contains("[\r\n]", na=False)].astype(object)
+def _check_quotes(path: Path, cells: Series[Any], separator: str, column: int, width: int) -> None:
+    if cells.dtype.kind != "O":
+        return
+    texts = cells.astype("string")
+    texts = texts[texts.str.contains("[\r\n]", na=False)]
+    held = texts.map(lambda text: _rows_in(text, separator, column, width)).astype(int)
+    # A few lines of prose may have the commas of rows by chance, but hardly all of them.
+    for row in held.index[(held * (width - 1) >= 10) | held.all()]:
+        raise InputError(
+            f"{path}, data row {row + 1}, has a quoted value that holds whole rows. "
+            f"{PLAIN_QUOTES} If it is one value, set workload.quotes=enclose."
+        )
 
 
 def _rows_in(value: str, separator: str, column: int, width: int) -> int:
