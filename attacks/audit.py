@@ -12,8 +12,8 @@ from secagg_bench.attacks.analyst import Inference, with_warnings
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import with_colluders
 from secagg_bench.base.arrays import Floats
-from secagg_bench.base.checks import check_choice, check_count, check_number
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Evidence, Plan, Public
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.sparsify import kept_count
@@ -33,23 +33,22 @@ class Audit(Attack):
     zeros; either way it takes part and adds its noise. Each canary stays for `rounds` rounds.
     """
 
-    canaries: int = 3000
-    delta: float = 1e-5
-    confidence: float = 0.95
-    view: str = "server"
-    antennas: int = 16
-    colluders: int = 0
-    rounds: int = 1
+    canaries: int = option(3000, "More of them can show a larger ε.", at_least=1)
+    delta: float = option(
+        1e-5, "At which the bound holds.", label="δ of the audit", at_least=0, below=1
+    )
+    confidence: float = option(0.95, "With which the bound holds.", at_least=0.5, below=1)
+    view: str = option(
+        "server", "Where the auditor stands.", choices=("server", "eavesdropper", "client")
+    )
+    antennas: int = option(16, "The eavesdropper's.", at_least=1, at_most=1024)
+    colluders: int = option(0, "Clients on the server's side.", at_least=0)
+    rounds: int = option(
+        1, "Of each canary; scheme.rounds audits the whole guarantee.", at_least=1, at_most=10**4
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("canaries", self.canaries)
-        check_number("delta", self.delta, at_least=0, below=1)
-        check_number("confidence", self.confidence, at_least=0.5, below=1)
-        check_choice("view", self.view, ("server", "eavesdropper", "client"))
-        check_count("rounds", self.rounds, at_most=10**4)
-        check_count("antennas", self.antennas, at_most=1024)
-        check_count("colluders", self.colluders, at_least=0)
         if self.colluders and self.view != "server":
             raise InputError("Colluders side with the server. Use view=server or colluders=0.")
 
@@ -134,10 +133,10 @@ class _Canaries(Mapping[int, Floats]):
 
 @dataclass(frozen=True)
 class _Guesses(Heard):
-    """All that she keeps of a round."""
+    """All that it keeps of a round."""
 
     scores: Floats  # one for each canary
-    gained: Floats | None  # each client's hᵀN⁻¹h; None if her gains are rough
+    gained: Floats | None  # each client's hᵀN⁻¹h; None if its gains are rough
     told: Sequence[str]
 
     def warnings(self) -> Sequence[str]:

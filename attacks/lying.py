@@ -12,6 +12,7 @@ from secagg_bench.attacks.wire.fake_keys import fake_keys
 from secagg_bench.attacks.wire.late_client import late_client
 from secagg_bench.attacks.wire.split_view import split_view
 from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Plan, Public
 from secagg_bench.protocol import Parameters, Server, StandIn
 from secagg_bench.transcripts.base import View
@@ -19,14 +20,14 @@ from secagg_bench.transcripts.base import View
 
 @dataclass(frozen=True, kw_only=True)
 class ProtocolAttack(SingleTarget, Collusion):
-    colluders: int | None = 0
+    colluders: int | None = option(0, "Clients on the server's side; null is half.", at_least=0)
 
     lie: ClassVar[Callable[[int], StandIn]]
     lie_name: ClassVar[str] = ""
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         target = self.aim(public)[0]
-        return [Plan(stand_in=Lie(self.lie_name, target, type(self).lie(target)))]
+        return [Plan(stand_in=Lie(self.lie_name, target, type(self).lie))]
 
     def check_applies(self, view: View) -> None:
         if view.heard is None or not view.heard.interactive:

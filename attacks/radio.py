@@ -8,8 +8,8 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import Eavesdropper
-from secagg_bench.base.checks import check_choice, check_count, check_number
 from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Plan, Public
 from secagg_bench.transcripts.base import View
 from secagg_bench.workloads.base import Size, check_rounds
@@ -19,19 +19,17 @@ from secagg_bench.workloads.base import Size, check_rounds
 class ChannelLie(Attack):
     """A server that reports false channel gains, so that all clients but one send too weakly.
 
-    With `lie="mixtures"` she flips the signs of random gains instead. Each round is then a new
+    With `lie="mixtures"` it flips the signs of random gains instead. Each round is then a new
     equation in all clients, whose power stays as it was.
     """
 
-    lie: str = "whisper"
-    whisper_db: float = 60.0
-    rounds: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("lie", self.lie, ("whisper", "mixtures"))
-        check_number("whisper_db", self.whisper_db, at_least=0, at_most=120)
-        check_count("rounds", self.rounds)
+    lie: str = option("whisper", "What the false gains do.", choices=("whisper", "mixtures"))
+    whisper_db: float = option(
+        60.0, "How much too weakly the other clients send.", at_least=0, at_most=120
+    )
+    rounds: int = option(
+        1, "In which it lies; mixtures needs about one for each client.", at_least=1
+    )
 
     def aim(self, public: Public) -> Sequence[int]:
         return super().aim(public)[: 1 if self.lie == "whisper" else None]
@@ -57,13 +55,15 @@ class ChannelLie(Attack):
 
 @dataclass(frozen=True, kw_only=True)
 class PilotSpoofing(Eavesdropper):
-    """An outsider who sends the server's pilot, so that the clients' signals add up at her."""
+    """An outsider who sends the server's pilot, so that signals add up at its own antenna."""
 
-    power: float = 1e4
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("power", self.power, at_least=0, at_most=1e20)
+    power: float = option(
+        1e4,
+        "Of its pilot, over the server's.",
+        label="Its pilot's power (the server's is 1)",
+        at_least=0,
+        at_most=1e20,
+    )
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
         return [Plan(pilot_power=self.power)] * self.rounds

@@ -1,4 +1,4 @@
-"""Rounds cost linearly: an eavesdropper's 100 rounds take at most 5 times the CPU of her 25."""
+"""Rounds cost linearly: an eavesdropper's 100 rounds take at most 5 times the CPU of its 25."""
 
 import time
 
@@ -11,7 +11,7 @@ LIMIT = 5
 
 
 def seconds(antennas, rounds):
-    """CPU time to play the rounds of ota_optimized, and then to draw her conclusions."""
+    """CPU time to play the rounds of ota_optimized, and then to draw its conclusions."""
     attack = sb.load_attack("eavesdropper", antennas=antennas, rounds=rounds)
     trial = Trial(sb.load_scheme("ota_optimized"), attack, ImageWorkload(), 0)
     loop = trial.loop(trial.draw_cohort())

@@ -6,13 +6,13 @@ import secagg_bench as sb
 
 
 class Cosine(sb.Score):
-    """How well her estimates point the way of the clients' updates, whatever their length."""
+    """How well the attacker's estimates point the way of the updates, whatever their length."""
 
     columns = (
         sb.Column(
             "client_cosine",
             "Cosine with a client",
-            "between her estimate and the raw update, as a mean over her targets",
+            "between the attacker's estimate and the raw update, as a mean over its targets",
             unit="signed",
             controls=("ideal",),  # adds client_cosine_ideal
             heading="cosine",  # shows it in the terminal, and plots it in sweeps

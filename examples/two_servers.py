@@ -28,7 +28,7 @@ class Shares(sb.Transcript):
 
     def view(self, access, rng):
         rounding = (self.step / self.weights.mean()) ** 2 / 12
-        if isinstance(access, sb.Outsider):  # she hears both links
+        if isinstance(access, sb.Outsider):  # it hears both links
             rows = np.flatnonzero(self.weights)
             means = {(self.contributors[row],): self.mean([row]) for row in rows}
             return sb.Sums(np.stack([self.first, self.second]), means, noise_variance=rounding)

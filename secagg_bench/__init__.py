@@ -12,7 +12,10 @@ _HOMES = {
     "experiment.schemes": ["load_scheme"],
     "aggregators.base": ["Aggregator", "Disclosure", "Lie", "Outcome", "Result", "Round"],
     "aggregators.over_the_air": ["KeyedOverTheAir", "OverTheAir"],
-    "aggregators.precoding": ["Signal"],
+    "aggregators.carriers.signal": ["Signal"],
+    "aggregators.privacy.guarantee": ["Guarantee"],
+    "aggregators.rules.base": ["Groups", "ServerRule"],
+    "aggregators.steps.base": ["ClientStep"],
     "attacks": ["load_attack"],
     "attacks.analyst": ["Inference"],
     "attacks.base": ["Attack"],
@@ -40,8 +43,11 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from secagg_bench.aggregators.base import Aggregator, Disclosure, Lie, Outcome, Result, Round
+    from secagg_bench.aggregators.carriers.signal import Signal
     from secagg_bench.aggregators.over_the_air import KeyedOverTheAir, OverTheAir
-    from secagg_bench.aggregators.precoding import Signal
+    from secagg_bench.aggregators.privacy.guarantee import Guarantee
+    from secagg_bench.aggregators.rules.base import Groups, ServerRule
+    from secagg_bench.aggregators.steps.base import ClientStep
     from secagg_bench.attacks import load_attack
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
@@ -74,6 +80,7 @@ __all__ = [
     "Channel",
     "ChannelState",
     "ClearUploads",
+    "ClientStep",
     "Column",
     "Compression",
     "Cost",
@@ -81,6 +88,8 @@ __all__ = [
     "Estimates",
     "Evidence",
     "Facts",
+    "Groups",
+    "Guarantee",
     "Heard",
     "Inference",
     "InputError",
@@ -99,6 +108,7 @@ __all__ = [
     "Round",
     "RoundAborted",
     "Score",
+    "ServerRule",
     "Signal",
     "Sums",
     "Targets",

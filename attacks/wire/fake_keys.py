@@ -1,7 +1,7 @@
-"""Fake keys: the server hands its target keys of her own making as those of its peers.
+"""Fake keys: the server hands its target keys of its own making as those of its peers.
 
-The target seals all its shares for her and agrees all its pair masks with her. Signed keys stop
-it: the target aborts before it shares anything.
+The target seals all its shares for the server and agrees all its pair masks with it. Signed keys
+stop it: the target aborts before it shares anything.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ class _FakeKeysServer(LyingServer):
         roster = super().roster(client)
         if client != self.target:
             return roster
-        # She needs no real peers, so she also plays those that never advertised.
+        # It needs no real peers, so it also plays those that never advertised.
         peers = sorted(self.parameters.group(client) - {client})
         self._fakes = {peer: self._make_key() for peer in peers}
         return replace(
@@ -36,7 +36,7 @@ class _FakeKeysServer(LyingServer):
         if client != self.target:
             return super().inbox(client)
         # Any shares will do. The target must accept them to release its own seed share, which
-        # she needs when t = n.
+        # it needs when t = n.
         key_share = bytes(SHARE_BYTES)
         seed_share = key_share if self.parameters.self_mask else b""
         sealed = {}

@@ -39,10 +39,10 @@ class LyingServer(Server):
         return requests
 
     def require_quorum(self) -> None:
-        """She goes on with whoever still answers. Only the clients' own checks can stop her."""
+        """It goes on with whoever still answers. Only the clients' own checks can stop it."""
 
     def finish(self) -> tuple[Words, tuple[int, ...]]:
-        """The sum of every upload that she can unmask: her lies may have spoilt the rest."""
+        """The sum of every upload that it can unmask: its lies may have spoilt the rest."""
         wire = Wire(self.parameters, self.contexts, tuple(self._packets))
         sums = unmask(wire, Loot(self.colluders, self.own_keys))
         contributors = tuple(sorted(client for part in sums for client in part.clients))

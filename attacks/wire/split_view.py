@@ -1,15 +1,14 @@
 """The split view: the server leaves its target few peers, then collects those peers' keys.
 
-She forwards to the target only t − 1 peers' shares, her c colluders' first, so that it masks with
-them alone. Everyone then hears that the target survived, which yields its self-mask seed, and that
-some of its t − 1 − c honest peers dropped, which yields their keys. Unsigned, each client can be
-told a different list. Signed, they must all be told one.
+The server forwards to the target only t − 1 peers' shares, its c colluders' first, so that it masks
+with them alone. Everyone then hears that the target survived, which yields its self-mask seed, and
+that some of its t − 1 − c honest peers dropped, which yields their keys. Unsigned, each client can
+be told a different list. Signed, they must all be told one.
 """
 
 from functools import cached_property, partial
 
-from scipy.sparse import dok_array
-from scipy.sparse.csgraph import maximum_flow
+import scipy
 
 from secagg_bench.attacks.wire.lying_server import LyingServer
 from secagg_bench.base.checks import check_count
@@ -85,7 +84,7 @@ class _SplitViewServer(LyingServer):
         clients, threshold = self.parameters.clients, self.parameters.threshold
         source, sink = 2 * clients, 2 * clients + 1  # holder i is node i; victim i, clients + i
         holders = self.uploaders - self.colluders.keys() - {self.target}
-        capacity = dok_array((sink + 1, sink + 1), dtype="int32")
+        capacity = scipy.sparse.dok_array((sink + 1, sink + 1), dtype="int32")
         edges = []
         for victim in sorted(set(self._peers) - self.colluders.keys()):
             in_hand = self.parameters.group(victim) & self.colluders.keys() & self.adverts.keys()
@@ -94,7 +93,7 @@ class _SplitViewServer(LyingServer):
                 capacity[source, holder] = self._room(holder)
                 capacity[holder, clients + victim] = 1
                 edges.append((holder, victim))
-        flow = maximum_flow(capacity.tocsr(), source, sink).flow
+        flow = scipy.sparse.csgraph.maximum_flow(capacity.tocsr(), source, sink).flow
         plan: dict[int, set[int]] = {client: set() for client in self.uploaders}
         for holder, victim in edges:
             if flow[holder, clients + victim] > 0:

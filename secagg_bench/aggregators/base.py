@@ -2,12 +2,13 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
 from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import InputError, RoundAborted
@@ -16,7 +17,7 @@ from secagg_bench.base.updates import check_weights, stack_updates
 from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.pilots import Deception
 from secagg_bench.protocol import STAGES, Server, StandIn
-from secagg_bench.transcripts.base import Transcript, as_transcript
+from secagg_bench.transcripts.base import Transcript
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB, Cost
 
 NO_EXTREMES = (
@@ -51,23 +52,15 @@ class Disclosure:
 
 
 @dataclass(frozen=True)
-class TurnLimit:
-    """How often one client may take part under a scheme's guarantee."""
-
-    most: int
-    spacing: int = 1  # the fewest rounds from one turn to the next
-
-
-@dataclass(frozen=True)
 class Lie:
     """A lying server. It plays the built-in protocol's, and another protocol acts out its name."""
 
     name: str  # of the built-in attack
     target: int
-    server: StandIn
+    aimed: Callable[[int], StandIn]  # the server, given its target
 
     def __call__(self, *arguments: Any) -> Server:
-        return self.server(*arguments)
+        return self.aimed(self.target)(*arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +80,7 @@ class Round:
     colluders: frozenset[int] = frozenset()
     stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one
     deception: Deception | None = None  # what misleads the clients about their radio channels
-    snr_db: float = DEFAULT_SNR_DB  # of digital links, for their cost
+    dropout_rate: float = 0.0  # that everyone expects
     record: bool = True  # keep the protocol's messages
     decode: bool = True  # False when nobody reads the mean, so that a rough one will do
     # Set by the `Run`:
@@ -144,24 +137,39 @@ class Result:
     sent: Floats  # (clients, d)
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What the toolkit must know of a scheme to feed it. The defaults are safe for any."""
+
+    needs_extremes: bool = False  # whether it reads `round.extremes`
+    sums_integers: bool = False  # exactly; if not, it gets zeros in place of `round.integers`
+    lean: bool = False  # it never copies large updates, and hands over exact sums or uploads
+    plug_ins: tuple[type, ...] = ()  # classes that its options name, whose code results rest on
+
+
 class Aggregator(ABC):
     """A scheme. Subclasses hold options only, and implement `run_round`."""
 
-    # Whether `run_round` sums `round.integers` exactly. If not, it gets zeros in their place.
-    sums_integers: ClassVar[bool] = False
-    # Whether it never copies a round of large updates, and hands over exact sums or uploads.
-    lean: ClassVar[bool] = False
-    # The defaults that change for a workload whose updates may be of any scale.
-    any_scale_defaults: ClassVar[Mapping[str, Any]] = {}
-    # The installed packages whose code it runs. Reports name their versions, and a change of
-    # version runs its cells again.
-    packages: ClassVar[tuple[str, ...]] = ()
-    # Whether even a tiny round is slow, so that the same-sum game is as small as it can be.
-    slow: ClassVar[bool] = False
+    any_scale_defaults: ClassVar[Mapping[str, Any]] = {}  # for updates that may be of any scale
+    packages: ClassVar[tuple[str, ...]] = ()  # that it runs; a new version runs its cells again
+    slow: ClassVar[bool] = False  # even when tiny, so that the same-sum game is the smallest
 
     @abstractmethod
     def run_round(self, round: Round) -> Outcome:
         """Play clients and server. Raise `RoundAborted` if there is no mean."""
+
+    @property
+    def disclosure(self) -> Disclosure:
+        return Disclosure()
+
+    def guarantee(self, clients: int, dimension: int) -> Guarantee:
+        return Guarantee()
+
+    def check(self, clients: int, dimension: int) -> None:  # noqa: B027
+        """Refuse, cheaply, options that cannot work at this size."""
+
+    def check_listener(self, listener: Listener) -> None:  # noqa: B027
+        """Refuse an outsider whose place the scheme's channel gives no meaning."""
 
     def prepare(self, clients: int, dimension: int) -> None:  # noqa: B027
         """Do the set-up that rounds share, so that it is not billed to one of them."""
@@ -170,52 +178,24 @@ class Aggregator(ABC):
         """The bytes that a round needs beyond a few copies of the updates."""
         return 0.0
 
-    def check(self, clients: int, dimension: int) -> None:  # noqa: B027
-        """Refuse, cheaply, options that cannot work at this size."""
-
-    def check_listener(self, listener: Listener) -> None:  # noqa: B027
-        """Refuse an outsider whose place the scheme's channel gives no meaning."""
-
-    @property
-    def needs_extremes(self) -> bool:
-        return False
-
-    @property
-    def disclosure(self) -> Disclosure:
-        return Disclosure()
-
-    def epsilon_for(self, information: float, clients: int, dimension: int) -> float | None:
-        """The analytic ε, if the scheme has one, against a receiver with hᵀN⁻¹h = `information`."""
-        return None
-
-    def success_bound(
-        self, chance: float, information: float, clients: int, dimension: int
-    ) -> float:
-        """How often that receiver can be right about a client's data, if a guess has `chance`."""
-        return 1.0
-
-    def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
-        """The columns of results.csv that state what a private scheme promises."""
-        return {}
-
-    def turn_limit(self) -> TurnLimit | None:
-        return None
-
-    def for_turns(self, needed: int) -> "Aggregator":
-        """Itself, for a run that takes `needed` turns of some client."""
-        return self
-
-    def for_schedule(self, rounds: int, spacing: int) -> "Aggregator":
-        """Itself, for a run of `rounds` rounds in which a client's turns are `spacing` apart."""
-        return self
-
-    def cheap_twin(self, clients: int, dimension: int) -> "Aggregator":
-        """A scheme to tune on in its place, whose means are distributed alike."""
-        return self
-
     def miniature(self, weights: Floats) -> "Aggregator":
         """Itself for the same-sum game, where a few clients of weight 1 stand for `weights`."""
         return self
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    @property
+    def lean(self) -> bool:
+        return self.traits.lean
+
+    @property
+    def needs_extremes(self) -> bool:
+        return self.traits.needs_extremes
+
+    def epsilon_for(self, information: float, clients: int, dimension: int) -> float | None:
+        return self.guarantee(clients, dimension).epsilon_for(information)
 
     def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":
         """Begin a sequence of rounds."""
@@ -229,12 +209,7 @@ class Aggregator(ABC):
         seed: int | None = None,
         record: bool = True,
     ) -> Result:
-        """Run one round on a (clients, d) array, or on each client's state dict or list of layers.
-
-        `weights` are sample counts. `dropouts` maps a client's index to the stage from which it
-        is silent. A seed reproduces the round, keys included. `record=False` saves the memory of
-        the protocol's messages.
-        """
+        """One round, as `Run.aggregate` plays it. A seed reproduces it, keys included."""
         return self.start(seed).aggregate(updates, weights, dropouts, record)
 
 
@@ -263,7 +238,11 @@ class Run:
         dropouts: Mapping[int, str] | None = None,
         record: bool = True,
     ) -> Result:
-        """The next round; see `Aggregator.aggregate`."""
+        """The next round, on a (clients, d) array, or each client's state dict or list of layers.
+
+        `weights` are sample counts. `dropouts` maps a client's index to the stage from which it
+        is silent. `record=False` saves the memory of the protocol's messages.
+        """
         stacked = stack_updates(updates)
         clients = len(stacked.matrix)
         round = Round(
@@ -274,7 +253,7 @@ class Run:
             tensors=stacked.tensors,
             record=record,
         )
-        if stacked.integers is None or self._scheme.sums_integers:
+        if stacked.integers is None or self._scheme.traits.sums_integers:
             result = self.play(round)
             return replace(result, mean=stacked.restore(result.mean))
         # A counter would swamp clipping and compression, so it goes beside the scheme.
@@ -286,8 +265,8 @@ class Run:
         )
         return replace(result, mean=stacked.restore(mean))
 
-    def play(self, round: Round) -> Result:
-        """The next round, on inputs that have been checked. The mean is a (d,) array."""
+    def play(self, round: Round, snr_db: float = DEFAULT_SNR_DB) -> Result:
+        """The next round, on checked inputs, with digital links at `snr_db`. The mean is (d,)."""
         identities = round.identities or range(len(round.updates))
         updates = round.updates
         if self._unsent:
@@ -305,7 +284,7 @@ class Run:
             index=self.index,
             state=self._state,
         )
-        if self._scheme.needs_extremes and not round.extremes:
+        if self._scheme.traits.needs_extremes and not round.extremes:
             raise InputError(NO_EXTREMES)
         self.index += 1
         self._scheme.check(*updates.shape)
@@ -313,12 +292,17 @@ class Run:
         started = time.process_time()
         outcome = self._scheme.run_round(round)
         seconds = time.process_time() - started
+        if not isinstance(outcome.transcript, Transcript):
+            raise InputError(
+                f"Attacks cannot read a transcript of type {type(outcome.transcript).__name__}. "
+                "Use sb.ClearUploads, or subclass sb.Transcript."
+            )
 
         sent = updates if outcome.sent is None else outcome.sent
         contributors = tuple(outcome.transcript.contributors)
         if self._feedback:
             self._carry_over(round, outcome, list(contributors))
-        cost = replace(as_transcript(outcome.transcript).cost(round.snr_db), seconds=seconds)
+        cost = replace(outcome.transcript.cost(snr_db), seconds=seconds)
         return Result(outcome.mean, contributors, cost, outcome.transcript, sent)
 
     def _carry_over(self, round: Round, outcome: Outcome, rows: list[int]) -> None:
@@ -328,7 +312,7 @@ class Run:
             if np.linalg.norm(outcome.mean - exact) > LOSSLESS * np.linalg.norm(exact):
                 self.warnings[NOTHING_TO_CARRY] = None
             return
-        for row in rows:
+        for row in rows if sent is not updates else ():
             left = updates[row] - sent[row]
             if told.clip_norm is not None:
                 if left[sent[row] != 0].any():

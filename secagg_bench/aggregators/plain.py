@@ -1,30 +1,29 @@
 """The two controls: no protection, and perfect protection."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
-from secagg_bench.aggregators.base import Aggregator, Outcome, Round
+from secagg_bench.aggregators.base import Aggregator, Outcome, Round, Traits
+from secagg_bench.aggregators.carriers.clear import Clear
+from secagg_bench.aggregators.composed import Composed, Parts
 from secagg_bench.base.arrays import rows_of
-from secagg_bench.transcripts.clear import ClearUploads, MeanOnly
+from secagg_bench.transcripts.clear import MeanOnly
 
 
-@dataclass(frozen=True)
-class Plain(Aggregator):
+@dataclass(frozen=True, kw_only=True)
+class Plain(Composed):
     """Clients upload their updates as they are, with no protection."""
 
-    lean: ClassVar[bool] = True
-
-    def run_round(self, round: Round) -> Outcome:
-        senders = round.senders()
-        uploads = rows_of(round.updates, senders)
-        return Outcome(round.mean_of(uploads, senders), ClearUploads(tuple(senders), uploads))
+    def compose(self) -> Parts:
+        return Parts((), Clear())
 
 
 @dataclass(frozen=True)
 class Ideal(Aggregator):
     """A trusted party that reveals only the exact mean: the best that any exact scheme can do."""
 
-    lean: ClassVar[bool] = True
+    @property
+    def traits(self) -> Traits:
+        return Traits(lean=True)
 
     def run_round(self, round: Round) -> Outcome:
         senders = round.senders()

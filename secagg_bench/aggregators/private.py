@@ -1,168 +1,133 @@
-"""Clipping and privacy accounting, for the schemes that promise differential privacy.
+"""The schemes that promise differential privacy."""
 
-The neighbouring relation is client-level zero-out: one client's updates are replaced by zeros in
-every round, and it still takes part and adds its noise. The server sees who uploads, so sampling
-clients earns no amplification.
-"""
-
-import functools
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, fields
 
-import numpy as np
-from scipy.special import ndtr, ndtri
-
-from secagg_bench.aggregators.base import Aggregator, Disclosure, Round, TurnLimit
-from secagg_bench.base.arrays import Floats
-from secagg_bench.base.checks import check_count, check_number
-from secagg_bench.base.errors import InputError, NotApplicable
-
-DEFAULT_EPSILON = 4.0
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.carriers.air import Air
+from secagg_bench.aggregators.carriers.clear import Clear
+from secagg_bench.aggregators.carriers.masked import MaskedSum, SparseMasking
+from secagg_bench.aggregators.composed import Composed, Parts
+from secagg_bench.aggregators.privacy.budget import SharedBudget
+from secagg_bench.aggregators.privacy.central import CentralBudget
+from secagg_bench.aggregators.privacy.guarantee import ADVERSARIES, Guarantee
+from secagg_bench.aggregators.privacy.skellam import SkellamGuarantee, skellam_share
+from secagg_bench.aggregators.secagg import Masked
+from secagg_bench.aggregators.steps.adaptive import Clipping
+from secagg_bench.aggregators.steps.compress import Compressing
+from secagg_bench.aggregators.steps.noise import GaussianNoise, SkellamNoise
+from secagg_bench.aggregators.steps.shaping import Clip, clipped  # noqa: F401
+from secagg_bench.base.options import option
+from secagg_bench.ota.air import Radio
+from secagg_bench.ota.channels import Channel
+from secagg_bench.protocol import FixedPoint, Parameters
 
 
 @dataclass(frozen=True, kw_only=True)
-class Private(Aggregator):
-    """Noise calibrated to (`epsilon`, `dp_delta`) over `rounds` turns of each client.
+class LocalDP(Clipping, Composed):
+    """Each client clips its update, adds all the Gaussian noise itself and uploads in the clear."""
 
-    A `noise_multiplier` replaces `epsilon`: it is a round's noise over the sensitivity. With
-    `rounds` None, a client has as few turns as fill a training run, and one in any other.
+    def compose(self) -> Parts:
+        return Parts((*self.clipping(), GaussianNoise(self._variance)), Clear())
+
+    def guarantee(self, clients: int, dimension: int) -> Guarantee:
+        accountant = Guarantee(sensitivity=self.clip_norm, trusts="nobody")
+        return self.promise(accountant, self.multiplier())
+
+    def _variance(self, clients: int, dimension: int) -> float:
+        return (self.multiplier() * self.clip_norm) ** 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class CentralDP(CentralBudget, Clipping, Composed):
+    """Clients upload clipped updates in the clear, and a trusted server adds noise to their sum.
+
+    The guarantee holds against those who see the models. The server itself sees every update.
     """
 
-    epsilon: float | None = DEFAULT_EPSILON
-    noise_multiplier: float | None = None
-    dp_delta: float = 1e-5
-    rounds: int | None = 1
-    clip_norm: float = 1.0
+    def compose(self) -> Parts:
+        return Parts(self.clipping(), Clear(), self.add_noise)
 
-    def __post_init__(self) -> None:
-        if self.noise_multiplier is None:
-            check_number("epsilon", self.epsilon, at_least=0.01, at_most=1e6)
-        elif self.epsilon in (None, DEFAULT_EPSILON):
-            check_number("noise_multiplier", self.noise_multiplier, at_least=1e-3, at_most=1e6)
-        else:
-            raise InputError("epsilon and noise_multiplier each fix the other. Give one of them.")
-        check_number("dp_delta", self.dp_delta, above=0, below=1)
-        # Within these, the noise's variance and its square stay far inside float64's range.
-        check_count("rounds", self.turns, at_most=10**12)
-        check_number("clip_norm", self.clip_norm, at_least=1e-20, at_most=1e20)
-
-    @property
-    def turns(self) -> int:
-        return 1 if self.rounds is None else self.rounds
-
-    def for_turns(self, needed: int) -> Self:
-        return replace(self, rounds=needed) if self.rounds is None else self
-
-    @property
-    def disclosure(self) -> Disclosure:
-        return replace(super().disclosure, clip_norm=self.clip_norm)
-
-    def trusts(self) -> str:
-        """Whom the guarantee relies on."""
-        return "nobody"
-
-    def turn_limit(self) -> TurnLimit:
-        return TurnLimit(self.turns)
-
-    def guarantee(self, clients: int, dimension: int) -> dict[str, Any]:
-        variance = self.noise_variance(clients, dimension)
-        epsilon = self.epsilon
-        if self.noise_multiplier is not None:
-            epsilon = self.epsilon_for(self.composition() / variance, clients, dimension)
-        return {
-            "epsilon_target": epsilon,
-            "noise_multiplier": math.sqrt(variance) / self.sensitivity(clients, dimension),
-            "dp_delta": self.dp_delta,
-            "privacy_unit": f"a client, in up to {self.turns:,} of the rounds",
-            "trusts": self.trusts(),
-        }
-
-    def composition(self) -> float:
-        """The squared sensitivity of all of a client's turns, in units of one turn's."""
-        return self.turns
-
-    def sensitivity(self, clients: int, dimension: int) -> float:
-        """Δ: the largest Euclidean norm of what one client puts under the noise."""
-        return self.clip_norm
-
-    def epsilon_for(self, information: float, clients: int, dimension: int) -> float:
-        """Gaussian mechanisms compose into one, whose noise is 1/√information."""
-        import dp_accounting
-
-        if information in (0, math.inf):
-            return information
-        multiplier = 1 / (self.sensitivity(clients, dimension) * math.sqrt(information))
-        return float(dp_accounting.get_epsilon_gaussian(multiplier, self.dp_delta))
-
-    def success_bound(
-        self, chance: float, information: float, clients: int, dimension: int
-    ) -> float:
-        """Φ(Φ⁻¹(chance) + μ), of Hayes, Mahloujifar and Balle (arXiv 2302.07225).
-
-        Two candidates' updates can lie 2Δ apart, but the proof compares each with one common
-        reference, the client that sends zeros, and so μ = Δ·√information.
-        """
-        shift = self.sensitivity(clients, dimension) * math.sqrt(information)
-        return float(ndtr(ndtri(chance) + shift))
-
-    def required_variance(self, clients: int, dimension: int) -> float:
-        """The variance per entry and round that must cover a client to meet the target."""
-        sensitivity = self.sensitivity(clients, dimension)
-        if self.noise_multiplier is not None:
-            return (self.noise_multiplier * sensitivity) ** 2
-        multiplier = _noise_multiplier(self.epsilon, self.dp_delta)
-        return self.composition() * (multiplier * sensitivity) ** 2
-
-    def noise_variance(self, clients: int, dimension: int) -> float:
-        """The same for the noise that the scheme really adds, if that is not Gaussian."""
-        return self.required_variance(clients, dimension)
+    def guarantee(self, clients: int, dimension: int) -> Guarantee:
+        accountant = Guarantee(sensitivity=self.clip_norm, spacing=self.rest, trusts="the server")
+        return self.promise(accountant, self.multiplier())
 
 
 @dataclass(frozen=True, kw_only=True)
-class SharedNoise(Private):
-    """Each client adds a share of the noise, which only protects inside the sum."""
+class SecAggDP(SharedBudget, Clipping, SparseMasking, Masked):
+    """Secure aggregation in which each client clips its update and adds a share of the noise.
 
-    tolerated_dropouts: int = 0
-    tolerated_colluders: int = 0
+    The noise is Skellam, and so are its sums, so the accounting holds for any honest clients.
+    """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("tolerated_dropouts", self.tolerated_dropouts, at_least=0)
-        check_count("tolerated_colluders", self.tolerated_colluders, at_least=0)
+    sparse: bool = option(False, "Mask with a few neighbours, as secagg_plus does.")
 
-    def trusts(self) -> str:
-        spared = self.tolerated_dropouts + self.tolerated_colluders
-        who = f"all but {spared:,} of a round's clients" if spared else "every client of a round"
-        return f"{who} to add its secret share of the noise"
+    def compose(self) -> Parts:
+        thin = self._thin if self.sparse or self.neighbours is not None else None
+        steps = *self.clipping(), SkellamNoise(self._share)
+        return Parts(steps, MaskedSum(self, thin, bounded=True))
 
-    def honest(self, clients: int) -> int:
-        """How many shares of the noise can be counted on."""
-        left = clients - self.tolerated_dropouts - self.tolerated_colluders
-        if left < 1:
-            raise InputError(
-                f"tolerated_dropouts and tolerated_colluders leave none of the {clients} clients "
-                "to add noise. Lower them."
-            )
-        return left
-
-
-@functools.cache
-def _noise_multiplier(epsilon: float, delta: float) -> float:
-    import dp_accounting
-
-    return float(dp_accounting.get_sigma_gaussian(epsilon, delta))
-
-
-def require_equal_weights(round: Round) -> None:
-    if np.ptp(round.weights):
-        raise NotApplicable(
-            "Shared noise protects clients of equal weight only. Leave the sample counts out."
+    def guarantee(self, clients: int, dimension: int) -> Guarantee:
+        grid, share = self._share(clients, self.entries(dimension))
+        accountant = SkellamGuarantee(
+            hides_from=ADVERSARIES,
+            sensitivity=self.clip_norm,
+            trusts=self.trusted() + ("" if self.active else ", and the server to tell no lies"),
+            levels=self.clip_norm / grid.step,
+            entries=self.entries(dimension),
         )
+        counted = share * self.shares(self.smallest_sum(clients))
+        return self.promise(accountant, math.sqrt(counted) / accountant.levels)
+
+    def check(self, clients: int, dimension: int) -> None:
+        super().check(clients, dimension)
+        self._share(clients, self.entries(dimension))
+
+    def for_tuning(self, clients: int, dimension: int) -> Aggregator:
+        """One Gaussian draw in place of every client's share, where the server takes the mean."""
+        if not self.server_rule.averages:
+            return super().for_tuning(clients, dimension)
+        grid, share = self._share(clients, self.entries(dimension))
+        options = {one.name: getattr(self, one.name) for one in fields(Clipping)}
+        multiplier = math.sqrt(share * clients) * grid.step / self.clip_norm
+        options.update(epsilon=None, noise_multiplier=multiplier, client_step=self.client_step)
+        return CentralDP(**options)
+
+    def _share(self, clients: int, entries: int) -> tuple[FixedPoint, float]:
+        return skellam_share(self, self.smallest_sum(clients), entries, self.clip_or(0), self.bits)
+
+    def _thin(self, complete: Parameters, rate: float) -> Parameters:
+        """The masks must bear whatever the noise is sized for."""
+        return self.thin(complete, rate, self.tolerated_colluders, self.tolerated_dropouts)
 
 
-def clipped(updates: Floats, limit: float, measured: Floats | None = None) -> Floats:
-    """Shrink each row until the same row of `measured` (by default itself) has norm ≤ `limit`."""
-    norms = np.linalg.norm((updates if measured is None else measured).astype(np.float64), axis=1)
-    shrunk: Floats = updates * (limit / np.maximum(norms, limit))[:, None]
-    return shrunk
+@dataclass(frozen=True, kw_only=True)
+class OtaDP(SharedBudget, Compressing, Radio, Composed):
+    """Each client clips its compressed update and adds its share of Gaussian noise.
+
+    The target holds for a server that receives the equal-gain sum. Any other receiver has its own
+    ε, from its own gains and noise.
+    """
+
+    def compose(self) -> Parts:
+        noise = GaussianNoise(self._variance, shared=True)
+        return Parts((*self.compressing(), Clip(self.clip_norm), noise), Air(self))
+
+    def guarantee(self, clients: int, dimension: int) -> Guarantee:
+        trusts = f"{self.trusted()}, and any receiver to hear only their equal-gain sum"
+        accountant = Guarantee(sensitivity=self._sensitivity(dimension), trusts=trusts)
+        return self.promise(accountant, self.multiplier())
+
+    def check(self, clients: int, dimension: int) -> None:
+        super().check(clients, dimension)
+        self.shares(self.smallest_sum(clients))
+
+    def _sensitivity(self, dimension: int) -> float:
+        return Clip(self.clip_norm).limit(self.operator(dimension))
+
+    def _variance(self, clients: int, dimension: int) -> float:
+        """The server's own noise counts where it is known before the round."""
+        fixed = self.snr_db is None and self.power_budget is None and self.antennas == 1
+        credit = self.noise_std**2 if fixed and self.channel == Channel() else 0.0
+        missing = (self.multiplier() * self._sensitivity(dimension)) ** 2 - credit
+        return max(missing, 0) / self.shares(self.smallest_sum(clients))

@@ -10,14 +10,13 @@ from secagg_bench.base.errors import InputError
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.ota import feasibility
 from secagg_bench.ota.forward import ForwardModel
-from secagg_bench.transcripts.base import as_transcript
 
 
 def forward_model(scheme: Aggregator, clients: int, dimension: int, seed: int) -> ForwardModel:
     """From one round on a placeholder input, which L does not depend on."""
     updates = np.full((clients, dimension), 1 / dimension, np.float32)
     round = Round(updates=updates, weights=np.ones(clients), record=False, decode=False)
-    return as_transcript(scheme.start(seed).play(round).transcript).forward_model(dimension)
+    return scheme.start(seed).play(round).transcript.forward_model(dimension)
 
 
 def check_feasibility(

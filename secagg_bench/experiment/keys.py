@@ -14,7 +14,7 @@ from typing import Any
 
 import secagg_bench
 from secagg_bench.attacks.base import Attack
-from secagg_bench.experiment.cell import GROUPS, locate
+from secagg_bench.experiment.cell import GROUPS, build, locate
 from secagg_bench.results.provenance import digest, installed, versions
 from secagg_bench.workloads.file.readers import digest_files
 from secagg_bench.workloads.options import locate_model
@@ -31,12 +31,13 @@ def inputs_digest(config: Mapping[str, Any], fingerprint: str) -> str:
     ]
     if isinstance(model := config["workload"].get("model"), Mapping):
         parts.append((locate_model(model), model))
+    scheme = build("scheme", config["scheme"])
+    parts += [(part, config["scheme"]) for part in scheme.traits.plug_ins]
     plug_ins = [
         (_source_digest(module), digest_files(_named_files(options)))
         for part, options in parts
         if (module := inspect.getmodule(part)) and _top(module.__name__) != secagg_bench.__name__
     ]
-    scheme: Any = parts[0][0]
     libraries = versions() | installed(scheme.packages)
     return digest(fingerprint, plug_ins, _toolkit_digest(), libraries)
 

@@ -1,5 +1,36 @@
 """The schemes, under the names that the command line uses."""
 
-from secagg_bench.aggregators import SCHEMES, load_scheme
+from typing import Any
 
-__all__ = ["SCHEMES", "load_scheme"]
+from secagg_bench.aggregators import ota, private, secagg
+from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.over_the_air import OverTheAir
+from secagg_bench.aggregators.plain import Plain
+from secagg_bench.base.options import load
+from secagg_bench.flower.scheme import Flower
+
+SCHEMES: dict[str, type[Aggregator]] = {
+    "plain": Plain,
+    "ota_gaussian": ota.OtaGaussian,
+    "ota_optimized": OverTheAir,
+    "ota_perturbed": ota.OtaPerturbed,
+    "secagg": secagg.SecAgg,
+    "secagg_plus": secagg.SecAggPlus,
+    "secagg_single_mask": secagg.SecAggSingleMask,
+    "secagg_compressed": secagg.SecAggCompressed,
+    "secagg_dp": private.SecAggDP,
+    "local_dp": private.LocalDP,
+    "central_dp": private.CentralDP,
+    "ota_dp": private.OtaDP,
+    "ota_masked": ota.OtaMasked,
+    "ota_uncompressed": ota.OtaUncompressed,
+    "ota_sign": ota.OtaSign,
+    "ota_zero_forced": ota.OtaZeroForced,
+    "ota_modulo": ota.OtaModulo,
+    "flower": Flower,
+}
+
+
+def load_scheme(name: str, **options: Any) -> Aggregator:
+    """A built-in scheme, with the command line's name and options."""
+    return load("scheme", SCHEMES, name, options)

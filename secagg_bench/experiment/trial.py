@@ -50,7 +50,7 @@ class Trial:
 class Measure(ABC):
     """What a cell finds out about its scheme."""
 
-    lean: ClassVar[bool] = False  # as `Aggregator.lean`
+    lean: ClassVar[bool] = False  # as `Traits.lean`
 
     @abstractmethod
     def run(self, trial: Trial) -> Measured: ...
@@ -80,7 +80,5 @@ def attempt(measure: Measure, trial: Trial) -> Measured:
 
 
 def _guarantee(trial: Trial) -> Row:
-    if trial.scheme.turn_limit() is None:
-        return {}
     size = trial.workload.size()
-    return trial.scheme.guarantee(size.clients, size.dimension)
+    return trial.scheme.guarantee(size.clients, size.dimension).columns()

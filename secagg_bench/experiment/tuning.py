@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
-from secagg_bench.aggregators.private import Private
+from secagg_bench.aggregators.privacy.budget import Budget
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import BenchError, NotApplicable
 from secagg_bench.results.measured import Row
@@ -26,7 +26,7 @@ class Setting:
     clip_norm: float | None  # None for a scheme that does not clip
 
     def applied(self, scheme: Aggregator) -> Aggregator:
-        if self.clip_norm is None or not isinstance(scheme, Private):
+        if self.clip_norm is None or not isinstance(scheme, Budget):
             return scheme
         return replace(scheme, clip_norm=self.clip_norm)
 
@@ -63,7 +63,7 @@ def tune(
     Clipping shortens each step, so the rate makes up for it unless the optimiser is `scale_free`.
     """
     typical = None
-    if isinstance(scheme, Private):
+    if isinstance(scheme, Budget):
         updates = cohort.updates(range(min(cohort.clients, NORM_CLIENTS)))
         typical = float(np.median(np.linalg.norm(updates, axis=1))) or 1.0
 

@@ -1,4 +1,4 @@
-"""What an adversary does: where she stands, and the fixed points at which she acts in the loop."""
+"""What an adversary does: where it stands, and the fixed points at which it acts in the loop."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from secagg_bench.workloads.base import Size, Task
 if TYPE_CHECKING:
     from torch import nn
 
-ORACLE = "With attack.oracle_noise=true she is told noise levels that follow the clients' data."
+ORACLE = "With attack.oracle_noise=true the attacker is told noise levels that follow the data."
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Plan:
     canaries: Mapping[int, Floats] = field(default_factory=dict)  # a coin picks this or zeros
     stand_in: StandIn | None = None  # plays the protocol's server
     same_coins: bool = False  # the canaries keep the previous round's coins
-    discarded: bool = False  # the server leaves the model as it is, as it does after her own models
+    discarded: bool = False  # the server leaves the model as it is, as it does after its own models
     # Over the air:
     feedback: Mapping[int, float] = field(default_factory=dict)  # reported gains over true ones
     pilot_power: float = 0.0  # of an outsider's copy of the server's pilot, over the server's
@@ -74,8 +74,25 @@ class Evidence:
     oracle: bool = False  # whether the views declare the true noise levels
     pooled: Observation | None = None  # a training run's equations; `views` then has its last round
 
+    def information(self) -> float | None:
+        """The largest hᵀN⁻¹h on one honest client, added over the rounds, for the accountant.
+
+        It is None if a round bounds nothing: its gains are rough, or it has no linear model.
+        """
+        total = np.zeros(self.public.clients)
+        for view in self.views:
+            if view.heard is None or len(view.own_updates) == len(view.clients):
+                continue
+            model = view.among(len(total))
+            if model is None and view.heard.interactive:  # its bytes unmask nothing
+                continue
+            if model is None or (gained := view.information(model, len(total))) is None:
+                return None
+            total += gained
+        return float(total.max())
+
     def warnings(self) -> list[str]:
-        """What she was told that a real adversary might not know, in sentences."""
+        """What it was told that a real adversary might not know, in sentences."""
         told = [
             one for view in self.views if view.heard is not None for one in view.heard.warnings()
         ]
@@ -85,19 +102,19 @@ class Evidence:
 class Adversary:
     """The default is a server that follows the protocol for one round."""
 
-    oracle_noise: bool = False  # tell her the noise levels that follow the clients' data
+    oracle_noise: bool = False  # tell it the noise levels that follow the clients' data
 
     def access(self, clients: int) -> Access:
-        """Where she stands. Raise `InputError` if the options do not fit this many clients."""
+        """Where it stands. Raise `InputError` if the options do not fit this many clients."""
         return Insider()
 
     def targets(self, clients: int) -> Sequence[int]:
-        """The clients on which she is scored."""
+        """The clients on which it is scored."""
         colluders = self.access(clients).colluders
         return [client for client in range(clients) if client not in colluders]
 
     def aim(self, public: Public) -> Sequence[int]:
-        """Her targets that hold data."""
+        """Its targets that hold data."""
         return [client for client in self.targets(public.clients) if public.weights[client]]
 
     def plan(self, public: Public, rng: np.random.Generator) -> Sequence[Plan]:
@@ -105,11 +122,11 @@ class Adversary:
         return [Plan()]
 
     def revise(self, plan: Plan, earlier: Evidence, rng: np.random.Generator) -> Plan:
-        """Her last word on a round, once she has seen the earlier ones."""
+        """Its last word on a round, once it has seen the earlier ones."""
         return plan
 
     def retain(self, view: View, plan: Plan, public: Public) -> View:
-        """What she keeps of a round. A summary saves memory over many rounds."""
+        """What it keeps of a round. A summary saves memory over many rounds."""
         return view
 
     def check_applies(self, view: View) -> None:
@@ -120,9 +137,9 @@ class Adversary:
 
     @property
     def lean(self) -> bool:
-        """Whether she only watches one round, and so never copies its large updates."""
+        """Whether it only watches one round, and so never copies its large updates."""
         return type(self).plan is Adversary.plan and type(self).access is Adversary.access
 
     def memory(self, size: Size) -> float:
-        """The bytes that she needs beyond a few copies of one round's updates."""
+        """The bytes that it needs beyond a few copies of one round's updates."""
         return 0.0

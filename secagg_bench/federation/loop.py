@@ -13,6 +13,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator, Result, Round
 from secagg_bench.base.arrays import Extremes, Floats
 from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng, derive_seed
 from secagg_bench.base.warnings import collected
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
@@ -21,7 +22,7 @@ from secagg_bench.federation.optimiser import ServerOptimiser
 from secagg_bench.federation.schedule import Turns, too_few
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.ota.pilots import Deception
-from secagg_bench.transcripts.base import Heard, Insider, Recipient, Transcript, View, as_transcript
+from secagg_bench.transcripts.base import Heard, Insider, Recipient, Transcript, View
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.links import Broadcast, Overheard, encrypted
 from secagg_bench.workloads.base import Cohort, check_rounds
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 
 REFUSED = "Clients that had used up their turns refused to take part."
 OVERSPENT = (
-    "Clients took more turns than scheme.rounds allows, so the scheme's epsilon does not hold; "
-    "epsilon_analytic is for the rounds played. Set federation.enforce_turns=true to stop that."
+    "Clients took more turns than scheme.rounds allows, so the scheme's target does not hold; "
+    "epsilon is for the rounds played. Set federation.enforce_turns=true to stop that."
 )
 
 
@@ -65,7 +66,7 @@ class Loop:
     optimiser: ServerOptimiser | None = None
     error_feedback: bool = False
     training: bool = False
-    # For checks on a run: the same run, in which she is told the true noise levels. From 1 on the
+    # For checks on a run: the same run, with the true noise levels told. From 1 on the
     # scheme has other secrets, and nobody reads its mean.
     replica: int | None = None
 
@@ -90,20 +91,20 @@ class Loop:
             raise NotApplicable("No client that the attack aims at holds any data.")
         secrets = derive_seed(self.seed, f"scheme{self.replica or ''}")
         self._run = self.scheme.start(secrets, self.error_feedback)
-        self._turns = Turns(self.scheme.turn_limit())
-        self._follows = True  # whether she knows the global model
+        self._turns = Turns(self.scheme.guarantee(cohort.clients, cohort.dimension))
+        self._follows = True  # whether it knows the global model
         self._plans: deque[Plan] = deque(maxlen=1 if self.training else None)
         self._views: deque[View] = deque(maxlen=self._plans.maxlen)
 
     @property
     def evidence(self) -> Evidence:
-        """All that she may use, of the rounds so far."""
+        """All that it may use, of the rounds so far."""
         heard = [client for client in self.targets if client in self.ledger.turns]
         return Evidence(self.public, [*self._plans], [*self._views], heard, self.access.oracle)
 
     def play(self) -> Evidence:
         """Run the rounds that the adversary plans."""
-        for _ in self.rounds(self.plans()):
+        for _ in self.rounds(counted(self.plans(), "round")):
             pass
         return self.evidence
 
@@ -114,10 +115,10 @@ class Loop:
         return plans
 
     def rounds(self, plans: Iterable[Plan]) -> Iterator[Played]:
-        """Play a round for each plan, as she revises it."""
+        """Play a round for each plan, as it revises it."""
         for index, planned in enumerate(plans):
             plan = self.adversary.revise(
-                planned, self.evidence, derive_rng(self.seed, index, "her")
+                planned, self.evidence, derive_rng(self.seed, index, "revision")
             )
             yield self._play_round(plan, index)
 
@@ -139,18 +140,18 @@ class Loop:
             if not plan.canaries:
                 self._turns.take((clients[row] for row in round.present()), self._run.index)
             with collected() as warned:
-                result = self._run.play(round)
+                result = self._run.play(round, self.federation.snr_db)
             self.ledger.warnings |= {f"At the server: {one}": None for one in warned}
         except RoundAborted as abort:
             self.ledger.aborts.append(str(abort))
-            transcript = None if abort.transcript is None else as_transcript(abort.transcript)
+            transcript = abort.transcript if isinstance(abort.transcript, Transcript) else None
             sent = sent if abort.sent is None else cast(Floats, abort.sent)
-            cost = Cost() if transcript is None else transcript.cost(round.snr_db)
+            cost = Cost() if transcript is None else transcript.cost(self.federation.snr_db)
         else:
-            transcript, sent, cost = as_transcript(result.transcript), result.sent, result.cost
+            transcript, sent, cost = result.transcript, result.sent, result.cost
         heard, clip_norm = None, None
         if transcript is not None:
-            cost, clip_norm = self._sealed(transcript, cost, round), transcript.round_clip_norm()
+            cost, clip_norm = self._sealed(transcript, cost), transcript.round_clip_norm()
             self.ledger.warnings |= dict.fromkeys(transcript.warnings()) | self._run.warnings
             if self.targets:
                 heard = self._hear(transcript, round, result, index)
@@ -191,18 +192,18 @@ class Loop:
                 return willing
         raise RoundAborted("Too few clients had a turn left.")
 
-    def _sealed(self, transcript: Transcript, cost: Cost, round: Round) -> Cost:
+    def _sealed(self, transcript: Transcript, cost: Cost) -> Cost:
         if not self.federation.encrypted_uplink:
             return cost
         if transcript.analogue:
             raise NotApplicable("Signals that add up in the air cannot be encrypted.")
-        return encrypted(cost, len(transcript.contributors), round.snr_db)
+        return encrypted(cost, len(transcript.contributors), self.federation.snr_db)
 
     def _hear(
         self, transcript: Transcript, round: Round, result: Result | None, index: int
     ) -> Heard | None:
-        """What reaches her of the uplink, and of the broadcast that follows it."""
-        access, rng = self.access, derive_rng(self.seed, "her channel", index)
+        """What reaches it of the uplink, and of the broadcast that follows it."""
+        access, rng = self.access, derive_rng(self.seed, "outside channel", index)
         if isinstance(access, Insider):  # a transcript numbers clients by their rows
             return transcript.view(replace(access, colluders=round.colluders), rng)
         recipient, uplink, downlink = isinstance(access, Recipient), None, None
@@ -213,6 +214,8 @@ class Loop:
         if result is not None:
             if recipient or (self.training and not self.federation.encrypted_downlink):
                 downlink = Broadcast.of(transcript, result.mean, round.weights)
+                if recipient:
+                    downlink = replace(downlink, noise=downlink.noise.for_client())
                 if self.public.disclosure.majority:
                     downlink = downlink.as_vote()
             else:
@@ -242,14 +245,14 @@ class Loop:
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
             identities=clients,
             tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
-            extremes=self._extremes(plan, models) if self.scheme.needs_extremes else (),
+            extremes=self._extremes(plan, models) if self.scheme.traits.needs_extremes else (),
             model_digests=digests,
             false_models=bool(plan.models),
             base=None if plan.canaries else self._base(index),
             colluders=frozenset(row for row, client in enumerate(clients) if client in colluders),
             stand_in=plan.stand_in,
             deception=self._deception(plan, clients, index),
-            snr_db=self.federation.snr_db,
+            dropout_rate=self.dropout.rate,
             record=bool(self.targets),
             decode=self.optimiser is not None or not (self.ledger.first or self.replica),
         )
@@ -261,7 +264,7 @@ class Loop:
         if plan.pilot_power if spoofer is None else plan.feedback:
             raise InputError("Only the server gives feedback, and only an outsider spoofs a pilot.")
         factors = np.array([plan.feedback.get(client, 1.0) for client in clients])
-        seed = derive_seed(self.seed, "her channel", index)
+        seed = derive_seed(self.seed, "outside channel", index)
         return Deception(factors, plan.pilot_power, spoofer, seed)
 
     def _base(self, index: int) -> Floats | None:

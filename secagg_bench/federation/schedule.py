@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secagg_bench.aggregators.base import TurnLimit
+from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.federation.settings import sample_clients
@@ -43,8 +43,8 @@ class Schedule:
 
     @property
     def spacing(self) -> int:
-        """The fewest rounds from one of a client's turns to its next."""
-        return self.clients // self.count if self._queued else 1
+        """The fewest rounds from one of a client's turns to its next, if clients queue."""
+        return self.clients // self.count
 
     def cohort(self, index: int, including: int | None = None) -> tuple[int, ...]:
         """A server may put the group of the client `including` in the place of another."""
@@ -80,16 +80,16 @@ def too_few(clients: Sized, scheduled: int) -> bool:
 class Turns:
     """Each client's own count of the rounds in which it sent an update."""
 
-    def __init__(self, limit: TurnLimit | None) -> None:
+    def __init__(self, limit: Guarantee) -> None:
         self._limit = limit
         self._taken: Counter[int] = Counter()
         self._latest: dict[int, int] = {}
 
     def allows(self, client: int, index: int) -> bool:
-        if self._limit is None or client not in self._latest:
+        if self._limit.turns is None or client not in self._latest:
             return True
         rested = index - self._latest[client] >= self._limit.spacing
-        return rested and self._taken[client] < self._limit.most
+        return rested and self._taken[client] < self._limit.turns
 
     def take(self, clients: Iterable[int], index: int) -> None:
         for client in clients:

@@ -5,49 +5,67 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator
-from secagg_bench.base.checks import check_choice, check_count, check_number
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.errors import InputError, NotApplicable
+from secagg_bench.base.options import Options, option
 from secagg_bench.protocol import STAGES
 from secagg_bench.transcripts.cost import DEFAULT_SNR_DB
 
 
 @dataclass(frozen=True)
-class Dropout:
+class Dropout(Options):
     """In each round, each client falls silent from `stage` on with probability `rate`."""
 
-    rate: float = 0.0
-    stage: str = "masked_input"
-
-    def __post_init__(self) -> None:
-        check_number("rate", self.rate, at_least=0, at_most=1)
-        check_choice("stage", self.stage, STAGES)
+    rate: float = option(
+        0.0,
+        "The chance that a client falls silent in a round.",
+        label="Dropout rate (fraction of clients)",
+        at_least=0,
+        at_most=1,
+    )
+    stage: str = option("masked_input", "From which it is silent.", choices=STAGES)
 
     def draw(self, clients: int, rng: np.random.Generator) -> dict[int, str]:
         return dict.fromkeys(np.flatnonzero(rng.random(clients) < self.rate).tolist(), self.stage)
 
 
 @dataclass(frozen=True)
-class Federation:
-    """`conf/config.yaml` describes each option."""
-
-    learning_rate: float = 0.0
-    group_size: int = 1
-    inspect_model: bool = False
-    snr_db: float = DEFAULT_SNR_DB
-    enforce_turns: bool = False
-    encrypted_uplink: bool = False
-    encrypted_downlink: bool = False
-
-    def __post_init__(self) -> None:
-        check_number("learning_rate", self.learning_rate, at_least=0)
-        check_count("group_size", self.group_size)
-        check_number("snr_db", self.snr_db, at_least=-50, at_most=200)
+class Federation(Options):
+    learning_rate: float = option(
+        0.0, "Of the server's step between an attack's rounds; 0 repeats the updates.", at_least=0
+    )
+    group_size: int = option(
+        1,
+        "Clients take part in fixed groups of this size, against disaggregation.",
+        label="Clients in a group",
+        at_least=1,
+    )
+    inspect_model: bool = option(
+        False, "Clients refuse a model with other layers: it stops imprint, not trap_weights."
+    )
+    snr_db: float = option(
+        DEFAULT_SNR_DB,
+        "Of digital links, to turn bits into channel uses.",
+        label="SNR of digital links (dB)",
+        at_least=-50,
+        at_most=200,
+    )
+    enforce_turns: bool = option(
+        False, "Clients refuse turns beyond a private scheme's rounds; always so in training."
+    )
+    encrypted_uplink: bool = option(
+        False, "Outsiders read nothing of digital links; analogue sums cannot have it."
+    )
+    encrypted_downlink: bool = option(
+        False, "Outsiders do not hear the models that training broadcasts."
+    )
 
 
 def check_participants(scheme: Aggregator, option: str, count: int, dimension: int) -> None:
     """Name the `option` that makes a round too small for the scheme."""
     try:
         scheme.check(count, dimension)
+    except NotApplicable:
+        raise
     except InputError as error:
         raise InputError(f"With {option}={count}, {error} Change {option}.") from None
 

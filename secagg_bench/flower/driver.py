@@ -47,7 +47,7 @@ Fields: TypeAlias = dict[str, Any]  # the protocol's part of a message
 class Tap:
     """Stands between Flower's server and its clients. This one changes nothing."""
 
-    keys: Sequence[bytes] = ()  # private keys of her own making
+    keys: Sequence[bytes] = ()  # private keys of its own making
 
     def alter(self, client: int, stage: str, request: Fields) -> None:
         """Change a request before it is sent."""

@@ -4,8 +4,9 @@ import numpy as np
 from flwr.common.secure_aggregation.secaggplus_constants import Key, Stage
 from flwr.supercore.primitives.asymmetric import private_key_to_bytes, public_key_to_bytes
 
-import secagg_bench as sb
+from secagg_bench.aggregators.base import Lie
 from secagg_bench.base.checks import check_count
+from secagg_bench.base.errors import NotApplicable
 from secagg_bench.flower.driver import FIRST_NODE, Fields, Tap, draw_key
 
 
@@ -15,7 +16,7 @@ class _Liar(Tap):
 
 
 class _BothLists(_Liar):
-    """Calls her target both alive and dropped. A client that obeys releases both of its shares."""
+    """Calls its target both alive and dropped. A client that obeys releases both of its shares."""
 
     def alter(self, client: int, stage: str, request: Fields) -> None:
         if stage == Stage.UNMASK and self.node in request[Key.ACTIVE_NODE_ID_LIST]:
@@ -23,14 +24,14 @@ class _BothLists(_Liar):
 
 
 class _LateClient(_Liar):
-    """Keeps her target's upload, and says that it never came."""
+    """Keeps its target's upload, and says that it never came."""
 
     def passes(self, client: int, stage: str) -> bool:
         return (client, stage) != (self.target, Stage.COLLECT_MASKED_VECTORS)
 
 
 class _FakeKeys(_Liar):
-    """Puts a mask key of her own between her target and each of its neighbours."""
+    """Puts a mask key of its own between its target and each of its neighbours."""
 
     def alter(self, client: int, stage: str, request: Fields) -> None:
         if stage != Stage.SHARE_KEYS:
@@ -46,7 +47,7 @@ LIARS = {"split_view": _BothLists, "late_client": _LateClient, "fake_keys": _Fak
 
 
 def act_out(lie: object, clients: int, rng: np.random.Generator) -> Tap:
-    if not (isinstance(lie, sb.Lie) and lie.name in LIARS):
-        raise sb.NotApplicable("This lie has no form for Flower's messages.")
+    if not (isinstance(lie, Lie) and lie.name in LIARS):
+        raise NotApplicable("This lie has no form for Flower's messages.")
     check_count("target", lie.target, at_least=0, at_most=clients - 1)
     return LIARS[lie.name](lie.target, rng)

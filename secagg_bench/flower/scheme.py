@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-import secagg_bench as sb
+from secagg_bench.aggregators.base import Aggregator, Outcome, Round
 from secagg_bench.base.arrays import Floats
+from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.flower import library
 from secagg_bench.flower.ring import Ring
 from secagg_bench.flower.settings import COPIES, Losses, Settings, are_copies
@@ -23,7 +24,7 @@ OUTSIDE = "This server {}, which is outside the semi-honest threat model that Fl
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flower(Settings, sb.Aggregator):
+class Flower(Settings, Aggregator):
     """Flower's own SecAggPlusWorkflow and secaggplus_mod, which assume a semi-honest server."""
 
     packages: ClassVar[tuple[str, ...]] = ("flwr",)
@@ -33,7 +34,7 @@ class Flower(Settings, sb.Aggregator):
         super().__post_init__()
         # Stored runs and results.csv could not tell it from the integer.
         if isinstance(shares := self.num_shares, float) and shares > 1 and shares.is_integer():
-            raise sb.InputError(
+            raise InputError(
                 f"Flower reads the float num_shares={shares} as {shares:g} times the clients. "
                 f"Write {shares:.0f} for a number of shares, or 1.0 for all clients."
             )
@@ -41,10 +42,10 @@ class Flower(Settings, sb.Aggregator):
     def check(self, clients: int, dimension: int) -> None:
         library.load()
         if clients < 2:
-            raise sb.InputError("Flower needs at least 2 clients in a round.")
+            raise InputError("Flower needs at least 2 clients in a round.")
 
     def memory(self, clients: int, dimension: int) -> float:
-        """Uploads are int64, and each is held as bytes, as a message and as she parsed it."""
+        """Uploads are int64, and each is held as bytes, as a message and parsed."""
         return 32.0 * clients * dimension
 
     def miniature(self, weights: Floats) -> Flower:
@@ -56,13 +57,13 @@ class Flower(Settings, sb.Aggregator):
             max_weight=self.max_weight / float(weights.mean()),
         )
 
-    def run_round(self, round: sb.Round) -> sb.Outcome:
+    def run_round(self, round: Round) -> Outcome:
         version = library.load()
         from secagg_bench.flower import driver, lies
         from secagg_bench.flower.transcript import FlowerIntercept, FlowerMessages
 
         if not np.array_equal(round.weights, np.rint(round.weights)):
-            raise sb.InputError("Flower weighs clients by whole numbers. Pass sample counts.")
+            raise InputError("Flower weighs clients by whole numbers. Pass sample counts.")
         cuts = np.cumsum([size for _, size in round.tensors][:-1], dtype=int)
 
         def layers(client: int) -> list[Floats]:
@@ -84,7 +85,7 @@ class Flower(Settings, sb.Aggregator):
             record=round.record or round.stand_in is not None,
         )
         senders, mean = exchange.uploaders, exchange.mean
-        if round.stand_in:  # her lies may have spoilt Flower's sum, so she makes her own
+        if round.stand_in:  # its lies may have spoilt Flower's sum, so it makes its own
             means = FlowerIntercept(exchange.packets, None, exchange.secrets, tap.keys).means
             senders = sorted(client for group in means for client in group)
             weights = [round.weights[list(group)].sum() for group in means]
@@ -104,10 +105,10 @@ class Flower(Settings, sb.Aggregator):
         )
         if mean is None or not np.isfinite(mean).all():
             cause = self._cause(round, exchange)
-            raise sb.RoundAborted(cause, replace(messages, notes=[cause, *notes]))
-        return sb.Outcome(mean if round.base is None else mean - round.base, messages)
+            raise RoundAborted(cause, replace(messages, notes=[cause, *notes]))
+        return Outcome(mean if round.base is None else mean - round.base, messages)
 
-    def _scope(self, round: sb.Round, version: str) -> Iterator[str]:
+    def _scope(self, round: Round, version: str) -> Iterator[str]:
         """What a verdict on this round does and does not say of Flower."""
         from secagg_bench.flower.unmask import folds_seeds
 
@@ -154,7 +155,7 @@ class Flower(Settings, sb.Aggregator):
                 "may blunt attacks. Give sample counts, or set scheme.max_weight=1."
             )
 
-    def _cause(self, round: sb.Round, exchange: Exchange) -> str:
+    def _cause(self, round: Round, exchange: Exchange) -> str:
         if exchange.mean is not None:
             return (
                 "Flower's mean is not finite, because the sum of the weights rounded or wrapped to "

@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-import secagg_bench as sb
 from secagg_bench.base.arrays import Floats
 from secagg_bench.flower.driver import Exchange, Fields
+from secagg_bench.flower.ring import SEARCHABLE
 from secagg_bench.flower.unmask import Unmasking, folds_seeds
+from secagg_bench.linear.observation import Observation
 from secagg_bench.protocol import Packet
-from secagg_bench.transcripts.base import MeanNoise
+from secagg_bench.transcripts.base import Heard, Insider, MeanNoise, Outsider, Transcript, View
+from secagg_bench.transcripts.cost import Cost
+from secagg_bench.transcripts.sums import Sums
 
-SEARCHABLE = 2  # masks: meeting in the middle finds two seeds in about the time of one
 WEAK_MASKS = (
     "It takes masks for secret, but at most two are left on some upload, and Flower's seeds have "
     "32 bits. A search over seeds, which was not run, would expose that client."
@@ -22,8 +24,8 @@ WEAK_MASKS = (
 
 
 @dataclass(frozen=True)
-class FlowerIntercept(sb.Heard):
-    """Every message, with the states of her colluders and the keys that she made."""
+class FlowerIntercept(Heard):
+    """Every message, with the states of its colluders and the keys that it made."""
 
     packets: Sequence[Packet]
     base: Floats | None
@@ -46,10 +48,10 @@ class FlowerIntercept(sb.Heard):
         uploads = [layer for one in self.reading.counts for layer in self.reading.upload(one)]
         return np.concatenate([np.zeros(0), *uploads])
 
-    def linear(self, view: sb.View) -> sb.Observation | str:
-        # A colluder is a group of its own, since she holds all of its keys.
+    def linear(self, view: View) -> Observation | str:
+        # A colluder is a group of its own, since it holds all of its keys.
         means = {group: mean for group, mean in self.means.items() if group[0] not in self.secrets}
-        seen = sb.Sums(np.zeros(0), means).linear(replace(view, own_sent={}))
+        seen = Sums(np.zeros(0), means).linear(replace(view, own_sent={}))
         if isinstance(seen, str):
             return seen
         factors = np.array([len(group) / self.reading.weight(group) ** 2 for group in means])
@@ -61,7 +63,7 @@ class FlowerIntercept(sb.Heard):
 
 
 @dataclass(frozen=True)
-class FlowerMessages(sb.Transcript):
+class FlowerMessages(Transcript):
     contributors: tuple[int, ...]
     exchange: Exchange
     base: Floats | None
@@ -70,15 +72,13 @@ class FlowerMessages(sb.Transcript):
     notes: Sequence[str]
     noise_variance: float  # of each entry of the mean
 
-    def cost(self, snr_db: float) -> sb.Cost:
-        return sb.Cost.of_protocol(self.exchange.costs, snr_db)
+    def cost(self, snr_db: float) -> Cost:
+        return Cost.of_protocol(self.exchange.costs, snr_db)
 
-    def view(
-        self, access: sb.Outsider | sb.Insider, rng: np.random.Generator
-    ) -> FlowerIntercept | None:
+    def view(self, access: Outsider | Insider, rng: np.random.Generator) -> FlowerIntercept | None:
         if not self.exchange.packets:
             return None
-        if isinstance(access, sb.Insider):
+        if isinstance(access, Insider):
             secrets = {one: self.exchange.secrets[one] for one in sorted(access.colluders)}
             return FlowerIntercept(self.exchange.packets, self.base, secrets, self.keys)
         return FlowerIntercept(self.exchange.packets, self.base, {}, ())

@@ -1,7 +1,7 @@
-"""All that an adversary can compute from Flower's messages and the secrets that she owns.
+"""All that an adversary can compute from Flower's messages and the secrets that it owns.
 
-She strips each mask whose seed she can derive. A pair mask that is left ties two uploads together,
-so she learns the sum over each connected set of uploads in which no mask is left alone.
+The attacker strips each mask whose seed it can derive. A pair mask that is left ties two uploads
+together, so it learns the sum over each connected set of uploads in which no mask is left alone.
 """
 
 import functools
@@ -43,7 +43,7 @@ def folds_seeds() -> bool:
 
 
 class Unmasking:
-    """`secrets` are the colluders' states, and `keys` private keys that she made herself."""
+    """`secrets` are the colluders' states, and `keys` private keys that it made itself."""
 
     def __init__(
         self, packets: Sequence[Packet], secrets: Mapping[int, Fields], keys: Sequence[bytes]
@@ -82,13 +82,13 @@ class Unmasking:
         return [bytes_to_ndarray(part) for part in parts]
 
     def masks_left(self, client: int) -> int:
-        """How many masks on its upload she cannot strip."""
+        """How many masks on its upload it cannot strip."""
         pairs = sum(not any(map(self._has_key, keys)) for _, keys in self._pairs(client))
         return pairs + (not self._has(client, SEED))
 
     @functools.cached_property
     def means(self) -> dict[tuple[int, ...], Floats]:
-        """The weighted mean of what each of the finest groups that she can unmask sent."""
+        """The weighted mean of what each of the finest groups that it can unmask sent."""
         groups = DisjointSet(self.counts)
         hidden = {client for client in self.counts if not self._has(client, SEED)}
         for client in self.counts:
@@ -118,7 +118,7 @@ class Unmasking:
             total = total + np.concatenate(upload)
             for seed, sign in masks:
                 total -= sign * np.concatenate(pseudo_rand_gen(seed, modulus, shapes))
-        # Unlike Flower's server she takes the residue nearest to zero, which undoes most wraps.
+        # Unlike Flower's server it takes the residue nearest to zero, which undoes most wraps.
         zero, odd = divmod(len(group) * self.encoding.quantization_range, 2)
         centred = (total[1:] - (zero - modulus // 2) % modulus) % modulus - modulus // 2
         return np.asarray((centred - odd / 2) * self.encoding.step / self.weight(group))
@@ -140,7 +140,7 @@ class Unmasking:
         return public in self._own or self._has(self._owners[public], KEY)
 
     def _pair_seed(self, keys: tuple[bytes, bytes]) -> bytes:
-        """From the key that costs her least: her own, a colluder's, or one that she rebuilds."""
+        """From the key that costs it least: its own, a colluder's, or one that it rebuilds."""
         known = max(
             filter(self._has_key, keys),
             key=lambda key: key in self._own or self._owners[key] in self._secrets,
@@ -178,7 +178,7 @@ class Unmasking:
 
     @functools.cached_property
     def _sealed(self) -> dict[int, dict[int, bytes]]:
-        """The ciphertexts for her colluders, by owner and then holder."""
+        """The ciphertexts for its colluders, by owner and then holder."""
         found: dict[int, dict[int, bytes]] = defaultdict(dict)
         for owner, reply in self._answered[Stage.SHARE_KEYS].items():
             pairs = zip(reply[Key.DESTINATION_LIST], reply[Key.CIPHERTEXT_LIST], strict=True)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
+import numpy as np
+
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.errors import BenchError
 from secagg_bench.protocol.client import Secrets
@@ -71,7 +73,7 @@ class Wire:
 
 @dataclass(frozen=True)
 class Loot:
-    """The secrets that the adversary owns: her colluders', and private keys that she made."""
+    """The secrets that the adversary owns: its colluders', and private keys that it made."""
 
     colluders: Mapping[int, Secrets] = field(default_factory=dict)
     keys: tuple[bytes, ...] = field(default=(), repr=False)
@@ -86,6 +88,16 @@ class Costs:
     received: Integers  # (stages, clients)
     client_cpu: Floats  # (stages, clients)
     server_cpu: Floats  # (stages,)
+
+    @classmethod
+    def of_groups(cls, groups: Sequence[tuple[list[int], "Costs"]], clients: int) -> "Costs":
+        """Of one server, and groups of clients that each ran a round of their own."""
+        stages = groups[0][1].stages
+        sent, received = np.zeros((2, len(stages), clients), int)
+        cpu = np.zeros(sent.shape)
+        for rows, own in groups:
+            sent[:, rows], received[:, rows], cpu[:, rows] = own.sent, own.received, own.client_cpu
+        return cls(stages, sent, received, cpu, np.sum([own.server_cpu for _, own in groups], 0))
 
     @property
     def uplink_bytes(self) -> float:

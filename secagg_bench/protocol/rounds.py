@@ -47,7 +47,7 @@ def run_round(
     colluders: frozenset[int] = frozenset(),
     stand_in: StandIn | None = None,
 ) -> RoundRecord:
-    """Run a round. An abort is reported, not raised: an adversary keeps what she gathered.
+    """Run a round. An abort is reported, not raised: an adversary keeps what it gathered.
 
     `inputs(client)` is called once, when that client is due to upload. `dropouts` gives the stage
     from which a client is silent. A `seed` fixes every byte; without one, keys come from the

@@ -1,7 +1,7 @@
-"""All that an adversary can compute from a round's bytes and the secrets that she owns.
+"""All that an adversary can compute from a round's bytes and the secrets that it owns.
 
-Each upload is an input plus masks. She strips those whose seeds she can derive. A mask that is
-left occurs in at most two uploads, with opposite signs, and ties them together. So she learns the
+Each upload is an input plus masks. The attacker strips those whose seeds it can derive. A mask that
+is left occurs in at most two uploads, with opposite signs, and ties them together. So it learns the
 sum over each connected set of uploads in which no mask is left alone, and nothing finer.
 """
 
@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from secagg_bench.base.errors import RoundAborted
 from secagg_bench.base.progress import counted
@@ -32,7 +31,9 @@ class PartialSum:
 
 
 def unmask(wire: Wire, loot: Loot | None = None) -> list[PartialSum]:
-    """The finest disjoint groups of uploaders whose sums she learns. No loot: an eavesdropper."""
+    """The finest disjoint groups of uploaders whose sums it learns. No loot: an eavesdropper."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
     heard = _Transcript(wire)
     known = _Knowledge(heard, loot or Loot())
     masks = {client: list(heard.pair_masks(client)) for client in heard.uploads}
@@ -120,7 +121,7 @@ class _Transcript:
 
 
 class _Knowledge:
-    """The private keys, by public key, and self-mask seeds, by client, that she has or rebuilds."""
+    """The private keys, by public key, and self-mask seeds, by client, that it has or rebuilds."""
 
     def __init__(self, heard: _Transcript, loot: Loot) -> None:
         self._parameters = heard.parameters
@@ -146,7 +147,7 @@ class _Knowledge:
                     self.seeds[owner] = seed
 
     def pair_seed(self, mask: _PairMask) -> bytes:
-        """The seed of a mask for which she has one of the two private keys."""
+        """The seed of a mask for which it has one of the two private keys."""
         other, own = sorted(mask.public_keys, key=self.keys.__contains__)
         return pair_seed(self._parameters, self.keys[own], other, mask.context)
 
@@ -157,7 +158,7 @@ class _Knowledge:
     def _gather_shares(
         self, heard: _Transcript, owner: int
     ) -> tuple[messages.Table, messages.Table]:
-        """Shares of one client's key and seed: sealed for a key of hers, or released in clear."""
+        """Shares of one client's key and seed: sealed for the attacker's key, or in clear."""
         key_shares, seed_shares = {}, {}
         public_keys = heard.rosters[owner].encryption_keys
         for holder, public in public_keys.items():

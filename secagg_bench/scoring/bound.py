@@ -3,16 +3,16 @@
 from collections import Counter
 
 from secagg_bench.scoring.line_ups import LINE_UP
+from secagg_bench.scoring.privacy import guarantees
 from secagg_bench.scoring.score import Facts
 
 
 def identified_bound(facts: Facts, information: float | None) -> float:
-    """1 unless nothing reached her, or the scheme's sensitivity and noise cover all that did."""
+    """1 unless nothing reached the attacker, or the scheme's guarantee covers all that did."""
     loop, views = facts.loop, facts.loop.evidence.views
 
     def bound(heard: float) -> float:
-        sizes = loop.ledger.sizes
-        return max(loop.scheme.success_bound(1 / LINE_UP, heard, *size) for size in sizes)
+        return max(one.success_bound(1 / LINE_UP, heard) for one in guarantees(facts))
 
     if not loop.ledger.heard:
         return 1 / LINE_UP
@@ -20,7 +20,7 @@ def identified_bound(facts: Facts, information: float | None) -> float:
         return 1.0
     # In training, `information` is already None in these cases.
     if not loop.training:
-        # Behind a model that she cannot follow, a record also moves the other clients' updates.
+        # Behind a model that the attacker cannot follow, a record also moves others' updates.
         if loop.optimiser is not None and any(view.model is None for view in views if view.clients):
             return 1.0
         if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
@@ -29,7 +29,7 @@ def identified_bound(facts: Facts, information: float | None) -> float:
 
 
 def _most_holders(facts: Facts) -> int:
-    """Clients may share a record, and each then moves her view."""
+    """Clients may share a record, and each then moves its view."""
     holders: Counter[int] = Counter()
     for client in facts.updates:
         holders.update({hash(one.tobytes()) for one in facts.data()[0].private[client].inputs})

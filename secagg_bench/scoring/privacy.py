@@ -7,23 +7,24 @@ under (ε, δ)-privacy, right guesses are hardly more frequent than under random
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, ndtri
-from scipy.stats import beta, binom
+import scipy
 
 from secagg_bench.base.arrays import Flags, Floats
 from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:
+    from secagg_bench.aggregators.privacy.guarantee import Guarantee
     from secagg_bench.attacks.analyst import Inference
 
-# She guesses on these fractions of the canaries, the surest first. They are fixed in advance and
-# share the error probability, so taking the best of them keeps the stated confidence.
+# The auditor guesses on these fractions of the canaries, the surest first. They are fixed in
+# advance and share the error probability, so taking the best keeps the stated confidence.
 GUESSED = (1.0, 0.2, 0.05)
+UNCLIPPED = "An update was longer than the sensitivity that the scheme claims, so no ε is proven."
 
 
 def epsilon_from_guesses(
@@ -32,15 +33,21 @@ def epsilon_from_guesses(
     """The largest ε that this many right guesses refute, at confidence 1 − `error`."""
 
     def excess(epsilon: float) -> float:
-        tails = binom.sf(right - 1 - np.arange(right + 1), guesses, expit(epsilon))
+        tails = scipy.stats.binom.sf(
+            right - 1 - np.arange(right + 1), guesses, scipy.special.expit(epsilon)
+        )
         slack = np.max((tails[1:] - tails[0]) / np.arange(1, right + 1))
         return float(tails[0] + 2 * canaries * delta * slack) - error
 
-    return 0.0 if right == 0 or excess(0) >= 0 else float(brentq(excess, 0, 40, xtol=1e-6))
+    return (
+        0.0
+        if right == 0 or excess(0) >= 0
+        else float(scipy.optimize.brentq(excess, 0, 40, xtol=1e-6))
+    )
 
 
 def epsilon_lower(scores: Floats, present: Flags, delta: float, confidence: float) -> float:
-    """The bound from scores whose sign is the guess and whose size is how sure she is."""
+    """The bound from scores whose sign is the guess and whose size is how sure it is."""
     right = np.cumsum(((scores > 0) == present)[np.argsort(-np.abs(scores), kind="stable")])
     error = (1 - confidence) / len(GUESSED)
     counts = [math.ceil(fraction * len(scores)) for fraction in GUESSED]
@@ -64,10 +71,10 @@ def epsilon_lower_gaussian(
     if not delta:
         return math.nan
     right = int(np.sum((scores > 0) == present))
-    rate = beta.ppf(1 - confidence, right, len(scores) - right + 1) if right else 0
+    rate = scipy.stats.beta.ppf(1 - confidence, right, len(scores) - right + 1) if right else 0
     if rate <= 0.5:
         return 0.0
-    return float(dp_accounting.get_epsilon_gaussian(1 / (2 * ndtri(rate)), delta))
+    return float(dp_accounting.get_epsilon_gaussian(1 / (2 * scipy.special.ndtri(rate)), delta))
 
 
 def true_positive_rate(scores: Floats, present: Flags, false_positives: float) -> float:
@@ -75,7 +82,7 @@ def true_positive_rate(scores: Floats, present: Flags, false_positives: float) -
     absent = np.sort(scores[~present])[::-1]
     if len(absent) * false_positives < 1 or not present.any():
         return math.nan
-    # Scores tied with the first one not allowed through stay out.
+    # Scores equal to the first one not allowed through stay out.
     return float(np.mean(scores[present] > absent[int(len(absent) * false_positives)]))
 
 
@@ -107,7 +114,7 @@ class AuditScore(Score):
         Column(
             "epsilon_analytic",
             "Analytic ε",
-            "the accountant's, for the rounds that she heard, if her channel estimate is exact",
+            "the accountant's, for the rounds heard, if the attacker's channel estimate is exact",
         ),
         Column(
             "epsilon_ceiling",
@@ -117,8 +124,8 @@ class AuditScore(Score):
         Column(
             "epsilon_lower_gaussian",
             "At least, if Gaussian",
-            "a lower bound only if the trade-off between her two kinds of error is that of "
-            "Gaussian noise, and her guesses err independently",
+            "a lower bound only if the trade-off between the two kinds of error is that of "
+            "Gaussian noise, and the guesses err independently",
         ),
         Column("tpr_at_1pct_fpr", "Found at 1% false alarms", "of the canaries", "%", 4),
         Column("tpr_at_0.1pct_fpr", "Found at 0.1%", "of the canaries", "%", 4),
@@ -138,8 +145,11 @@ class AuditScore(Score):
         if claims.canary_scores is not None:
             coins = np.array(facts.loop.ledger.coins)
             scores |= audit_scores(claims.canary_scores, coins, claims.delta, claims.confidence)
-        if claims.information is not None:
-            scores["epsilon_analytic"] = analytic_epsilon(facts, claims.information)
+        information, loop = claims.information, facts.loop
+        if information is None and not loop.training and analytic_epsilon(facts, 0) is not None:
+            information = loop.evidence.information()  # an attack need not keep the accounts
+        if information is not None:
+            scores["epsilon_analytic"] = analytic_epsilon(facts, information)
         return scores
 
 
@@ -167,5 +177,21 @@ class GuaranteeScore(Score):
 
 def analytic_epsilon(facts: Facts, information: float) -> float | None:
     """The scheme's ε against a receiver who gathered this hᵀN⁻¹h, if it has one."""
-    found = [facts.loop.scheme.epsilon_for(information, *size) for size in facts.loop.ledger.sizes]
+    found = [one.epsilon_for(information) for one in guarantees(facts)]
     return max((one for one in found if one is not None), default=None)
+
+
+def guarantees(facts: Facts) -> list[Guarantee]:
+    """The scheme's, at each size played. A sensitivity that was exceeded proves nothing."""
+    ledger = facts.loop.ledger
+    claimed = [facts.loop.scheme.guarantee(*size) for size in ledger.sizes]
+    if ledger.first is None or all(one.sensitivity is None for one in claimed):
+        return claimed
+    result = ledger.first[1]
+    if result.transcript.analogue or result.transcript.round_clip_norm() is not None:
+        return claimed  # their sensitivity is in other units than the update's
+    longest = np.linalg.norm(result.sent, axis=1).max()
+    if all(longest <= 1.001 * (one.sensitivity or 0) for one in claimed):
+        return claimed
+    ledger.warnings[UNCLIPPED] = None
+    return [replace(one, sensitivity=None) for one in claimed]

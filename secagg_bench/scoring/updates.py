@@ -1,4 +1,4 @@
-"""Her estimates of updates against the truth."""
+"""The attacker's estimates of updates against the truth."""
 
 from __future__ import annotations
 
@@ -32,36 +32,39 @@ class UpdateScore(Score):
             least=1,
         ),
         Column(
-            "cond_attacker", "Her condition number", "the same for the map that she knows", least=1
+            "cond_attacker",
+            "Attacker's condition number",
+            "the same for the map that it knows",
+            least=1,
         ),
         Column(
             "attacker_rank",
-            "Her rank",
-            "how many independent mixtures of clients she holds",
+            "Attacker's rank",
+            "how many independent mixtures of clients the attacker holds",
             "count",
         ),
         Column(
             "attacker_mean_nmse_db",
-            "Her error on the mean",
+            "Attacker's error on the mean",
             "against the true mean of the honest clients, or of their signs if they send those",
             "dB",
         ),
         Column(
             "client_sent_nmse_db",
-            "Her error on a client",
-            "against what it sent: the median over her targets",
+            "Attacker's error on a client",
+            "against what it sent: the median over its targets",
             "dB",
             heading="client error",
         ),
         Column(
             "client_sent_nmse_worst_db",
-            "Her error on the worst-off client",
-            "the least of her errors on a client",
+            "Attacker's error on the worst-off client",
+            "the least of its errors on a client",
             "dB",
         ),
         Column(
             "client_nmse_db",
-            "Her error on a raw update",
+            "Attacker's error on a raw update",
             "against the update before sparsifying or clipping: the median",
             "dB",
             controls=("ideal", "plain"),
@@ -84,13 +87,13 @@ class UpdateScore(Score):
         Column(
             "client_exposure_db",
             "Margin to exposure",
-            "by how much her error exceeds the level of exposure; negative if it does not",
+            "by how much that error exceeds the level of exposure; negative if it does not",
             "dB",
             tabled=False,
         ),
         Column(
             "client_part_nmse_worst_db",
-            "Her error on the worst-off part",
+            "Attacker's error on the worst-off part",
             "against what a client sent, in any one tensor or without its largest entries",
             "dB",
         ),
@@ -157,7 +160,7 @@ def _parts(vectors: Sequence[Floats], sizes: Sequence[int]) -> Iterator[list[Flo
 
 
 def _part_errors(truth: Floats, estimate: Floats, *means: Floats) -> tuple[float, float]:
-    """Hers, and that of the best multiple of a mean, which among many parts she may hit by luck."""
+    """The attacker's, and that of a mean's best multiple, which luck may hit among many parts."""
     fitted = [mean * (mean @ truth / (mean @ mean or 1)) for mean in means]
     return float(nmse_db(estimate, truth)), min(float(nmse_db(one, truth)) for one in fitted)
 

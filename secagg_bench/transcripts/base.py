@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 from secagg_bench.base.arrays import Floats
-from secagg_bench.base.errors import InputError
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.ota.channels import Listener
@@ -21,16 +20,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outsider(Listener):
-    """Hears the air through her own channel, and reads every byte of digital links."""
+    """Hears the air through its own channel, and reads every byte of digital links."""
 
-    oracle: bool = False  # whether she is told noise levels that depend on the clients' data
+    oracle: bool = False  # whether it is told noise levels that depend on the clients' data
 
     colluders: ClassVar[frozenset[int]] = frozenset()
 
 
 @dataclass(frozen=True)
 class Recipient(Outsider):
-    """Is sent every model, as a client is, and hears no uplink."""
+    """Is sent every model and hears no uplink. It may be a client, which knows its own noise."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Insider:
     """Is the server, and holds the secrets of these clients."""
 
     colluders: frozenset[int] = frozenset()
-    oracle: bool = False  # whether she is told noise levels that depend on the clients' data
+    oracle: bool = False  # whether it is told noise levels that depend on the clients' data
     helpers: frozenset[str] = frozenset()  # the other parties on its side, such as a second server
 
 
@@ -46,10 +45,12 @@ Access: TypeAlias = Outsider | Insider
 
 
 class Heard(ABC):
-    """The part of a transcript that reached one adversary. It holds no secret but her own."""
+    """The part of a transcript that reached one adversary. It holds no secret but its own."""
 
-    # Whether it comes from an exchange in which the server's messages can lie.
-    interactive: ClassVar[bool] = False
+    @property
+    def interactive(self) -> bool:
+        """Whether it comes from an exchange in which the server's messages can lie."""
+        return False
 
     @property
     def analogue(self) -> bool:
@@ -58,7 +59,7 @@ class Heard(ABC):
 
     @abstractmethod
     def raw(self) -> Floats:
-        """Her samples or bytes, as one vector of numbers."""
+        """Its samples or bytes, as one vector of numbers."""
 
     @abstractmethod
     def linear(self, view: "View") -> Observation | str:
@@ -69,7 +70,7 @@ class Heard(ABC):
         return self.linear(view)
 
     def warnings(self) -> Sequence[str]:
-        """What she was told of the clients' data beside her samples or bytes, in sentences."""
+        """What it was told of the clients' data beside its samples or bytes, in sentences."""
         return ()
 
     def doubt(self) -> str | None:
@@ -88,11 +89,11 @@ class View:
     clients: tuple[int, ...]
     weights: Floats  # (len(clients),) public sample counts
     dimension: int
-    heard: Heard | None  # None if nothing reached her
+    heard: Heard | None  # None if nothing reached it
     own_updates: Mapping[int, Floats]  # of the colluders, by position
     own_sent: Mapping[int, Floats] = field(default_factory=dict)  # as the scheme shaped them
     clip_norm: float | None = None  # this round's, if the scheme adapts it
-    model: "nn.Module | None" = None  # the round's global model, if she knows it
+    model: "nn.Module | None" = None  # the round's global model, if it knows it
 
     def raw(self) -> Floats:
         return np.zeros(0) if self.heard is None else self.heard.raw()
@@ -123,19 +124,45 @@ class MeanNoise:
 
     variance: float  # per entry
     information: Floats | None  # (contributors,) at least their hᵀN⁻¹h; None if nothing is known
+    # For each contributor, the largest share of that noise which one other client added.
+    known: Floats | float = 0.0
 
     @classmethod
     def of_shares(cls, shares: Floats, variance: float) -> "MeanNoise":
         """If each contributor added noise of this variance."""
         total = variance * float(shares @ shares)
-        return cls(total, shares**2 / total if total else np.where(shares, np.inf, 0))
+        if not total:
+            return cls(0.0, np.where(shares, np.inf, 0))
+        return cls.among_clients(total, shares**2 / total, np.full(len(shares), variance))
+
+    @classmethod
+    def among_clients(cls, variance: float, information: Floats, added: Floats) -> "MeanNoise":
+        """If each contributor `added` noise of some variance to its own update."""
+        own = added * np.where(added > 0, information, 0)
+        second, first = np.sort(np.append(own, 0))[-2:]
+        return cls(variance, information, np.where(own == first, second, first))
+
+    def for_client(self) -> "MeanNoise":
+        """Against a client, which knows the noise that it added itself.
+
+        Taking v·hhᵀ from N raises any gᵀN⁻¹g by at most 1/(1 − v·hᵀN⁻¹h), and by that in a sum.
+        """
+        if self.information is None:
+            return self
+        left = np.broadcast_to(1 - self.known, self.information.shape)
+        raised = np.divide(self.information, left, out=np.full(len(left), np.inf), where=left > 0)
+        return MeanNoise(self.variance, raised)
 
 
 class Transcript(ABC):
     """All that was sent in a round. It may hold secrets, so an attack gets only a view of it."""
 
     contributors: tuple[int, ...]  # the clients in the mean
-    analogue: ClassVar[bool] = False  # whether updates add up in the air, which rules out ciphers
+
+    @property
+    def analogue(self) -> bool:
+        """Whether updates add up in the air, which rules out ciphers."""
+        return False
 
     @abstractmethod
     def cost(self, snr_db: float) -> Cost:
@@ -143,7 +170,7 @@ class Transcript(ABC):
 
     @abstractmethod
     def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
-        """What reaches this adversary. `rng` is for her own channel and noise."""
+        """What reaches this adversary. `rng` is for its own channel and noise."""
 
     def shows_mean(self) -> bool:
         """Whether an outsider holds all that the server does, and so needs no broadcast."""
@@ -172,26 +199,3 @@ class Transcript(ABC):
     def warnings(self) -> list[str]:
         """Whatever in this round may make its scores mislead, in sentences."""
         return []
-
-
-@dataclass(frozen=True)
-class _Foreign(Transcript):
-    """A plug-in's object that names the contributors, which is enough to aggregate."""
-
-    contributors: tuple[int, ...]
-    kind: str
-
-    def cost(self, snr_db: float) -> Cost:
-        return Cost()
-
-    def view(self, access: Access, rng: np.random.Generator) -> Heard:
-        raise InputError(
-            f"Attacks cannot read a transcript of type {self.kind}. Use sb.ClearUploads, or "
-            "subclass sb.Transcript."
-        )
-
-
-def as_transcript(given: Any) -> Transcript:
-    if isinstance(given, Transcript):
-        return given
-    return _Foreign(tuple(getattr(given, "contributors", ())), type(given).__name__)

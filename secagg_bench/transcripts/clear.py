@@ -59,7 +59,12 @@ class ClearUploads(Transcript, Heard):
         averaged = self.compression is None and np.allclose(
             mean_of_rows(self.uploads, shares), mean
         )
-        return MeanNoise.of_shares(shares, self.noise_variance if averaged else 0.0)
+        noise = MeanNoise.of_shares(shares, self.noise_variance)
+        if averaged or not self.noise_variance:
+            return noise
+        if self.compression is not None:
+            return MeanNoise.of_shares(shares, 0.0)
+        return MeanNoise(noise.variance, np.full(len(shares), 1 / self.noise_variance))
 
     def forward_model(self, dimension: int) -> ForwardModel:
         matrix = self.compression or Identity(dimension)

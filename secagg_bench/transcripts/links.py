@@ -57,7 +57,7 @@ class Broadcast(Heard):
 
 @dataclass(frozen=True)
 class Overheard(Heard):
-    """During training, an uplink that does not show the mean, and the broadcast if she hears it."""
+    """During training, an uplink that does not show the mean, and the broadcast if it hears it."""
 
     uplink: Heard
     downlink: Broadcast | None
@@ -80,7 +80,7 @@ class Overheard(Heard):
         return self.uplink.warnings()
 
     def information(self, model: Observation) -> None:
-        """No sum of the two bounds her: the same noise is in both, so she may cancel some of it.
+        """No sum of the two is a bound: the same noise is in both, so some of it may cancel.
 
         Going without the broadcast is no better, since the model then carries a client's data into
         the others' later updates.

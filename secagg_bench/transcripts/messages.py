@@ -38,7 +38,7 @@ class Intercept(Heard):
 
     @functools.cached_property
     def _means(self) -> dict[tuple[int, ...], Floats]:
-        """Of each group that she can unmask, unless its total weight, the last word, is zero."""
+        """Of each group that it can unmask, unless its total weight, the last word, is zero."""
         return {
             part.clients: self.encoding.decode(part.total, len(part.clients))[0]
             for part in unmask(self.wire, self.loot)

@@ -61,8 +61,9 @@ class _RescaledHeard(Heard):
     inner: Heard
     factor: float
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "interactive", self.inner.interactive)
+    @property
+    def interactive(self) -> bool:
+        return self.inner.interactive
 
     def raw(self) -> Floats:
         return self.inner.raw()

@@ -10,14 +10,14 @@ from secagg_bench.linear.compression import Compression, Identity
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Heard, View
 
-NO_SUM = "She can unmask no sum that holds an honest client."
+NO_SUM = "The attacker can unmask no sum that holds an honest client."
 
 
 @dataclass(frozen=True)
 class Sums(Heard):
     """`means` maps each group of clients, or single client, to its weighted mean."""
 
-    numbers: Floats  # all that she holds, in any shape
+    numbers: Floats  # all that it holds, in any shape
     means: Mapping[tuple[int, ...], Floats]  # each (s,), in the units of the update
     compression: Compression | None = None  # the matrix applied first, if any
     noise_variance: float = 0.0  # of what each client added to each entry

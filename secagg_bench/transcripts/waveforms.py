@@ -100,7 +100,7 @@ class Waveforms(Transcript):
         if isinstance(access, Insider):
             samples = self._servers(access.colluders, access.oracle)
         else:
-            samples = self._hers(access, rng, access.oracle)
+            samples = self._outsiders(access, rng, access.oracle)
             if access.snr_db is not None and not self.transmission.bounded:
                 told = (*told, TOLD_LEVEL)
         return Reception(self.senders, self._scaled(samples), self._received(samples), told)
@@ -111,8 +111,11 @@ class Waveforms(Transcript):
         weights = np.zeros(len(self.senders))
         weights[active] = shares
         variance = combine_sum(received, weights)[1] / self.compression.row_power
-        exact = received.mismatch is None
-        return MeanNoise(variance, received.information()[active] if exact else None)
+        if received.mismatch is not None:
+            return MeanNoise(variance, None)
+        scales = np.where(self.scales, self.scales, np.inf)
+        added = self.transmission.noise.variances / scales**2
+        return MeanNoise.among_clients(variance, received.information()[active], added[active])
 
     def speakers(self, present: Sequence[int]) -> Sequence[int]:
         return self.contributors
@@ -143,17 +146,17 @@ class Waveforms(Transcript):
         noise_std: float | None,
         oracle: bool = False,
     ) -> Observation:
-        """What an outsider received through her own channel. One column per sender."""
-        her = Listener(antennas, channel, correlation, noise_std)
-        return self._received(self._hers(her, rng, oracle))
+        """What an outsider received through its own channel. One column per sender."""
+        listener = Listener(antennas, channel, correlation, noise_std)
+        return self._received(self._outsiders(listener, rng, oracle))
 
     def _servers(self, colluders: frozenset[int], oracle: bool) -> Observation:
         known = tuple(column for column, client in enumerate(self.senders) if client in colluders)
         rng = np.random.default_rng(self.server_seed)
         return self._air(oracle).at_server(self.compression, rng, known, self._strip(known))
 
-    def _hers(self, her: Listener, rng: np.random.Generator, oracle: bool) -> Observation:
-        options = {one.name: getattr(her, one.name) for one in fields(Listener)}
+    def _outsiders(self, listener: Listener, rng: np.random.Generator, oracle: bool) -> Observation:
+        options = {one.name: getattr(listener, one.name) for one in fields(Listener)}
         air = self._air(oracle)
         return air.at_eavesdropper(self.compression, rng, strip=self._strip(()), **options)
 

@@ -95,6 +95,6 @@ def test_auto_needs_something_public():
         scheme.aggregate(updates)
     with pytest.raises(sb.InputError, match="Set clip to a number"):
         sb.evaluate([scheme], ["none"], updates=updates)
-    with pytest.raises(sb.InputError, match="a number or auto"):
+    with pytest.raises(sb.InputError, match="Did you mean 'auto'"):
         sb.load_scheme("secagg", clip="Auto")
     sb.load_scheme("secagg_dp", clip="auto").aggregate(updates)

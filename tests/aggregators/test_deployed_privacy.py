@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import sqrtm
 
 import secagg_bench as sb
-from secagg_bench.aggregators.correlated import BANDS, INVERSE, squared_sensitivity
+from secagg_bench.aggregators.privacy.correlated import BANDS, INVERSE, squared_sensitivity
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import attempt
 from secagg_bench.federation.loop import OVERSPENT
@@ -27,8 +27,8 @@ def root(rounds):
 def test_epsilon_and_the_noise_multiplier_give_each_other(name):
     given = sb.load_scheme(name, epsilon=2, rounds=5)
     stated = given.guarantee(8, 200)
-    derived = sb.load_scheme(name, noise_multiplier=stated["noise_multiplier"], rounds=5)
-    assert derived.guarantee(8, 200)["epsilon"] == pytest.approx(2, rel=1e-3)
+    derived = sb.load_scheme(name, noise_multiplier=stated.noise_multiplier, rounds=5)
+    assert derived.guarantee(8, 200).epsilon == pytest.approx(2, rel=1e-3)
     means = [one.aggregate(np.zeros((8, 2000)), seed=0).mean for one in (given, derived)]
     assert means[0].std() == pytest.approx(means[1].std(), rel=0.08)
     with pytest.raises(sb.InputError, match="Give one"):
@@ -50,7 +50,7 @@ def test_epsilon_against_published_values(name, rho, published):
     """Gboard's ρ-zCDP and ε at δ = 1e-10 (arXiv 2305.18465). The last came by Rényi orders."""
     multiplier = math.sqrt(6 / (2 * rho))
     scheme = sb.load_scheme(name, noise_multiplier=multiplier, rounds=6, dp_delta=1e-10)
-    assert scheme.guarantee(8, 9)["epsilon"] == pytest.approx(published, rel=0.004)
+    assert scheme.guarantee(8, 9).epsilon == pytest.approx(published, rel=0.004)
 
 
 @pytest.mark.parametrize("name", PRIVATE)
@@ -94,7 +94,7 @@ def test_correlated_sensitivity_is_the_worst_over_all_allowed_turns(turns, spaci
         if np.diff(own).min(initial=9) >= spacing
     )
     scheme = sb.load_scheme("central_dp", noise="correlated", rounds=turns)
-    assert scheme.for_schedule(9, spacing).composition() == pytest.approx(worst)
+    assert scheme.for_training(9, turns, spacing).composition() == pytest.approx(worst)
 
 
 def test_past_the_bands_the_columns_still_only_fall():
@@ -161,11 +161,12 @@ def test_the_sparse_graph_gives_the_same_mean_for_fewer_bytes():
     assert np.array_equal(whole.mean, sparse.mean)
     assert sparse.cost.uplink_bytes < whole.cost.uplink_bytes / 2
     guarded = sb.load_scheme("secagg_dp", sparse=True, tolerated_colluders=10)
-    assert guarded.graph(40) == sb.graph_parameters(40, 0.25, 0.05)
+    graph = guarded.aggregate(updates, seed=0).transcript.record.wire.parameters
+    assert (graph.neighbours, graph.threshold) == sb.graph_parameters(40, 0.25, 0.05)
 
 
 @pytest.mark.parametrize("name", ["secagg", "secagg_plus", "secagg_compressed", "secagg_dp"])
-def test_the_shortcut_is_the_protocols_twin(name):
+def test_the_shortcut_is_the_protocols_equal(name):
     def played(shortcut, attack="curious_server", **rest):
         loop = encounter(sb.load_scheme(name, shortcut=shortcut), attack, **rest)
         return loop.play().views[0], loop.ledger.first and loop.ledger.first[1]
@@ -188,7 +189,7 @@ def test_clients_refuse_further_turns_only_when_told_to(name):
         encounter(scheme, attack, federation=Federation(enforce_turns=one)) for one in (False, True)
     )
     epsilons = [
-        scheme.epsilon_for(attack.infer(loop.play(), None).information, 4, 200)
+        scheme.guarantee(4, 200).epsilon_for(attack.infer(loop.play(), None).information)
         for loop in (free, bound)
     ]
     assert max(free.ledger.turns.values()) > 2 == max(bound.ledger.turns.values())

@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm, skellam
 
 import secagg_bench as sb
-from secagg_bench.aggregators.secagg_dp import skellam_epsilon
+from secagg_bench.aggregators.privacy.skellam import skellam_epsilon
 from secagg_bench.federation.settings import Dropout
 from tests.helpers import encounter, scores, sparse_updates
 
@@ -29,7 +29,7 @@ def test_local_noise_meets_the_exact_gaussian_curve():
 def test_the_budget_composes_over_rounds_as_a_numerical_accountant_says():
     scheme = sb.load_scheme("local_dp", rounds=30)
     accountant = dp_accounting.pld.PLDAccountant(value_discretization_interval=1e-3)
-    accountant.compose(dp_accounting.GaussianDpEvent(scheme.required_variance(10, 5) ** 0.5), 30)
+    accountant.compose(dp_accounting.GaussianDpEvent(scheme.multiplier()), 30)
     assert accountant.get_epsilon(1e-5) == pytest.approx(4, abs=0.01)
 
 
@@ -37,7 +37,7 @@ def test_shared_noise_covers_the_stated_dropouts_and_colluders():
     scheme = sb.load_scheme("secagg_dp", tolerated_dropouts=2, tolerated_colluders=3)
     total = 10 * scheme.aggregate(ZEROS, seed=0).mean
     # Five of the ten shares must do. Rényi accounting asks for a little more than the exact curve.
-    assert 1 < total.var() / 2 / scheme.required_variance(10, 4000) < 1.3
+    assert 1 < total.var() / 2 / scheme.multiplier() ** 2 < 1.3
 
 
 @pytest.mark.parametrize("name", ["secagg_dp", "ota_dp"])
@@ -84,7 +84,7 @@ def test_sensitivity_is_taken_after_sparsifying_and_compressing(matrix):
     sent = scheme.aggregate(updates, seed=0).sent
     norms = np.linalg.norm(sent @ scheme.operator(200).dense().T, axis=1)
     assert np.count_nonzero(sent, axis=1).tolist() == [20] * 6
-    assert norms == pytest.approx(scheme.sensitivity(6, 200))
+    assert norms == pytest.approx(scheme.guarantee(6, 200).sensitivity)
 
 
 def test_channel_noise_is_credited_only_to_the_receiver_who_suffers_it():
@@ -130,8 +130,8 @@ def test_no_gain_or_noise_level_depends_on_the_data(level, radio):
     def seen(updates):
         air = scheme.aggregate(updates, seed=0).transcript.transmission
         rng, matrix = np.random.default_rng(0), scheme.operator(200)
-        hers = air.at_eavesdropper(matrix, rng, channel=scheme.channel, antennas=2)
-        heard = air.at_server(matrix, rng), hers
+        outside = air.at_eavesdropper(matrix, rng, channel=scheme.channel, antennas=2)
+        heard = air.at_server(matrix, rng), outside
         return [(one.gains.tolist(), one.disturbance.tolist()) for one in heard]
 
     assert seen(updates) == seen(0 * updates) == seen(updates * (np.arange(8) > 0)[:, None])

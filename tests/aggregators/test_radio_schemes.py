@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import secagg_bench as sb
-from secagg_bench.aggregators.ota_modulo import WRAPPED, OtaModulo, _through_wrap
-from secagg_bench.aggregators.ota_uncompressed import OtaUncompressed
+from secagg_bench.aggregators.carriers.codings import WRAPPED, Modulo, _through_wrap
+from secagg_bench.aggregators.steps.compress import Uncompressed
 from secagg_bench.attacks.membership.silence import ruled_out
 from secagg_bench.experiment import contract
 from secagg_bench.experiment.cell import Cell
@@ -27,7 +27,7 @@ FADING = {"fading": "rayleigh"}
 
 
 def residual(scheme, attack, updates=UPDATES):
-    """What is left of her view once its model is subtracted, and the model."""
+    """What is left of its view once its model is subtracted, and the model."""
     seen = encounter(scheme, attack, updates).play().views[0].linear()
     return seen.values - seen.gains[0] @ updates, seen
 
@@ -51,7 +51,7 @@ def test_a_vote_errs_by_the_gaussian_tail_and_is_scored_against_the_exact_vote()
     assert 10 ** (error / 10) == pytest.approx(4 * tail, rel=0.06)
 
 
-def test_her_decoder_of_signs_is_near_the_exhaustive_one_and_far_beyond_a_linear_one():
+def test_the_attackers_decoder_of_signs_is_near_the_exhaustive_one_and_far_beyond_a_linear_one():
     rng = np.random.default_rng(1)
     signs, gains = rng.integers(-1, 2, (6, 1500)), rng.normal(size=(5, 6))
     values = rng.normal(gains @ signs, 0.1)
@@ -114,7 +114,12 @@ def test_masks_cancel_with_weights_and_a_dropout_and_their_keys_are_paid_for(nam
 
 
 @dataclass(frozen=True, kw_only=True)
-class ZeroSum(OtaUncompressed):
+class Whole(Uncompressed, sb.OverTheAir):
+    """Every entry is one symbol."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroSum(Whole):
     """Noise in the null space of gains that nobody inverts."""
 
     declares: str = "covariance"
@@ -140,7 +145,7 @@ NOISES = {
 
 @pytest.mark.parametrize("attack", ["eavesdropper_array", "collusion"])
 @pytest.mark.parametrize("name", NOISES)
-def test_her_covariance_is_that_of_her_samples(name, attack):
+def test_the_attackers_covariance_is_that_of_its_samples(name, attack):
     rest, seen = residual(NOISES[name], attack)
     whitening = np.linalg.inv(np.linalg.cholesky(seen.noise[0]))
     assert np.linalg.eigvalsh(np.atleast_2d(np.cov(whitening @ rest))) == pytest.approx(1, abs=0.12)
@@ -174,7 +179,7 @@ def test_a_wrong_signal_is_named(change, words):
 
 
 def test_a_scheme_may_do_its_own_power_control():
-    class PhaseOnly(OtaUncompressed):
+    class PhaseOnly(Whole):
         def precode(self, symbols, state, round):
             return sb.Signal(symbols, precoder=np.abs(state.gains) / state.gains)
 
@@ -221,7 +226,10 @@ def test_modulo_gives_an_array_the_mean_one_antenna_nothing_and_colluders_the_re
 
 
 def test_a_receiver_step_cannot_hide_that_the_masks_are_missing():
-    class Unmasked(OtaModulo):
+    class Unmasked(Whole):
+        def receive(self, samples):
+            return Modulo(None, 1.0, self.operator).receive(samples)
+
         def precode(self, symbols, state, round):
             return sb.Signal(symbols, power=1)
 

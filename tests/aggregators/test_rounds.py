@@ -63,6 +63,6 @@ def test_a_counter_keeps_its_value_and_leaves_the_weights_alone(name):
     scheme = sb.load_scheme(name)
     states = [{"w": row, "steps": np.array(500)} for row in UPDATES]
     mean = scheme.aggregate(states, seed=0).mean
-    twin = scheme.aggregate(np.pad(UPDATES, ((0, 0), (0, 1))), seed=0).mean
+    padded = scheme.aggregate(np.pad(UPDATES, ((0, 0), (0, 1))), seed=0).mean
     assert mean["steps"] == 500
-    assert mean["w"] == pytest.approx(twin[:-1])
+    assert mean["w"] == pytest.approx(padded[:-1])

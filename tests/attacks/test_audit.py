@@ -26,7 +26,7 @@ def test_a_gaussian_mechanism_of_epsilon_four_is_shown_to_have_over_a_third_of_i
     assert 0.8 * 4 < sum(row["epsilon_lower_gaussian"] for row in rows) / 4 < 4
 
 
-def test_she_keeps_no_whole_vector_of_any_round():
+def test_the_attacker_keeps_no_whole_vector_of_any_round():
     attack = sb.load_attack("audit", canaries=40, colluders=1)
     evidence = encounter("local_dp", attack, sparse_updates(5, 2000)).play()
     assert max(one.size for one in reachable(evidence) if isinstance(one, np.ndarray)) <= 64
@@ -43,8 +43,8 @@ def test_no_audit_beats_the_analytic_epsilon(scheme, colluders):
 
 def test_the_audit_catches_a_scheme_with_too_little_noise():
     class Careless(type(sb.load_scheme("local_dp"))):
-        def required_variance(self, clients, dimension):
-            return super().required_variance(clients, dimension) / 100
+        def multiplier(self):
+            return super().multiplier() / 10
 
     assert audit(Careless(epsilon=1))["epsilon_lower"] > 2
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators.over_the_air import TOLD_LEVEL, TOLD_VARIANCES
+from secagg_bench.aggregators.carriers.air import TOLD_VARIANCES
 from secagg_bench.federation.adversary import ORACLE
 from secagg_bench.ota import air
 from secagg_bench.ota.channels import Channel
+from secagg_bench.transcripts.waveforms import TOLD_LEVEL
 from tests.helpers import OWN_SCHEMES, encounter, error_db, sparse_updates
 
 UPDATES = sparse_updates(6, 2000)

@@ -22,11 +22,11 @@ def inferred(scheme, attack, **options):
     return loop.adversary.infer(loop.play(), np.random.default_rng(0))
 
 
-@pytest.mark.parametrize(("servers", "hers", "exponent"), [(3, 0, 3), (3, 2, 2), (0, 4, 4)])
-def test_her_gains_fall_with_distance_by_her_exponent_or_the_schemes(servers, hers, exponent):
+@pytest.mark.parametrize(("servers", "own", "exponent"), [(3, 0, 3), (3, 2, 2), (0, 4, 4)])
+def test_gains_fall_with_distance_by_its_exponent_or_the_schemes(servers, own, exponent):
     scheme = sb.load_scheme("ota_optimized", channel={"path_loss_exponent": servers})
     near, far = (
-        view(scheme, "eavesdropper", distance=at, channel={"path_loss_exponent": hers}).linear()
+        view(scheme, "eavesdropper", distance=at, channel={"path_loss_exponent": own}).linear()
         for at in (1, 4)
     )
     assert far.gains == pytest.approx(near.gains * 4 ** (-exponent / 2))
@@ -42,7 +42,7 @@ def test_a_distance_without_path_loss_is_refused_over_the_air_only():
         sb.load_attack("eavesdropper", distance=0)
 
 
-def test_her_snr_sets_her_noise_from_the_clients_power():
+def test_the_attackers_snr_sets_its_noise_from_the_clients_power():
     scheme = sb.load_scheme("ota_optimized")
     seen = view(scheme, "eavesdropper", snr_db=7, antennas=4)
     model, symbols = seen.linear(), scheme.operator(1000).apply(UPDATES)
@@ -52,7 +52,7 @@ def test_her_snr_sets_her_noise_from_the_clients_power():
 
 
 @pytest.mark.parametrize(("signalling", "antennas"), [("real", 3), ("real", 6), ("iq", 9)])
-def test_an_imposed_condition_number_keeps_her_rank_and_power(signalling, antennas):
+def test_an_imposed_condition_number_keeps_its_rank_and_power(signalling, antennas):
     scheme = sb.load_scheme("ota_optimized", signalling=signalling, noise_std=0)
     free, *shaped = (
         view(scheme, "eavesdropper", antennas=antennas, condition=one).linear()
@@ -102,8 +102,8 @@ def test_a_strong_spoofer_takes_the_servers_place_unless_the_pilot_is_secret(nam
         )
         return row["attacker_mean_nmse_db"], row["mean_nmse_db"]
 
-    (hers, servers), (foiled, served) = errors(False), errors(True)
-    assert max(hers, served) < -25
+    (attackers, servers), (foiled, served) = errors(False), errors(True)
+    assert max(attackers, served) < -25
     assert min(servers, foiled) > -6
 
 

@@ -62,7 +62,7 @@ def test_the_search_finds_what_is_hidden():
 
 @pytest.mark.parametrize("attack", ["eavesdropper_array", "curious_server", "collusion"])
 @pytest.mark.parametrize("scheme", OWN_SCHEMES)
-def test_evidence_holds_only_what_she_saw(scheme, attack):
+def test_evidence_holds_only_what_it_saw(scheme, attack):
     updates = sparse_updates()
     played = encounter(scheme, attack, updates, seed=SEED)
     items = reachable(played.play())
@@ -79,10 +79,10 @@ def test_evidence_holds_only_what_she_saw(scheme, attack):
 
 
 @pytest.mark.parametrize("attack", ["eavesdropper", "collusion", "split_view", "fake_keys"])
-def test_no_honest_private_key_is_in_her_bytes(attack):
+def test_no_honest_private_key_is_in_its_bytes(attack):
     played = encounter("secagg", attack, seed=SEED)
     evidence = played.play()
-    hers = b"".join(item for item in reachable(evidence) if isinstance(item, bytes))
+    held = b"".join(item for item in reachable(evidence) if isinstance(item, bytes))
 
     # The same seed gives the same keys, and colluders give theirs away.
     everyone = Round(updates=sparse_updates(), weights=np.ones(8), colluders=frozenset(range(8)))
@@ -91,7 +91,7 @@ def test_no_honest_private_key_is_in_her_bytes(attack):
     for client, own in secrets.items():
         keys = [item for item in reachable(own) if isinstance(item, bytes) and len(item) == 32]
         assert len(keys) >= 3
-        assert [key in hers for key in keys] == [client in evidence.views[0].own_updates] * len(
+        assert [key in held for key in keys] == [client in evidence.views[0].own_updates] * len(
             keys
         )
 

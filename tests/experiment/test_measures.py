@@ -80,7 +80,7 @@ def test_the_search_agrees_with_a_full_sweep(scheme, attack, resource, amounts):
     assert row["probes"] < len(amounts)
 
 
-def test_images_tied_to_clients_break_a_scheme_whose_updates_stay_noisy():
+def test_images_attributed_to_clients_break_a_scheme_whose_updates_stay_noisy():
     scheme, workload = sb.load_scheme("ota_perturbed", sigma=1), ImageWorkload(clients=6)
     measured = BreakingPoint(limit=8).run(trial(scheme, "eavesdropper", workload))
     assert measured.row["breaking_point"] <= 4

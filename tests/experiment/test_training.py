@@ -50,7 +50,7 @@ def test_evidence_grows_over_the_rounds_and_stays_under_its_bound(digits):
     found, bound = (column(measured, f"records_identified{one}") for one in ("", "_bound"))
     assert found[-1] > found[0] + 0.2
     assert all(leak <= most + 0.05 for leak, most in zip(found, bound, strict=True))
-    assert column(measured, "epsilon_analytic")[-1] == pytest.approx(measured.row["epsilon"])
+    assert column(measured, "epsilon_analytic")[-1] == pytest.approx(measured.row["epsilon_target"])
 
 
 def test_sums_over_changing_cohorts_give_away_clients_only_once_pooled(digits):
@@ -74,7 +74,7 @@ def test_a_schedule_spends_the_budget_on_a_clients_turns(digits, options):
     measured = train(digits, scheme, "curious_client", participants=4)
     spent = column(measured, "epsilon_analytic")
     assert spent[0] < 3.5
-    assert spent[-1] == pytest.approx(4, abs=0.01) == measured.row["epsilon"]
+    assert spent[-1] == pytest.approx(4, abs=0.01) == measured.row["epsilon_target"]
     assert 0.08 < measured.row["records_identified_bound"] < 0.1
     assert measured.row["aborted_rounds"] == 0
     with pytest.raises(sb.InputError, match=r"scheme\.rounds=3"):
@@ -90,7 +90,7 @@ def test_a_scheme_without_a_limit_gets_as_few_turns_as_fill_the_run(digits, part
     assert fitted | {"seconds": 0} == given | {"seconds": 0}
 
 
-def test_the_server_does_not_train_on_the_one_upload_that_her_lie_opened(digits):
+def test_the_server_does_not_train_on_the_one_upload_that_its_lie_opened(digits):
     lied, forged = (
         column(train(digits, "secagg", one, rounds=1, learning_rate=50), "accuracy")
         for one in ("split_view", sb.load_attack("imprint", bins=2))
@@ -118,7 +118,7 @@ def test_a_lie_in_one_round_is_not_blurred_by_the_honest_ones(digits):
         train(digits, "plain", "fake_keys")
 
 
-def test_a_model_of_her_own_copies_images_and_training_goes_on(digits):
+def test_a_model_of_its_own_copies_images_and_training_goes_on(digits):
     attack = sb.load_attack("imprint", participants=3, bins=64)
     measured = train(digits, "secagg", attack, rounds=3)
     assert measured.row["records_exact"] >= 0.5
@@ -187,10 +187,12 @@ def test_tuning_helps_gives_each_scheme_as_many_runs_and_sees_no_private_record(
     assert not held & judged
 
 
-def test_the_twin_that_is_tuned_on_has_the_schemes_noise():
+def test_the_cheaper_that_is_tuned_on_has_the_schemes_noise():
     scheme, zeros = sb.load_scheme("secagg_dp", rounds=3, tolerated_dropouts=4), np.zeros((8, 4000))
-    real, twin = (one.aggregate(zeros, seed=0).mean for one in (scheme, scheme.cheap_twin(8, 4000)))
-    assert twin.std() == pytest.approx(real.std(), rel=0.05)
+    real, cheaper = (
+        one.aggregate(zeros, seed=0).mean for one in (scheme, scheme.for_tuning(8, 4000))
+    )
+    assert cheaper.std() == pytest.approx(real.std(), rel=0.05)
 
 
 def test_a_round_of_colluders_alone_leaves_the_bound_standing(digits):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.attacks import estimation
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.settings import Federation
@@ -48,13 +47,13 @@ def test_the_broadcast_gives_away_the_mean_that_masks_in_the_air_hid():
         ("secagg_dp", "eavesdropper", True, 4),
         ("central_dp", "eavesdropper", False, math.inf),
         ("central_dp", "eavesdropper", True, 4),
-        ("ota_dp", "curious_client", False, 4),
+        ("ota_dp", "curious_client", False, 4.32),  # 7 of the 8 shares of noise are unknown to it
         ("ota_dp", "eavesdropper", False, None),
     ],
 )
 def test_epsilon_over_both_links(scheme, attack, sealed, epsilon):
-    information = estimation.information(heard(scheme, attack, encrypted_uplink=sealed)[0])
-    found = information and sb.load_scheme(scheme).epsilon_for(information, 8, 200)
+    information = heard(scheme, attack, encrypted_uplink=sealed)[0].information()
+    found = information and sb.load_scheme(scheme).guarantee(8, 200).epsilon_for(information)
     assert found == (epsilon and pytest.approx(epsilon, abs=0.01))
 
 
@@ -77,7 +76,7 @@ def test_a_median_of_noisy_uploads_earns_no_credit_for_their_average_noise():
     uploads = sb.ClearUploads((0, 1, 2), sparse_updates(3), noise_variance=1.0)
     shares = np.full(3, 1 / 3)
     assert uploads.mean_noise(uploads.uploads.mean(0), shares).information == pytest.approx(1 / 3)
-    assert np.isinf(uploads.mean_noise(np.median(uploads.uploads, 0), shares).information).all()
+    assert uploads.mean_noise(np.median(uploads.uploads, 0), shares).information.tolist() == [1] * 3
 
 
 @pytest.mark.parametrize(("scheme", "messages"), [("plain", 1), ("secagg", 4)])
@@ -90,7 +89,7 @@ def test_encryption_is_paid_for_and_stops_no_server(scheme, messages):
     assert sealed["client_nmse_db"] == clear["client_nmse_db"]
 
 
-def test_an_outsider_reads_nothing_of_a_sealed_uplink_though_she_does_on_the_control():
+def test_an_outsider_reads_nothing_of_a_sealed_uplink_though_it_does_on_the_control():
     row = scores("plain", "eavesdropper", federation=SEALED)
     assert (row["attacker_rank"], row["client_nmse_db"]) == (0, 0)
     assert row["client_nmse_plain_db"] < -100
@@ -101,6 +100,6 @@ def test_an_analogue_sum_cannot_be_encrypted():
         scores("ota_optimized", "none", federation=SEALED)
 
 
-def test_a_clients_control_shows_what_she_would_make_of_clear_uploads():
+def test_a_clients_control_shows_what_it_would_make_of_clear_uploads():
     row = scores("secagg", "curious_client")
     assert row["client_nmse_plain_db"] < -100 < -5 < row["client_nmse_db"]

@@ -19,7 +19,7 @@ class Adaptive(sb.Attack):
         return sb.Plan(participants=tuple(one for one in range(8) if one != loudest))
 
 
-def test_she_revises_a_round_from_the_earlier_ones():
+def test_the_attacker_revises_a_round_from_the_earlier_ones():
     updates = sparse_updates()
     updates[5, 5] = 7
     first, second = encounter("secagg", Adaptive(), updates).play().views

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
-from secagg_bench.aggregators.base import TurnLimit
+from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.federation.schedule import Schedule, Turns
 
 
@@ -15,7 +15,7 @@ def test_a_schedule_keeps_its_limit_and_its_spacing_or_is_refused(seed):
     clients, count = size * groups, size * int(rng.integers(1, groups + 1))
     most = -(-rounds * count // clients)
     schedule = Schedule(clients, count, rounds, most, size, seed)
-    turns = Turns(TurnLimit(most, schedule.spacing))
+    turns = Turns(Guarantee(turns=most, spacing=schedule.spacing if most < schedule.rounds else 1))
     for index in range(rounds):
         cohort = schedule.cohort(index)
         assert len(set(cohort)) == count
@@ -32,7 +32,7 @@ def test_a_limit_that_cannot_bind_leaves_the_sampling_alone():
 
 
 def test_a_client_waits_between_turns_and_stops_at_the_last():
-    turns = Turns(TurnLimit(2, spacing=3))
+    turns = Turns(Guarantee(turns=2, spacing=3))
     taken = []
     for index in range(10):
         if turns.allows(0, index):

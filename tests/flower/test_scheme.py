@@ -182,10 +182,10 @@ def test_the_sum_wraps_just_where_we_say_that_it_can(options, value, count, wrap
     assert found.can_wrap == wraps
 
 
-def test_she_reads_a_mean_that_wraps_for_flower():
+def test_the_attacker_reads_a_mean_that_wraps_for_flower():
     result = flower(modulus_range=2**23, max_weight=3).aggregate(UPDATES[:4], seed=0)
-    (hers,) = result.transcript.view(sb.Outsider(), None).means.values()
-    assert error_db(hers, UPDATES[:4].mean(axis=0)) < -80
+    (attackers,) = result.transcript.view(sb.Outsider(), None).means.values()
+    assert error_db(attackers, UPDATES[:4].mean(axis=0)) < -80
     assert error_db(result.mean, UPDATES[:4].mean(axis=0)) > 0
 
 
@@ -229,7 +229,7 @@ def test_a_lying_server_exposes_its_target_outside_the_threat_model(attack, monk
     [
         (sb.load_attack("collusion", colluders=2), 2, Verdict.UPDATE),
         (sb.load_attack("collusion", colluders=1), 2, Verdict.MEAN),
-        # One or two masks stand between her and an upload.
+        # One or two masks stand between the attacker and an upload.
         (sb.load_attack("collusion", colluders=2), 3, Verdict.INCONCLUSIVE),
         ("late_client", 2, Verdict.INCONCLUSIVE),
     ],

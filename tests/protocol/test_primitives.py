@@ -92,7 +92,7 @@ def test_every_byte_of_a_seed_changes_its_mask():
 
 
 @pytest.mark.parametrize("bits", range(1, 65))
-def test_packing_equals_its_plain_twin_and_inverts(bits):
+def test_packing_equals_its_plain_form_and_inverts(bits):
     vector = np.frombuffer(entropy_source(bits)(88), words.word_type(bits))[:11]
     values = [int(value) % 2**bits for value in vector]
     plain = b"".join(bytes(v >> 8 * byte & 255 for v in values) for byte in range(bits // 8))

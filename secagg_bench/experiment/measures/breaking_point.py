@@ -5,9 +5,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import InputError
-from secagg_bench.base.options import options_of
+from secagg_bench.base.options import Options, option, options_of
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.results.measured import Measured
@@ -17,18 +16,14 @@ LEAST = {"antennas": 1, "rounds": 1, "colluders": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
-class BreakingPoint(Measure):
+class BreakingPoint(Options, Measure):
     """Searches one option of the attack for the least value that exposes a client.
 
-    That is some client's update, by the verdicts' rule, or most images tied to their clients.
+    That is some client's update, by the verdicts' rule, or most images attributed to their clients.
     """
 
-    resource: str = "antennas"
-    limit: int = 32
-
-    def __post_init__(self) -> None:
-        check_choice("resource", self.resource, LEAST)
-        check_count("limit", self.limit)
+    resource: str = option("antennas", "The attack's option to search.", choices=LEAST)
+    limit: int = option(32, "The most that is tried.", at_least=1)
 
     def check(self, trial: Trial) -> None:
         if self.resource not in options_of(type(trial.attack)):
@@ -41,7 +36,7 @@ class BreakingPoint(Measure):
         cohort = trial.draw_cohort()
         most = {"colluders": cohort.clients - 1, "rounds": cohort.rounds}.get(self.resource)
         limit = self.limit if most is None else min(self.limit, most)
-        probes, media = [], []
+        probes, media, epsilons = [], [], {}
 
         def exposes(amount: int) -> bool:
             attack = replace(trial.attack, **{self.resource: amount})  # type: ignore[arg-type]
@@ -51,17 +46,21 @@ class BreakingPoint(Measure):
             media.append(loop.ledger.analogue)
             row = score_attack(probe, loop, line_ups=False).row
             exposure = min(row.get(f"client{part}_exposure_db", math.inf) for part in ("", "_part"))
-            tied = row.get("images_attributed") or 0
-            probes.append({"amount": amount, "exposure_db": exposure, "images_attributed": tied})
-            return bool(exposure < 0 or tied >= MOST_RECORDS)
+            attributed = row.get("images_attributed") or 0
+            epsilons[amount] = row.get("epsilon_analytic")
+            probes.append(
+                {"amount": amount, "exposure_db": exposure, "images_attributed": attributed}
+            )
+            return bool(exposure < 0 or attributed >= MOST_RECORDS)
 
         found = least(exposes, LEAST[self.resource], limit)
         row = {"breaking_point": found, "searched_up_to": limit, "probes": len(probes)}
-        return Measured(row | {"analogue": media[0]}, {"probes": probes})
+        spent = epsilons[limit if found is None else found]
+        return Measured(row | {"analogue": media[0], "epsilon_analytic": spent}, {"probes": probes})
 
 
 def least(succeeds: Callable[[int], bool], first: int, last: int) -> int | None:
-    """By bisection. More antennas, rounds or colluders only add to what she held with fewer."""
+    """By bisection. More antennas, rounds or colluders only add to what it held with fewer."""
     if not succeeds(last):
         return None
     return first + bisect.bisect_left(range(first, last), True, key=succeeds)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from secagg_bench.base.checks import check_number
+from secagg_bench.base.options import Options, option
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.feasibility import forward_model
 from secagg_bench.experiment.trial import Measure, Trial
@@ -12,13 +12,10 @@ from secagg_bench.results.measured import Measured
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conditioning(Measure):
+class Conditioning(Options, Measure):
     """Exact draws of cond(L) and cond(Y), the bounds (15) and (26), and the matrix's coherence."""
 
-    t: float = 10.0
-
-    def __post_init__(self) -> None:
-        check_number("t", self.t, at_least=0)
+    t: float = option(10.0, "The bounds fail with probability at most 2 exp(-t²/2).", at_least=0)
 
     def run(self, trial: Trial) -> Measured:
         size = trial.workload.size()

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.composed import Composed
+from secagg_bench.aggregators.privacy.budget import Budget
 from secagg_bench.attacks.passive import NoAttack
-from secagg_bench.base.checks import check_choice, check_count, check_number
+from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import NotApplicable
-from secagg_bench.base.options import whole
+from secagg_bench.base.options import Options, option, whole
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.experiment.measures.leakage import score_attack
-from secagg_bench.experiment.observer import Observer
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.experiment.tuning import Setting, imitation, tune
 from secagg_bench.federation.adversary import Plan
@@ -36,36 +38,43 @@ _TUNED: dict[str, tuple[Setting, list[Row]]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Measure):
+class Training(Options, Measure):
     """Held-out accuracy and leakage against rounds and cost. An aborted round is skipped."""
 
-    rounds: int = 50
-    participants: int | float | None = None
-    optimiser: str = "adam"
-    learning_rate: float = 0.02
-    momentum: float = 0.0
-    error_feedback: bool = True
-    tuning: int = 0
-    recover: bool = True
+    rounds: int = option(50, "An aborted one is counted, paid for and skipped.", at_least=1)
+    participants: int | float | None = option(
+        None,
+        "In each round: a count, or a fraction of the clients; null is everyone.",
+        label="Clients in a round",
+    )
+    optimiser: str = option("adam", "The server's.", choices=OPTIMISERS)
+    learning_rate: float = option(0.02, "The server's.", above=0)
+    momentum: float = option(0.0, "Of sgd.", at_least=0, below=1)
+    error_feedback: bool = option(True, "Clients carry over what the scheme left unsent.")
+    tuning: int = option(
+        0,
+        "Runs on public data that choose the learning rate and the clipping norm.",
+        at_least=0,
+        at_most=100,
+    )
+    recover: bool = option(
+        True, "The attack also recovers updates and records; false leaves the membership test."
+    )
 
     def __post_init__(self) -> None:
-        check_count("rounds", self.rounds)
+        super().__post_init__()
         if self.participants is not None and not 0 < self.participants < 1:
             check_count("participants, unless a fraction below 1,", whole(self.participants))
-        check_choice("optimiser", self.optimiser, OPTIMISERS)
-        check_number("learning_rate", self.learning_rate, above=0)
-        check_number("momentum", self.momentum, at_least=0, below=1)
         if self.momentum:
             check_choice("optimiser with a momentum", self.optimiser, ["sgd"])
-        check_count("tuning", self.tuning, at_least=0, at_most=100)
 
     def check(self, trial: Trial) -> None:
         size = trial.workload.size()
         trial = self._fitted(trial, size.clients)
-        schedule = self._schedule(trial, size.clients)
-        scheme = trial.scheme.for_schedule(self.rounds, schedule.spacing)
-        check_participants(scheme, "measure.participants", schedule.count, size.dimension)
-        trial.attack.check(scheme, size)
+        count = self._unlimited(trial, size.clients).count
+        check_participants(trial.scheme, "measure.participants", count, size.dimension)
+        self._schedule(trial, size.clients, size.dimension)
+        trial.attack.check(trial.scheme, size)
 
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
@@ -83,33 +92,37 @@ class Training(Measure):
         return replace(measured, row=row, series=measured.series | {"tuning": tried})
 
     def _train(self, trial: Trial, cohort: Cohort) -> Measured:
-        schedule = self._schedule(trial, cohort.clients)
+        from secagg_bench.experiment.observer import Observer  # it needs torch
+
+        schedule = self._schedule(trial, cohort.clients, cohort.dimension)
         loop = self._loop(trial, cohort, schedule)
-        hers = trial.attack.plan(loop.public, derive_rng(trial.seed, "plan"))[: self.rounds]
-        if any(plan.canaries for plan in hers):
+        planned = trial.attack.plan(loop.public, derive_rng(trial.seed, "plan"))[: self.rounds]
+        if any(plan.canaries for plan in planned):
             return self._audited(trial, cohort)
         observer = None
-        if targets := _scored(loop, hers, schedule):
+        if targets := _scored(loop, planned, schedule):
             observer = Observer(trial, loop, targets, self.recover)
         spent, curve, snr_db = dict.fromkeys(COSTS, 0.0), [], None
-        for number, played in enumerate(loop.rounds(_plans(loop, hers, schedule)), 1):
+        plans = counted([*_plans(loop, planned, schedule)], "round")
+        for number, played in enumerate(loop.rounds(plans), 1):
             cost = played.cost
             if played.result is not None:
                 snr_db = cost.snr_db
                 if cost.energy is None:  # a noiseless receiver gives it no unit
                     spent["energy"] = math.nan
             spent = {name: total + (getattr(cost, name) or 0) for name, total in spent.items()}
-            if number <= len(hers) and played.round is not None:
+            if number <= len(planned) and played.round is not None:
                 trial.attack.check_applies(loop.evidence.views[-1])
             leak = {} if observer is None else observer.follow()
             curve.append({"round": number, "accuracy": _accuracy(loop), **spent, **_followed(leak)})
         attacked = Measured({}) if observer is None else observer.conclude()
         curve[-1] |= _followed(attacked.row)
-        row = attacked.row | loop.scheme.guarantee(schedule.count, cohort.dimension)
+        row = attacked.row | loop.scheme.guarantee(schedule.count, cohort.dimension).columns()
         row |= {name: total / self.rounds for name, total in spent.items()}
         row.update(accuracy=curve[-1]["accuracy"], snr_db=snr_db, dimension=cohort.dimension)
         row.update(clients=schedule.count, population=cohort.clients, rounds=self.rounds)
-        row.update(aborted_rounds=len(loop.ledger.aborts), warnings=joined(loop.ledger.warnings))
+        warnings = [*loop.ledger.warnings, *listed_in([row.get("warnings")])]
+        row.update(aborted_rounds=len(loop.ledger.aborts), warnings=joined(warnings))
         row.update(analogue=loop.ledger.analogue)
         return replace(attacked, row=row, series={"training": curve})
 
@@ -118,6 +131,9 @@ class Training(Measure):
         loop = trial.loop(cohort)
         loop.play()
         audit = score_attack(trial, loop).row
+        audit["epsilon"] = _over_all_turns(
+            trial, loop, self._unlimited(trial, cohort.clients).turns
+        )
         warnings = listed_in([trained.row["warnings"], audit["warnings"], AUDITED_APART])
         return replace(trained, row=trained.row | audit | {"warnings": joined(warnings)})
 
@@ -131,13 +147,14 @@ class Training(Measure):
         task = workload.draw(0, trial.device).task
         assert task is not None
         public = imitation(task, cohort.clients, cohort.weights)
-        schedule = self._schedule(replace(trial, seed=0), public.clients)
+        schedule = self._schedule(replace(trial, seed=0), public.clients, public.dimension)
 
         def train(scheme: Aggregator, learning_rate: float) -> float:
-            twin = scheme.cheap_twin(schedule.count, public.dimension)
-            alone = replace(trial, scheme=twin, attack=NoAttack(), seed=0)
+            if isinstance(scheme, Composed):
+                scheme = scheme.for_tuning(schedule.count, public.dimension)
+            alone = replace(trial, scheme=scheme, attack=NoAttack(), seed=0)
             loop = replace(self, learning_rate=learning_rate)._loop(alone, public, schedule)
-            for _ in loop.rounds(_plans(loop, [], schedule)):
+            for _ in loop.rounds(counted([*_plans(loop, [], schedule)], "tuning round")):
                 pass
             return _accuracy(loop)
 
@@ -145,11 +162,14 @@ class Training(Measure):
         return _TUNED.setdefault(key, tune(train, scheme, public, *options))
 
     def _fitted(self, trial: Trial, clients: int) -> Trial:
-        return replace(trial, scheme=trial.scheme.for_turns(self._unlimited(trial, clients).turns))
+        if not isinstance(trial.scheme, Budget):
+            return trial
+        run = self._unlimited(trial, clients)
+        return replace(trial, scheme=trial.scheme.for_training(run.rounds, run.turns, run.spacing))
 
-    def _schedule(self, trial: Trial, clients: int) -> Schedule:
-        limit = trial.scheme.turn_limit()
-        return replace(self._unlimited(trial, clients), most=None if limit is None else limit.most)
+    def _schedule(self, trial: Trial, clients: int, dimension: int) -> Schedule:
+        run = self._unlimited(trial, clients)
+        return replace(run, most=trial.scheme.guarantee(run.count, dimension).turns)
 
     def _unlimited(self, trial: Trial, clients: int) -> Schedule:
         size, count = trial.federation.group_size, self.participants or clients
@@ -160,18 +180,28 @@ class Training(Measure):
     def _loop(self, trial: Trial, cohort: Cohort, schedule: Schedule) -> Loop:
         assert cohort.task is not None
         return Loop(
-            trial.scheme.for_schedule(self.rounds, schedule.spacing),
-            *(trial.attack, cohort, trial.seed, trial.dropout, trial.federation),
+            *(trial.scheme, trial.attack, cohort, trial.seed, trial.dropout, trial.federation),
             ServerOptimiser(cohort.task, self.optimiser, self.learning_rate, self.momentum),
             self.error_feedback,
             training=True,
         )
 
 
-def _plans(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> Iterator[Plan]:
-    """The schedule, with what she plans laid over its first rounds."""
+def _over_all_turns(trial: Trial, audit: Loop, turns: int) -> float | None:
+    """The ε of a client's `turns` in training, if each tells as much as one of the audit's."""
+    guarantee = trial.scheme.guarantee(audit.public.clients, audit.public.dimension)
+    evidence = audit.evidence
+    information = trial.attack.infer(evidence, derive_rng(trial.seed, "attack")).information
+    if information is None or guarantee.spacing > 1:  # turns under correlated noise differ
+        return None
+    stays = sum(not plan.same_coins for plan in evidence.plans)
+    return guarantee.epsilon_for(information * turns * stays / len(evidence.plans))
+
+
+def _plans(loop: Loop, planned: Sequence[Plan], schedule: Schedule) -> Iterator[Plan]:
+    """The schedule, with what the attacker plans laid over its first rounds."""
     for index in range(schedule.rounds):
-        plan = hers[index] if index < len(hers) else Plan()
+        plan = planned[index] if index < len(planned) else Plan()
         if plan.participants:
             few = too_few(plan.participants, schedule.count)
             yield replace(plan, discarded=plan.discarded or few)
@@ -180,11 +210,11 @@ def _plans(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> Iterator[Pla
             yield replace(plan, participants=schedule.cohort(index, including=lone))
 
 
-def _scored(loop: Loop, hers: Sequence[Plan], schedule: Schedule) -> set[int]:
-    """Her targets in the rounds that she interferes with or, if there is none, in any round."""
-    interfered = {index for index, plan in enumerate(hers) if plan.interferes}
+def _scored(loop: Loop, planned: Sequence[Plan], schedule: Schedule) -> set[int]:
+    """Its targets in the rounds that it interferes with or, if there is none, in any round."""
+    interfered = {index for index, plan in enumerate(planned) if plan.interferes}
     present: set[int] = set()
-    for index, plan in enumerate(_plans(loop, hers, schedule)):
+    for index, plan in enumerate(_plans(loop, planned, schedule)):
         if index in interfered or not interfered:
             present.update(plan.participants or ())
     return present.intersection(loop.targets)

@@ -3,7 +3,7 @@ from tests.protocol.helpers import play, sum_of
 
 
 def attack(parameters, stand_in=None, colluders=(), **options):
-    """The round, and the groups whose sums she learns. Every sum is checked against the truth."""
+    """The round, and the groups whose sums it learns. Every sum is checked against the truth."""
     record = play(parameters, stand_in=stand_in, colluders=frozenset(colluders), **options)
     if record.total is not None:
         assert record.total.tolist() == sum_of(parameters, record.contributors)

@@ -123,7 +123,7 @@ def test_any_attack_yields_true_sums_of_disjoint_groups(lie, variant, threshold,
     assert record.abort_reason or list(record.contributors) == clients
 
 
-def test_the_loot_holds_her_own_keys_and_no_honest_secret():
+def test_the_loot_holds_its_own_keys_and_no_honest_secret():
     parameters = small()
     record = play(parameters, stand_in=fake_keys(0))
     honest = {each for secrets in make_clients(parameters, 0)[1] for each in vars(secrets).values()}

@@ -41,7 +41,7 @@ def test_colluders_that_drop_out_keep_their_shares():
 
 
 @given(st.sets(st.integers(0, 13)), st.integers(2, 4))
-def test_on_a_ring_she_learns_the_components_of_the_unbroken_clients(colluders, threshold):
+def test_on_a_ring_it_learns_the_components_of_the_unbroken_clients(colluders, threshold):
     parameters = small(14, threshold, neighbours=4)
     groups = [parameters.group(client) for client in range(14)]
     safe = {i for i in range(14) if i not in colluders and len(groups[i] & colluders) < threshold}

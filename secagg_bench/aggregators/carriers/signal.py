@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from secagg_bench.aggregators.pair_keys import Masks
+from secagg_bench.aggregators.carriers.pair_keys import Masks
 from secagg_bench.base.arrays import Floats, Numbers
 from secagg_bench.base.errors import InputError
 from secagg_bench.ota.noise import ClientNoise
@@ -16,7 +16,7 @@ from secagg_bench.transcripts.clear import check_covariance
 
 @dataclass(frozen=True)
 class Signal:
-    """What `OverTheAir.precode` returns."""
+    """What `precode` returns."""
 
     symbols: Floats  # (senders, s) before power control
     _: KW_ONLY

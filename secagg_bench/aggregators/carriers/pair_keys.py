@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from secagg_bench.aggregators.base import Round
 from secagg_bench.base.arrays import Floats
@@ -48,6 +47,8 @@ class PairKeys:
 
     def normal(self, length: int, variances: Floats | float) -> Masks:
         """Gaussian masks of one variance, or of a symmetric (senders, senders) table of them."""
+        from scipy.special import ndtri
+
         sizes = np.sqrt(variances)
 
         def mask(client: int, peer: int, uniform: Floats) -> Floats | float:

@@ -9,14 +9,13 @@ and Lampert (arXiv 2405.13763).
 import functools
 
 import numpy as np
-from scipy.special import binom
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.seeds import derive_rng
 
 # C⁻¹ is cut to this many diagonals, which bounds the work of a round.
 BANDS = 64
-INVERSE: Floats = binom(0.5, np.arange(BANDS)) * (-1) ** np.arange(BANDS)  # the series of √(1 − x)
+INVERSE: Floats = np.cumprod([1, *(1 - 1.5 / np.arange(1, BANDS))])  # the series of √(1 − x)
 
 
 def correlated_noise(secret: int, step: int, dimension: int) -> Floats:

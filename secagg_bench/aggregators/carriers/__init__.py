@@ -1,0 +1,1 @@
+"""How vectors reach the server: in the clear, in the air, or under masks."""

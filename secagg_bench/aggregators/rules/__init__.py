@@ -1,0 +1,1 @@
+"""How the server makes one estimate of the means that it receives."""
