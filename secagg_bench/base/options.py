@@ -52,7 +52,6 @@ class Options:
     """
 
     def __post_init__(self) -> None:
-        known = options_of(type(self))
         for one in _fields(type(self)):
             name, value = one.metadata.get("option", one.name), getattr(self, one.name)
             if "help" not in one.metadata or value is None:
@@ -60,7 +59,7 @@ class Options:
             if one.metadata["choices"] and isinstance(value, str):
                 check_choice(name, value, one.metadata["choices"])
             elif limits := one.metadata["limits"]:
-                counts = known[name].annotation in (int, int | None)
+                counts = _hints(type(self)).get(one.name) in (int, int | None)
                 (check_count if counts else check_number)(name, value, **limits)
 
 
@@ -159,6 +158,7 @@ def _fields(kind: object) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
 
 
+@functools.cache
 def _hints(factory: Any) -> dict[str, Any]:
     plain_class = inspect.isclass(factory) and not dataclasses.is_dataclass(factory)
     try:

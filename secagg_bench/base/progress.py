@@ -4,6 +4,7 @@ A thread does the telling, so a step that counts nothing is heard of too.
 """
 
 import contextlib
+import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -61,9 +62,9 @@ def timing(steps: Sequence[Step], now: float) -> str:
         pace = (one.latest - one.began) / one.done if one.done else spent + left
         left = max(pace - spent, left) + pace * (one.total - one.done - 1)
         paced |= one.done > 0
-    rest = f"{'about' if paced else 'over'} {timedelta(seconds=round(left))} left"
+    rest = f"{'about' if paced else 'over'} {timedelta(seconds=math.ceil(left))} left"
     taken = timedelta(seconds=round(now - steps[0].began))
-    return f"{taken} so far, {rest if left >= 1 else 'time left unknown'}"
+    return f"{taken} so far, {rest if left else 'time left unknown'}"
 
 
 @contextlib.contextmanager

@@ -54,6 +54,14 @@ def value_of(text: str) -> Any:
     return OverridesParser.create().parse_override(f"key={text}").value()
 
 
+def single_value(argument: str) -> Any:
+    """The value of a KEY=VALUE that is no sweep."""
+    override = _parse_one(OverridesParser.create(), argument)
+    if override.is_sweep_override():
+        raise InputError(f"{argument} cannot be swept. Give one value, or a list as [A,B].")
+    return override.value()
+
+
 def _parse_one(parser: OverridesParser, argument: str) -> Override:
     left, equals, value = argument.partition("=")
     if not equals:

@@ -1,4 +1,4 @@
-"""`check-parameters`. It reads its own words, since importing Hydra takes longer than it does."""
+"""`check-parameters`. Its numbers are read as Python reads them, and need no Hydra."""
 
 import contextlib
 import re
@@ -8,6 +8,7 @@ from typing import Any
 from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import configure, options_of
+from secagg_bench.base.terminal import say
 from secagg_bench.flower.soundness import check_parameters
 from secagg_bench.workloads.file import FileWorkload
 
@@ -33,14 +34,15 @@ def run(words: Sequence[str]) -> int:
         if key in numbers:
             options[key] = _number(key, text)
         else:
-            files[key.removeprefix("workload.")] = _file_option(key, text)
+            files[key.removeprefix("workload.")] = _file_option(word)
     if files:
         options["updates"] = configure(FileWorkload, files, "workload")
     try:
         found = check_parameters(**options)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    print(found)
+    for line in str(found).split("\n"):
+        say(line)
     return int(not found.sound)
 
 
@@ -55,10 +57,8 @@ def _number(key: str, text: str) -> float:
     raise InputError(f"{key} must be one number, such as 3, 0.5 or 2**22, not {text!r}.")
 
 
-def _file_option(key: str, text: str) -> Any:
-    if text == "null":
-        return None
-    if key in ("workload.counts", "workload.tensors") and re.fullmatch(r"\[.*\]", text):
-        items = [item.strip(" '\"") for item in text[1:-1].split(",")]
-        return [_number(key, item) for item in items] if key == "workload.counts" else items
-    return text
+def _file_option(word: str) -> Any:
+    """As a grid reads it."""
+    from secagg_bench.cli.overrides import single_value
+
+    return single_value(word)
