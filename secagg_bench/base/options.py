@@ -118,8 +118,13 @@ def defaults_of(factory: Callable[..., object]) -> dict[str, Any]:
 
 def settings_of(built: object) -> dict[str, Any]:
     """The options that an object was built with, as far as it keeps them."""
-    kept = {name: one.name for name, one in options_of(type(built)).items()}
-    return {name: _opened(getattr(built, at)) for name, at in kept.items() if hasattr(built, at)}
+    settings = {}
+    for name, one in options_of(type(built)).items():
+        if hasattr(built, one.name):
+            settings[name] = _opened(value := getattr(built, one.name))
+            if _is_group(kind := type(value)) and kind is not one.annotation:  # a plug-in
+                settings[name]["_target_"] = f"{kind.__module__}.{kind.__qualname__}"
+    return settings
 
 
 def configure(factory: Callable[..., T], options: Mapping[str, Any], owner: str) -> T:

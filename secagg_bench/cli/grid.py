@@ -29,6 +29,8 @@ from secagg_bench.workloads.options import check_device
 
 # Keys that leave the default experiment whole. Any other asks for a plain grid.
 INCIDENTAL = ("trials", "seed", "out", "device", "threads", "score")
+# Options that may name a class of the user's, which takes any options.
+PLUG_INS = ("workload.model", "workload.source", "scheme.rule", "scheme.client_step")
 STUDY_KEYS = ("title", "layout", "control", "parts", "show_records", "workers")
 
 
@@ -207,5 +209,4 @@ class _Composer:
 
 
 def _among(key: str, known: Sequence[str]) -> bool:
-    """A user's model takes any options."""
-    return ("workload.model" if key.startswith("workload.model.") else key) in known
+    return next((one for one in PLUG_INS if key.startswith(f"{one}.")), key) in known

@@ -81,7 +81,7 @@ class Cell:
         for column in trial.score.with_controls():
             if column.name in TAKEN:
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
-        if trial.scheme.needs_extremes and not trial.workload.has_extremes:
+        if trial.scheme.traits.needs_extremes and not trial.workload.has_extremes:
             raise InputError(NO_EXTREMES)
         trial.scheme.check(size.clients, size.dimension)
         check_memory(
@@ -97,7 +97,12 @@ class Cell:
         trial, attack = self.template, self.template.attack
         copies = COPIES_WITH_ATTACK if attack.targets(size.clients) else COPIES_WITHOUT
         updates = 2 * copies * size.clients
-        if trial.scheme.lean and attack.lean and self.measure.lean and is_large(size.dimension):
+        if (
+            trial.scheme.traits.lean
+            and attack.lean
+            and self.measure.lean
+            and is_large(size.dimension)
+        ):
             # Rows that are not consecutive, or not weighted alike, are copied after all.
             whole = trial.workload.lean and size.weights is None and not trial.dropout.rate
             updates = min(updates, (1 if whole else 4) * size.clients + WORKING_UPDATES)
