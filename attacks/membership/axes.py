@@ -14,6 +14,8 @@ from secagg_bench.base.arrays import Floats, Integers
 MOST_AXES = 4700  # beyond these, a covariance is diagonal plus low rank
 LOW_RANK = 400
 WIDE, LEANING = 1024, 0.3  # units, and the weight that their covariance adds to its diagonal
+FEW_RECORDS = 8  # the rank up to which gradients are turned as factors
+ROUNDING = 1e-5  # of a block's norm
 OWN_CLASS = 0.6  # the weight of a class's own records in its covariance
 
 
@@ -102,5 +104,33 @@ class Axes:
     def of_factors(self, factors: Factors) -> Factors:
         return Factors(self.errors(factors.errors), self.inputs(factors.inputs))
 
-    def of_blocks(self, blocks: Floats) -> Floats:
-        return np.ascontiguousarray(self.errors(self.inputs(blocks).mT).mT)
+    def of_blocks(self, blocks: Floats | Factors) -> Floats:
+        """(count, units, features), from the same or from `factored` blocks."""
+        if isinstance(blocks, Factors):
+            return self.of_factors(blocks).whole()
+        rows, leading = self.inputs(blocks), self.errors.leading
+        if leading.shape[0] == leading.shape[1]:
+            return leading.T @ rows
+        return np.ascontiguousarray(self.errors(rows.mT).mT)
+
+    def of_rows(self, blocks: Floats | Factors) -> Floats:
+        """As `of_blocks`, with the units left as they are."""
+        if isinstance(blocks, Factors):
+            return Factors(blocks.errors, self.inputs(blocks.inputs)).whole()
+        return self.inputs(blocks)
+
+
+def factored(blocks: Floats) -> Floats | Factors:
+    """(count, units, features) blocks as factors, if a few records explain each of them.
+
+    A few inputs are much cheaper to turn into each class's basis than a row for every unit.
+    """
+    if min(blocks.shape[1:]) < 4 * FEW_RECORDS:
+        return blocks
+    probe = np.random.default_rng(0).standard_normal((blocks.shape[2], 2 * FEW_RECORDS), np.float32)
+    sketch = (blocks @ probe).astype(float)
+    vectors, sizes, _ = np.linalg.svd(sketch, full_matrices=False)
+    if np.any(sizes[:, FEW_RECORDS] > ROUNDING * sizes[:, 0]):
+        return blocks
+    errors = np.ascontiguousarray(vectors.mT[:, :FEW_RECORDS], np.float32)
+    return Factors(errors, errors @ blocks)

@@ -8,7 +8,7 @@ from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.aggregators.private import clipped
-from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases
+from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases, factored
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.memo import digest_arrays, remembered
@@ -48,8 +48,8 @@ class Crowd:
 
     gain: float  # the factor on one record's gradient in its client's update
     power: float  # the mean square of an entry
-    means: list[Floats]  # for each layer (units, features)
-    variances: list[Floats]  # for each part, along its axes
+    means: list[Floats]  # for each part (units, features), along its axes
+    variances: list[Floats]  # likewise
     # For each part, in batches: its spare records' holders, and their updates less the mean.
     added: list[list[tuple[Integers, Floats]]]
 
@@ -119,7 +119,7 @@ class Background:
         factors = self._gradients.factors(records)
         rows = [np.flatnonzero(np.isin(records.labels, part.labels)) for part in self.parts]
         turned = [
-            part.axes.of_factors(factors[part.layer].take(own))
+            part.axes.of_factors(factors[part.layer][own])
             for part, own in zip(self.parts, rows, strict=True)
         ]
         return Suspects(rows, turned)
@@ -143,26 +143,30 @@ class Background:
             raws.append(_blocks(self.layers, raw))
             sents.append(raws[-1] if sent is raw else _blocks(self.layers, sent))
             power += float(np.vdot(sent, sent)) / (count * sent.shape[1])
-        before, after = (
-            [np.concatenate(one) for one in zip(*x, strict=True)] for x in (raws, sents)
-        )
-        whole = sum(float(np.vdot(one, one)) for one in before)
-        gain = sum(map(float, map(np.vdot, before, after))) / (whole or 1) or 1.0
-        lost = [one - gain * own for own, one in zip(before, after, strict=True)]
-        means = [
-            gain * mean + one.mean(axis=0) for mean, one in zip(self._means, lost, strict=True)
-        ]
-        variances, added = [], []
+        after = [np.concatenate(one) for one in zip(*sents, strict=True)]
+        uploads, gain, means = [factored(one) for one in after], 1.0, self._means
+        lost: list[tuple[Floats | Factors, Floats]] = []  # of some clients, and the mean of all
+        if sent is not raw:
+            before = [np.concatenate(one) for one in zip(*raws, strict=True)]
+            whole = sum(float(np.vdot(one, one)) for one in before)
+            gain = sum(map(float, map(np.vdot, before, after))) / (whole or 1) or 1.0
+            errors = (one - gain * own for own, one in zip(before, after, strict=True))
+            lost = [(factored(one[:FEWEST_IMITATED]), one.mean(axis=0)) for one in errors]
+            means = [gain * mean + one for mean, (_, one) in zip(means, lost, strict=True)]
+        centres, variances, added = [], [], []
         for part, spare in zip(self.parts, self.spare.rows, strict=True):
-            holders = np.unique(self.holders[spare])
-            variances.append(np.float32(gain**2 / task.samples) * part.axes.powers)
-            if (errors := lost[part.layer]).any():
-                along = part.axes.inputs(errors[:FEWEST_IMITATED] - errors.mean(axis=0))
-                variances[-1] += np.mean(along**2, axis=(0, 1))
-            sent, mean = after[part.layer], means[part.layer]
-            batches = _batches(holders, mean.size)
-            added.append([(rows, part.axes.of_blocks(sent[rows] - mean)) for rows in batches])
-        return Crowd(gain / task.samples, power or 1.0, means, variances, added)
+            axes, layer = part.axes, part.layer
+            centres.append(centre := axes.of_blocks(means[layer][None])[0])
+            variances.append(np.float32(gain**2 / task.samples) * axes.powers)
+            if lost:
+                along = axes.of_rows(lost[layer][0])
+                along -= axes.inputs(lost[layer][1])
+                variances[-1] += np.square(along, out=along).mean(axis=(0, 1))
+            batches = _batches(np.unique(self.holders[spare]), means[layer].size)
+            added.append(
+                [(rows, axes.of_blocks(uploads[layer][rows]) - centre) for rows in batches]
+            )
+        return Crowd(gain / task.samples, power or 1.0, centres, variances, added)
 
 
 def _batches(clients: Integers, entries: int) -> list[Integers]:

@@ -36,8 +36,12 @@ class Factors:
     errors: Floats  # (records, positions, units)
     inputs: Floats  # (records, positions, features); a bias has a feature of ones
 
-    def take(self, rows: Integers | slice) -> "Factors":
+    def __getitem__(self, rows: Integers | slice) -> "Factors":
         return Factors(self.errors[rows], self.inputs[rows])
+
+    def whole(self) -> Floats:
+        """(records, units, features)"""
+        return self.errors.mT @ self.inputs
 
 
 @dataclass(frozen=True)
@@ -192,7 +196,7 @@ def _folded(factors: Factors) -> Factors:
     """Many positions give way to one for each row or column of the gradient."""
     if factors.errors.shape[1] <= MOST_POSITIONS:
         return factors
-    whole = factors.errors.mT @ factors.inputs
+    whole = factors.whole()
     ones = np.tile(np.eye(min(whole.shape[1:]), dtype=np.float32), (len(whole), 1, 1))
     return Factors(ones, whole) if whole.shape[1] <= whole.shape[2] else Factors(whole.mT, ones)
 

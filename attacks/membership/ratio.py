@@ -8,7 +8,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
+from secagg_bench.attacks.membership.axes import factored
 from secagg_bench.attacks.membership.background import Background, Crowd, Suspects
 from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.reading import Reading
@@ -48,51 +50,64 @@ def measure(
     shifts = (crowd.gain * reading.shifts[groups]).astype(np.float32)
     noise = (reading.noise + 1e-9 * crowd.power).astype(np.float32)[:, None, None]
     expected = reading.mixing.sum(axis=1, dtype=np.float32)[:, None, None]
-    centred = [
-        reading.block(layer) - expected * mean
-        for layer, mean in zip(layers, crowd.means, strict=True)
-    ]
+    blocks = [factored(reading.block(layer)) for layer in layers]
+    # Under equal noise, the groups' precisions are multiples of one block.
+    alike = not np.ptp(noise)
+    noise = noise[:1] if alike else noise
+    multiples = np.vecdot(shifts, shifts) if alike else np.ones(len(groups), np.float32)
     for at, part in enumerate(background.parts):
         precisions = math.sqrt(repeats) / (repeats * crowd.variances[at] + noise)
-        white = np.tensordot(shifts, part.axes.of_blocks(centred[part.layer]) * precisions, 1)
-        precisions = np.tensordot(shifts**2, precisions, 1)
+        white = part.axes.of_blocks(blocks[part.layer])
+        white -= expected * crowd.means[at]
+        white *= precisions
+        white = np.tensordot(shifts, white, 1)
+        precisions = precisions if alike else np.tensordot(shifts**2, precisions, 1)
         found[part.layer][..., suspects.rows[at]] = statistics(
-            suspects.factors[at], white, precisions
+            suspects.factors[at], white, precisions, multiples
         )
         for holders, sent in crowd.added[at]:
-            present = hosts[holders] >= 0
-            joined = hosts[holders[present]]
-            if present.any():
-                with_them = white[joined] + precisions[joined] * (sent[present] / crowd.gain)
+            if (present := hosts[holders] >= 0).any():
+                joined = hosts[holders[present]]
+                own, with_them = precisions if alike else precisions[joined], sent[present]
+                with_them *= (multiples[joined] / crowd.gain)[:, None, None]
+                with_them *= own
+                with_them += white[joined]
                 rehearsed[part.layer][:, holders[present, None], spare.rows[at]] = statistics(
-                    spare.factors[at], with_them, precisions[joined]
+                    spare.factors[at], with_them, own, multiples[joined]
                 )
     return Statistics(found, rehearsed)
 
 
-def statistics(factors: Factors, white: Floats, precisions: Floats) -> Floats:
-    """(3, groups, records), from each group's C⁻¹y and C⁻¹ as (groups, units, features).
+def statistics(factors: Factors, white: Floats, precisions: Floats, multiples: Floats) -> Floats:
+    """(3, groups, records), from each group's C⁻¹y as (groups, units, features).
 
-    They are the match δᵀC⁻¹y; the energy δᵀC⁻¹δ, whose positions count as orthogonal; and the
-    echo, the mean log share of the record's whitened inputs that lies in the span of y's rows,
-    times the energy's root. The echo needs no errors, which BatchNorm, dropout and local steps
-    change. All three add over rounds.
+    Its C⁻¹ is its entry of `multiples` times `precisions`, of which all groups may share one.
+
+    The three are the match δᵀC⁻¹y; the energy δᵀC⁻¹δ, whose positions count as orthogonal; and
+    the echo, the mean log share of the record's whitened inputs that lies in the span of y's
+    rows, times the energy's root. The echo needs no errors, which BatchNorm, dropout and local
+    steps change. All three add over rounds.
     """
     (records, positions, units), (groups, _, features) = factors.errors.shape, white.shape
     found = np.zeros((STATISTICS, groups, records))
     weights = precisions.mean(axis=1)
     weights /= weights.max(axis=1, keepdims=True) + TINY
-    span = _span(white, weights)
+    used = slice(None, None, -(-2 * units // features))  # too many rows would span everything
+    lower, sizes = _span(white[:, used], weights)
+    rank = lower.shape[1]
     step = max(1, BATCH_VALUES // (positions * max(groups * units, features)))
     for start in range(0, records, step):
-        batch = factors.take(slice(start, start + step))
+        batch = factors[start : start + step]
         errors, squares = batch.errors[:, :, None], batch.inputs**2
-        match = np.vecdot(_times(batch.inputs, white), errors).sum(axis=1)
-        energy = np.vecdot(_times(squares, precisions), errors**2).sum(axis=1)
-        inside = _times(batch.inputs, span)
-        shares = np.vecdot(inside, inside) / (squares @ weights.T + TINY)
+        along = _times(batch.inputs, white)
+        match = np.vecdot(along, errors).sum(axis=1)
+        energy = np.vecdot(_times(squares, precisions), errors**2).sum(axis=1) * multiples
+        rows = along[..., used].reshape(-1, groups, rank).transpose(1, 2, 0) / sizes
+        inside = torch.linalg.solve_triangular(lower, torch.from_numpy(rows), upper=False)
+        spanned = inside.square().sum(1).numpy().T.reshape(-1, positions, groups)
+        shares = spanned / (squares @ weights.T + TINY)
         real = errors.any(axis=3)  # padding has no errors
-        logs = np.log(shares * (features / span.shape[1]) + 1e-6)
+        logs = np.log(shares * (features / rank) + 1e-6)
         echo = np.sum(logs * real, axis=1) / np.maximum(real.sum(axis=1), 1)
         found[..., start : start + step] = match.T, energy.T, (echo * np.sqrt(energy)).T
     return found
@@ -104,14 +119,14 @@ def _times(inputs: Floats, blocks: Floats) -> Floats:
     return flat.reshape(*inputs.shape[:2], *blocks.shape[:2])
 
 
-def _span(white: Floats, weights: Floats) -> Floats:
-    """Rows that measure inputs along an orthonormal basis of the whitened rows.
+def _span(rows: Floats, weights: Floats) -> tuple[torch.Tensor, Floats]:
+    """L and s for each group, such that L⁻¹ makes the whitened rows, over s, orthonormal.
 
-    Unlike the rows themselves, it is not ruled by the few records with the largest errors.
+    Unlike the rows themselves, that basis is not ruled by the few records with the largest errors.
     """
-    rows = white[:, :: -(-2 * white.shape[1] // white.shape[2])]  # too many would span everything
-    rows = rows / (np.abs(rows).max(axis=(1, 2), keepdims=True) + TINY)
-    gram = ((rows / (weights[:, None] + TINY)) @ rows.mT).astype(float)
-    ridge = RIDGE * np.trace(gram, axis1=1, axis2=2)[:, None, None] + TINY
-    lower = np.linalg.cholesky(gram + ridge * np.eye(gram.shape[1]))
-    return np.asarray(np.linalg.inv(lower).astype(np.float32) @ rows)
+    sizes = np.maximum(rows.max(axis=(1, 2)), -rows.min(axis=(1, 2)))[:, None, None] + TINY
+    scaled = rows / (sizes * np.sqrt(weights[:, None] + TINY) + TINY)
+    gram = torch.from_numpy(scaled @ scaled.mT).double()
+    diagonal = gram.diagonal(dim1=1, dim2=2)
+    diagonal += RIDGE * diagonal.sum(1, keepdim=True) + TINY
+    return torch.linalg.cholesky(gram).float(), sizes

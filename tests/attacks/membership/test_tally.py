@@ -7,6 +7,7 @@ from scipy.stats import multivariate_normal
 from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
+from secagg_bench.attacks.membership.axes import Axes, Basis, factored
 from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.judge import weigh
@@ -46,8 +47,8 @@ def test_the_ratio_is_that_of_two_gaussians_over_her_rows(mixing):
 
     axes, layer = background.parts[0].axes, background.layers[0]
     gradient = TASK.updates(TASK.model, [DATA.take(suspects.rows[0][:1])], [0])
-    centred = layer.block(observation.values) - np.multiply.outer(mixing.sum(1), crowd.means[0])
-    values = axes.of_blocks(centred).reshape(len(mixing), -1).T
+    values = axes.of_blocks(layer.block(observation.values))
+    values = (values - np.multiply.outer(mixing.sum(1), crowd.means[0])).reshape(len(mixing), -1).T
     shifts = axes.of_blocks(layer.block(gradient)).ravel()
     literal = 0
     for value, shift, variance in zip(values, shifts, crowd.variances[0].ravel(), strict=True):
@@ -83,10 +84,34 @@ def test_the_echo_is_the_share_of_whitened_inputs_in_the_span_of_the_rows():
     factors.errors[0, 2] = 0  # padding
     rows, scales = rng.normal(size=(4, 9)), rng.uniform(0.5, 2, 9)
     precisions = np.outer(rng.uniform(0.5, 2, 4), scales**2)[None].astype("f")
-    _, energy, echo = statistics(factors, (rows * precisions).astype("f"), precisions).ravel()
+    white = (rows * precisions).astype("f")
+    _, energy, echo = statistics(factors, white, precisions, np.ones(1)).ravel()
     basis, inputs = np.linalg.qr((rows * scales).T)[0], factors.inputs[0, :2] * scales
     shares = np.sum((inputs @ basis) ** 2, axis=1) / np.sum(inputs**2, axis=1)
     assert echo / np.sqrt(energy) == pytest.approx(np.log(shares * 9 / 4).mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(("records", "few"), [(0, True), (3, True), (8, True), (9, False)])
+def test_the_gradients_of_few_records_are_turned_as_factors_to_the_same_values(records, few):
+    rng = np.random.default_rng(6)
+    errors, inputs = (rng.normal(size=(5, records, size)).astype("f") for size in (40, 50))
+    blocks = (errors * np.logspace(0, -2, records, dtype="f")[:, None]).mT @ inputs
+    axes = Axes(*(Basis.of_samples(rng.normal(size=(99, n)).astype("f")) for n in (40, 50)), 1)
+    assert isinstance(factored(blocks), Factors) == few
+    rows = blocks @ axes.inputs.leading
+    np.testing.assert_allclose(axes.of_rows(factored(blocks)), rows, atol=1e-4)
+    np.testing.assert_allclose(
+        axes.of_blocks(factored(blocks)), axes.errors.leading.T @ rows, atol=1e-4
+    )
+
+
+def test_groups_that_share_one_block_of_precisions_fare_as_with_their_own():
+    rng = np.random.default_rng(7)
+    factors = Factors(*(rng.normal(size=(6, 2, size)).astype("f") for size in (4, 9)))
+    white, shared = rng.normal(size=(3, 4, 9)).astype("f"), rng.uniform(1, 2, (1, 4, 9)).astype("f")
+    multiples = np.array([0.5, 1, 3], "f")
+    literal = statistics(factors, white, multiples[:, None, None] * shared, np.ones(3))
+    np.testing.assert_allclose(statistics(factors, white, shared, multiples), literal, atol=1e-3)
 
 
 @pytest.mark.parametrize(("shifts", "chosen"), [([3, 0, 0], 0), ([0, 0, 3], 2), ([0, 0, 0], 0)])
