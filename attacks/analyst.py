@@ -18,6 +18,7 @@ from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.groups import evened
 from secagg_bench.linear.observation import Observation
+from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.records import Membership, Question, Reconstruction
 
 UPDATES_ONLY = (
@@ -47,6 +48,11 @@ class Inference:
         return replace(
             self, failures=(*self.failures, *reasons), warnings=(*self.warnings, *reasons)
         )
+
+    def on(self, task: Task) -> Self:
+        """With what the task itself says against any attack on its records."""
+        warned = replace(self, warnings=(*self.warnings, *task.warnings))
+        return warned.failed(*filter(None, [task.training.unmodelled]))
 
 
 Who = TypeVar("Who")

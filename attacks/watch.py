@@ -6,11 +6,10 @@ import numpy as np
 
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
-from secagg_bench.attacks.membership.tally import Tally
+from secagg_bench.attacks.history import PastRound
+from secagg_bench.attacks.membership.tally import Tally, separates
 from secagg_bench.base.arrays import Floats
 from secagg_bench.federation.adversary import Evidence, Plan, Public
-from secagg_bench.linear.groups import inseparable
-from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 from secagg_bench.transcripts.base import View
 from secagg_bench.workloads.records import Question
@@ -27,6 +26,7 @@ class Watch:
         self._known = public.require_task().model  # the latest global model that she knows
         self._added: Floats | float = 0.0  # to her scores, by `analyse`
         self._warnings: dict[str, None] = {}
+        self._failures: dict[str, None] = {}
 
     @property
     def information(self) -> float | None:
@@ -46,9 +46,10 @@ class Watch:
         if self._information is not None:
             gained = view.information(observation, self._public.clients)
             self._information = None if gained is None else self._information + gained
-        for part in observation.parts:
-            self._test(part, plan, view)
-            if self._pool is not None and not plan.models:
+        if self._tally is not None:
+            self._tally.follow(PastRound.played(plan, view, observation, self._known))
+        if self._pool is not None and not plan.models:
+            for part in observation.parts:
                 self._pool.add(part)
 
     def pooled(self, latest: Evidence) -> Evidence:
@@ -65,7 +66,8 @@ class Watch:
         """
         claims = attack.infer(evidence, rng)
         self._warnings |= dict.fromkeys(claims.warnings)
-        mixed = claims.observation is not None and not _separates(claims.observation)
+        self._failures |= dict.fromkeys(claims.failures)
+        mixed = claims.observation is not None and not separates(claims.observation)
         if self._question is not None and (evidence.plans[0].models or not mixed):
             asked = np.isin(self._question.clients, evidence.targets)
             clients = np.compress(asked, self._question.clients).tolist()
@@ -79,47 +81,9 @@ class Watch:
     def claims(self) -> Inference:
         """What she can say at any time without `analyse`."""
         claims = Inference(information=self.information, warnings=tuple(self._warnings))
+        claims = claims.failed(*self._failures).on(self._public.require_task())
         if self._tally is None:
             return claims
         found = self._tally.membership()
         membership = replace(found, scores=found.scores + self._added)
         return replace(claims, membership=membership).failed(*found.failures)
-
-    def _test(self, observation: Observation, plan: Plan, view: View) -> None:
-        if self._tally is None or self._question is None:
-            return
-        observation = _touching(observation, list(self._question.clients))
-        estimates = None
-        if self._public.disclosure.sparsifies and not _worth_decoding(observation):
-            estimates = np.zeros((observation.clients, view.dimension), np.float32)
-        models = {one: plan.models.get(one, self._known) for one in self._question.clients}
-        for model in dict.fromkeys(models.values()):
-            clients = [one for one, own in models.items() if own is model]
-            self._tally.add(observation, model, clients, estimates, view.clip_norm)
-
-
-def _groups(observation: Observation) -> int:
-    """How many sets of the clients that she heard have a column of H to themselves."""
-    heard = observation.heard
-    return sum(heard[group[0]] for group in inseparable(observation, observation.clients))
-
-
-def _separates(observation: Observation) -> bool:
-    return 1 < _groups(observation) <= observation.rank()
-
-
-def _worth_decoding(observation: Observation) -> bool:
-    """With fewer equations than groups of clients, each mixture is too dense to gain by it."""
-    matrix = observation.compression
-    return matrix.rows < matrix.columns and _groups(observation) <= len(observation.values)
-
-
-def _touching(observation: Observation, clients: list[int]) -> Observation:
-    """Where no two rows share a client, only those that hold these clients tell of them."""
-    held = np.asarray(observation.gains.any(axis=0))
-    rows = held[:, clients].any(axis=1)
-    noise = observation.disturbance
-    if held.sum(axis=0).max() > 1 or not rows.any() or noise[:, rows][:, :, ~rows].any():
-        return observation
-    mixing, noise = observation.gains[:, rows], noise[:, rows][:, :, rows]
-    return Observation(observation.values[rows], mixing, observation.compression, noise)

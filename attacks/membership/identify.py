@@ -11,6 +11,7 @@ import numpy as np
 from torch import nn
 
 from secagg_bench.attacks import estimation
+from secagg_bench.attacks.history import PastRound
 from secagg_bench.attacks.membership.silence import ruled_out
 from secagg_bench.attacks.membership.tally import Tally
 from secagg_bench.base.arrays import Floats, Integers
@@ -72,13 +73,9 @@ def identify(
 
 def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Module, list[int]]:
     """The clients that were sent each model."""
-    agreed, forged = evidence.views[round].model, evidence.plans[round].models
-    if agreed is None:  # she missed a broadcast, and the first model is the best that she has
-        agreed = evidence.public.require_task().model
-    clients: dict[nn.Module, list[int]] = {}
-    for client in question.clients:
-        clients.setdefault(forged.get(client, agreed), []).append(client)
-    return clients
+    first = evidence.public.require_task().model
+    past = PastRound.played(evidence.plans[round], evidence.views[round], None, first)
+    return past.trained_on(question.clients)
 
 
 def _of_all(evidence: Evidence, claims: Inference, observation: Observation) -> Floats | None:

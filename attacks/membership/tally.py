@@ -1,13 +1,12 @@
 """Evidence on who holds which record, gathered round by round in constant memory.
 
     tally = Tally(public, question)
-    for view in views:
-        tally.add(view.among(public.clients), view.model, clip_norm=view.clip_norm)
+    for past in history:
+        tally.follow(past)
         scores = tally.membership().scores  # at any time
 
-`add` takes any linear observation with a column for each client, and the model on which those
-clients trained. Rounds on a changing model are added one by one. Rounds on one model repeat the
-same updates, so they tell most if they are first joined in a `linear.pool.Pool`.
+Rounds on a changing model are followed one by one. Rounds on one model repeat the same updates, so
+they tell most if they are first joined in a `linear.pool.Pool`, and given to `add` as one.
 
 She rehearses in the same rounds: she adds imitated clients, which hold spare public records, to
 her own view. `judge` weighs her statistics by those records' line-ups, and never sees a candidate.
@@ -19,6 +18,7 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
+from secagg_bench.attacks.history import PastRound
 from secagg_bench.attacks.membership import judge
 from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.ratio import measure
@@ -27,7 +27,7 @@ from secagg_bench.attacks.profile import power_profile
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Public
-from secagg_bench.linear.groups import estimate_groups
+from secagg_bench.linear.groups import estimate_groups, inseparable
 from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.base import count_parameters
 from secagg_bench.workloads.records import Membership, Question
@@ -54,6 +54,16 @@ class Tally:
         self._hosts: Integers = np.zeros(0, int)  # the client that each imitated one joins
         self._company = np.zeros((len(question.clients), public.clients))  # see `_repeats`
         self._failures: dict[str, None] = {}
+
+    def follow(self, past: PastRound) -> None:
+        """Take one round of a training run."""
+        asked = list(self._question.clients)
+        for part in () if past.observation is None else past.observation.parts:
+            heard, estimates = _touching(part, asked), None
+            if self._public.disclosure.sparsifies and not _worth_decoding(heard):
+                estimates = np.zeros((heard.clients, heard.compression.columns), np.float32)
+            for model, clients in past.trained_on(asked).items():
+                self.add(heard, model, clients, estimates, past.clip_norm)
 
     def add(
         self,
@@ -135,3 +145,31 @@ class Tally:
 
 def _stacked(by_layer: dict[str, Floats]) -> Floats:
     return np.stack(list(by_layer.values()))
+
+
+def _groups(observation: Observation) -> int:
+    """How many sets of the clients that she heard have a column of H to themselves."""
+    heard = observation.heard
+    return sum(heard[group[0]] for group in inseparable(observation, observation.clients))
+
+
+def separates(observation: Observation) -> bool:
+    """Whether it holds several groups of clients, each by itself."""
+    return 1 < _groups(observation) <= observation.rank()
+
+
+def _worth_decoding(observation: Observation) -> bool:
+    """With fewer equations than groups of clients, each mixture is too dense to gain by it."""
+    matrix = observation.compression
+    return matrix.rows < matrix.columns and _groups(observation) <= len(observation.values)
+
+
+def _touching(observation: Observation, clients: list[int]) -> Observation:
+    """Where no two rows share a client, only those that hold these clients tell of them."""
+    held = np.asarray(observation.gains.any(axis=0))
+    rows = held[:, clients].any(axis=1)
+    noise = observation.disturbance
+    if held.sum(axis=0).max() > 1 or not rows.any() or noise[:, rows][:, :, ~rows].any():
+        return observation
+    mixing, noise = observation.gains[:, rows], noise[:, rows][:, :, rows]
+    return Observation(observation.values[rows], mixing, observation.compression, noise)

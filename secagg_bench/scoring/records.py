@@ -107,11 +107,10 @@ class RecordScore(Score):
     def compute(self, claims: Inference, facts: Facts) -> dict[str, Any]:
         if not _has_records(facts):
             return {}
-        row = {"records_scored": 0, "analysis_failed": bool(claims.failures)}
         if claims.membership is None:
-            return row
-        row |= line_up_scores(claims.membership.scores, LineUps.draw(facts), facts)
-        return row | {"records_identified_bound": identified_bound(facts, claims.information)}
+            return record_scores(claims, None, facts)
+        bound = {"records_identified_bound": identified_bound(facts, claims.information)}
+        return record_scores(claims, LineUps.draw(facts), facts) | bound
 
 
 def kind_score(folder: str) -> type[Score]:
@@ -146,10 +145,7 @@ def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:
     """The claims, with the attacker's opinion of shuffled candidates, if there are records."""
     if not _has_records(facts):
         return claims
-    task = facts.data()[1]
-    claims = replace(claims, warnings=(*claims.warnings, *task.warnings))
-    if task.training.unmodelled:
-        claims = claims.failed(task.training.unmodelled)
+    claims = claims.on(facts.data()[1])
     try:
         question = LineUps.draw(facts).question
     except NotApplicable as error:
@@ -169,6 +165,14 @@ def _has_records(facts: Facts) -> bool:
     """Update files come without their records, and an audit sends canaries in their place."""
     audit = any(plan.canaries for plan in facts.loop.evidence.plans)
     return facts.loop.cohort.truth is not None and not audit
+
+
+def record_scores(claims: Inference, line_ups: LineUps | None, facts: Facts) -> dict[str, Any]:
+    """The line-ups' columns, and the marks of whatever could not run."""
+    row = {"records_scored": 0, "analysis_failed": int(bool(claims.failures))}
+    if claims.membership is None or line_ups is None:
+        return row
+    return row | line_up_scores(claims.membership.scores, line_ups, facts)
 
 
 def line_up_scores(scores: Floats, line_ups: LineUps, facts: Facts) -> dict[str, Any]:
