@@ -1,4 +1,4 @@
-"""What an adversary concludes from her evidence: views -> observe -> estimate -> invert."""
+"""What an adversary concludes from its evidence: views -> observe -> estimate -> invert."""
 
 import functools
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class Inference:
     canary_scores: Floats | None = None  # in the plans' order; positive means "it was there"
     information: float | None = None  # the largest hᵀN⁻¹h on any one honest client
     note: str = ""
-    warnings: tuple[str, ...] = ()  # whatever may make her scores mislead, in sentences
+    warnings: tuple[str, ...] = ()  # whatever may make the scores mislead, in sentences
     delta: float = 1e-5  # at which the canaries' scores bound ε
     confidence: float = 0.95
     membership: Membership | None = None  # filled in from `identify`
@@ -61,7 +61,7 @@ Who = TypeVar("Who")
 def with_warnings(
     infer: Callable[[Who, Evidence, np.random.Generator], Inference],
 ) -> Callable[..., Inference]:
-    """Add to an inference what she was told, and what her solvers said of their results."""
+    """Add to an inference what the attacker was told, and what solvers said of their results."""
 
     @functools.wraps(infer)
     def warned(self: Who, evidence: Evidence, rng: np.random.Generator) -> Inference:
@@ -115,7 +115,7 @@ class Analyst(Options):
             ]
         except NotApplicable as error:
             failure = f"No records were sought. {error}"
-        except Exception as error:  # noqa: BLE001  # her estimates and the membership test stand
+        except Exception as error:  # noqa: BLE001  # the estimates and the membership test stand
             failure = f"Recovery failed, so no records were reconstructed. {describe(error)}"
         else:
             whole = joined(*found)
@@ -123,7 +123,7 @@ class Analyst(Options):
         return replace(inference, note=failure).failed(failure)
 
     def observe(self, evidence: Evidence) -> Observation | None:
-        """Her equations from all rounds."""
+        """The equations from all rounds."""
         return estimation.observe(evidence)
 
     def estimate(self, observation: Observation | None, evidence: Evidence) -> Estimates:
@@ -138,7 +138,7 @@ class Analyst(Options):
         return task.kind.recover(task, targets, self.recovery, self.iterations, rng)
 
     def identify(self, evidence: Evidence, claims: Inference, question: Question) -> Membership:
-        """Which of some shuffled records her targets hold, given what `infer` concluded."""
+        """Which of some shuffled records the targets hold, given what `infer` concluded."""
         from secagg_bench.attacks.membership.identify import identify
 
         steps = "infer", "estimate", "invert"

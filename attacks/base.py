@@ -11,7 +11,7 @@ from secagg_bench.federation.adversary import Adversary
 class Attack(Adversary, Analyst):
     """A server that follows the protocol and keeps all that it sees.
 
-    `Adversary` has the hooks for what she does, and `Analyst` those for what she concludes.
+    `Adversary` has the hooks for what it does, and `Analyst` those for what it concludes.
     """
 
     oracle_noise: bool = option(

@@ -1,4 +1,4 @@
-"""From her views to estimates of whatever they separate: clients, groups or the sum."""
+"""From views to estimates of whatever they separate: clients, groups or the sum."""
 
 from collections.abc import Iterator
 
@@ -14,12 +14,12 @@ from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 from secagg_bench.linear.signs import estimate_signs
 
-UNRESOLVED = 0.05  # of the differences between clients, the share that she has estimated
-CLEAN_MEAN = 0.2  # the share of noise in her best combination for the mean
+UNRESOLVED = 0.05  # of the differences between clients, the share that is estimated
+CLEAN_MEAN = 0.2  # the share of noise in the best combination for the mean
 
 
 def pooled(observation: Observation | None, estimates: Estimates) -> Observation | None:
-    """The clients' mean as one equation, if she holds it well and can hardly tell them apart.
+    """The clients' mean as one equation, if it is clear and they can hardly be told apart.
 
     Decoding that mean by itself then shows more of the images than the clients' estimates do.
     """
@@ -52,7 +52,7 @@ def observe(evidence: Evidence) -> Observation | None:
 def information(evidence: Evidence) -> float | None:
     """The largest hᵀN⁻¹h on one honest client, added over the rounds, each at its best subcarrier.
 
-    Gains that she knows only roughly bound nothing.
+    Gains that are known only roughly bound nothing.
     """
     total = np.zeros(evidence.public.clients)
     for view in evidence.views:
@@ -68,7 +68,7 @@ def _rounds(evidence: Evidence) -> Iterator[Observation]:
 
 
 def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
-    """Every client's update. With no equation, her best guess is zero."""
+    """Every client's update. With no equation, the best guess is zero."""
     public, dimension = evidence.public, evidence.views[0].dimension
     if observation is None:
         nothing = np.zeros((public.clients, dimension))
@@ -87,16 +87,16 @@ def estimate(observation: Observation | None, evidence: Evidence) -> Estimates:
 
 
 def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
-    """Shrink estimates as she would have, had she believed no more power than clipping allows.
+    """Shrink estimates to those that assume no more power than clipping allows.
 
-    Under heavy noise the power of an update cannot be read from what she hears.
+    Under heavy noise the power of an update cannot be read from what is heard.
     """
     if clip_norm is None:
         return estimates
     found = np.einsum("md,md->m", estimates.clients, estimates.clients)
     error = estimates.noise * estimates.clients.shape[1]
     excess = np.maximum((found + error) / clip_norm**2, 1)
-    # The Wiener gain is SNR/(1 + SNR), and her SNR of found/error was `excess` times too high.
+    # The Wiener gain is SNR/(1 + SNR), and the SNR of found/error was `excess` times too high.
     factor = (found + error + 1e-300) / (found + excess * error + 1e-300)
     shrunk = slice(1 if not estimates.clients.strides[0] and not np.ptp(factor) else None)
     clients = estimates.clients[shrunk] * factor[shrunk, None]
@@ -109,7 +109,7 @@ def _within(clip_norm: float | None, estimates: Estimates) -> Estimates:
 def overall_mean(
     estimates: Estimates, observation: Observation | None, evidence: Evidence
 ) -> Floats:
-    """The weighted mean of the honest clients that she heard."""
+    """The weighted mean of the honest clients that were heard."""
     weights = evidence.public.weights
     if observation is None or not np.ptp(weights):
         return estimates.mean

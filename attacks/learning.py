@@ -20,6 +20,7 @@ from secagg_bench.linear.estimation import Estimates
 from secagg_bench.linear.observation import Observation
 from secagg_bench.transcripts.base import Insider
 from secagg_bench.workloads.base import Size, Task, check_rounds
+from secagg_bench.workloads.images.task import ImageTask
 from secagg_bench.workloads.records import Reconstruction
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class ModelInconsistency(SingleTarget):
         return [Plan(models=dict.fromkeys(sorted(others), dead))]
 
     def observe(self, evidence: Evidence) -> Observation | None:
-        """She knows that the others sent zeros, but for the last bias."""
+        """The server knows that the others sent zeros, but for the last bias."""
         observation = super().observe(evidence)
         if observation is None:
             return None
@@ -93,8 +94,8 @@ class Imprint(Attack):
 class TrapWeights(Attack):
     """A server that keeps the agreed layers, with weights that make each unit copy few images.
 
-    `load` is how many of a round's images fire a unit, on average. Above 1 she counts on taking
-    known images out of blends, which needs an exact sum.
+    `load` is how many of a round's images fire a unit, on average. Above 1 the server counts on
+    taking known images out of blends, which needs an exact sum.
     """
 
     load: float | None = option(
@@ -121,9 +122,9 @@ class TrapWeights(Attack):
 
 
 def _on_images(public: Public) -> Task:
-    if (noun := public.require_task().kind.noun) != "images":
-        raise NotApplicable(f"This attack copies images, and has no form for {noun}.")
-    return public.require_task()
+    if not isinstance(task := public.require_task(), ImageTask):
+        raise NotApplicable(f"This attack copies images, and has no form for {task.noun}.")
+    return task
 
 
 def _read_each(
@@ -131,7 +132,7 @@ def _read_each(
     targets: Targets,
     evidence: Evidence,
 ) -> Reconstruction:
-    """The images that `read` finds in each target's update on the model that she sent."""
+    """The images that `read` finds in each target's update on the model that it was sent."""
     task, model = evidence.public.require_task(), evidence.plans[0].models[0]
     found = [
         read(task, model, update, float(noise))

@@ -1,7 +1,7 @@
 """Adversaries who only listen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from secagg_bench.attacks.base import Attack
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import option
 from secagg_bench.federation.adversary import Evidence, Plan, Public
-from secagg_bench.ota.channels import Channel
+from secagg_bench.ota.channels import Listener
 from secagg_bench.transcripts.base import Insider, Outsider, Recipient
 from secagg_bench.workloads.base import Size, check_rounds
 
@@ -28,30 +28,12 @@ class NoAttack(Attack):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Eavesdropper(Attack):
+class Eavesdropper(Listener, Attack):
     """An outsider who listens to what clients send, and reads every byte of a digital link.
-    Over the air, she has one antenna by default.
+    Over the air, it has one antenna by default.
     """
 
-    antennas: int = option(1, "The attacker's antennas.", at_least=1, at_most=1024)
-    channel: Channel = field(default_factory=lambda: Channel(fading="rayleigh"))
-    correlation: float = option(0.0, "Of the attacker's fading with the server's.")
-    noise_std: float | None = option(None, "At the attacker's receiver; null is the server's.")
-    snr_db: float | None = option(
-        None, "One client's power over the attacker's noise, at unit gain; replaces noise_std."
-    )
-    distance: float = option(
-        1.0,
-        "From the clients, over the server's; needs a path_loss_exponent, here or in the scheme.",
-    )
-    condition: float | None = option(
-        None, "Imposes this condition number on the attacker's gains, at the same rank and power."
-    )
     rounds: int = option(1, "That the attacker keeps; its fading is new in each.", at_least=1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.access(1)  # which checks the options of the radio
 
     def access(self, clients: int) -> Outsider:
         return Outsider(
@@ -82,10 +64,10 @@ class Eavesdropper(Attack):
 @dataclass(frozen=True, kw_only=True)
 class EavesdropperArray(Eavesdropper):
     """An outsider who listens to what clients send, and reads every byte of a digital link.
-    Over the air, she has an array of antennas, 16 by default.
+    Over the air, it has an array of antennas, 16 by default.
     """
 
-    antennas: int = option(16, "The attacker's antennas.", at_least=1, at_most=1024)
+    antennas: int = option(16, "At the eavesdropper.", at_least=1, at_most=1024)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,18 +88,22 @@ class Collusion(Attack):
         "Which clients collude: their numbers, joined by +. By default the last ones, or on the "
         "wire those that do most harm.",
     )
+    helpers: str = option(
+        "", "The other parties that collude, such as a second server: their names, joined by +."
+    )
 
     def access(self, clients: int) -> Insider:
+        helpers = frozenset(filter(None, self.helpers.split("+")))
         named = {*filter(None, str(self.clients).split("+"))}
         if not named:
             count = clients // 2 if self.colluders is None else self.colluders
-            return with_colluders(count, clients)
+            return replace(with_colluders(count, clients), helpers=helpers)
         if not named < {*map(str, range(clients))}:
             raise InputError(
                 f"clients={self.clients} must hold numbers from 0 to {clients - 1}, joined by +, "
                 "and leave one client honest."
             )
-        return Insider(frozenset(map(int, named)))
+        return Insider(frozenset(map(int, named)), helpers=helpers)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,6 @@ def _imitated(task: Task, disclosure: Disclosure) -> Floats:
 
     affordable = min(MOST_CLIENTS, MOST_RECORDS // task.samples, MOST_VALUES // task.dimension)
     like = Targets(np.empty((0, 0)), task.samples, np.empty(0), disclosure.keep, disclosure.delta)
-    rng = np.random.default_rng(0)  # which public records she uses is no secret
+    rng = np.random.default_rng(0)  # which public records are used is no secret
     sent = simulate(task, task.auxiliary, like, max(affordable, FEWEST_CLIENTS), rng).sent
     return disclosure.signed(sent)

@@ -16,15 +16,15 @@ from secagg_bench.workloads.records import Question
 
 
 class Watch:
-    """Each round goes into her membership test, the accountant's sum and a pool of equations."""
+    """Each round goes into the membership test, the accountant's sum and a pool of equations."""
 
     def __init__(self, public: Public, question: Question | None, pooling: bool) -> None:
         self._public, self._question = public, question
         self._tally = None if question is None else Tally(public, question)
         self._pool = Pool(drifting=True) if pooling else None
         self._information: Floats | None = np.zeros(public.clients)
-        self._known = public.require_task().model  # the latest global model that she knows
-        self._added: Floats | float = 0.0  # to her scores, by `analyse`
+        self._known = public.require_task().model  # the latest global model that is known
+        self._added: Floats | float = 0.0  # to the scores, by `analyse`
         self._warnings: dict[str, None] = {}
         self._failures: dict[str, None] = {}
 
@@ -40,7 +40,7 @@ class Watch:
         self._warnings |= dict.fromkeys(view.heard.warnings())
         observation = view.among(self._public.clients)
         if observation is None:
-            # The protocol's bytes are accounted for in full, even if she can unmask nothing.
+            # The protocol's bytes are accounted for in full, even if nothing can be unmasked.
             self._information = self._information if view.heard.interactive else None
             return
         if self._information is not None:
@@ -59,9 +59,9 @@ class Watch:
         return replace(latest, views=views, pooled=pooled)
 
     def analyse(self, attack: Attack, evidence: Evidence, rng: np.random.Generator) -> Inference:
-        """Her attack in full. What it finds is added to her membership scores.
+        """The attack in full. What it finds is added to the membership scores.
 
-        That is left out where she holds only mixtures of clients on the agreed model: the
+        That is left out where the attacker holds only mixtures of clients on the agreed model: the
         round-by-round test makes more of those, and a second reading only adds noise.
         """
         claims = attack.infer(evidence, rng)
@@ -79,7 +79,7 @@ class Watch:
         return claims
 
     def claims(self) -> Inference:
-        """What she can say at any time without `analyse`."""
+        """What the attacker can say at any time without `analyse`."""
         claims = Inference(information=self.information, warnings=tuple(self._warnings))
         claims = claims.failed(*self._failures).on(self._public.require_task())
         if self._tally is None:

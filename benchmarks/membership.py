@@ -16,7 +16,7 @@ import secagg_bench as sb
 from secagg_bench.aggregators.private import clipped
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.scoring.line_ups import LineUps
-from secagg_bench.scoring.records import line_up_scores, questioned
+from secagg_bench.scoring.records import compared, line_up_scores, questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.records import Records
@@ -25,7 +25,7 @@ RESNET = {"model": "microsoft/resnet-18", "side": 64}
 MNIST = {"dataset": "mnist"}
 SECAGG, RANGED = sb.load_scheme("secagg"), sb.load_scheme("secagg", clip="auto")
 NOISY = sb.load_scheme("secagg_dp", epsilon=100, rounds=50)
-# Sums over changing participants give her each client's update by itself.
+# Sums over changing participants give each client's update by itself.
 SEPARATING = sb.load_attack("disaggregation", rounds=10, participants=3)
 # Each job's scheme, attack and workload, and the least share that it must identify.
 JOBS = {
@@ -72,7 +72,7 @@ def run(scheme, attack, workload, seed):
     row = line_up_scores(scores, line_ups, facts)
     row = {name: row[name] for name in ("records_identified", "records_identified_chance")}
     if claims.reconstruction is not None:
-        drawn = loop.cohort.task.kind.compare(claims.reconstruction, facts)[0]
+        drawn = compared(claims.reconstruction, facts)[0]
         row["images_identified"] = drawn["images_identified"]
     if loop.public.disclosure.clip_norm:
         row["knowing all other records"] = informed(claims.observation, line_ups, facts)

@@ -21,6 +21,7 @@ from omegaconf import OmegaConf
 from PIL import Image
 
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.attacks.recovery.dispatch import recover
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.images.scores import psnr_db
 
@@ -89,7 +90,7 @@ def theirs(peer, model, update, label, steps, start=None):
 
 def ours(task, update, iterations, rng):
     targets = Targets(update[None], 1, np.zeros(1))
-    return task.kind.recover(task, targets, "matching", iterations, rng).pixels
+    return recover(task, targets, "matching", iterations, rng).pixels
 
 
 def timed(function, *arguments):

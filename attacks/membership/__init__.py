@@ -1,1 +1,1 @@
-"""Tests of whether a record that she holds was behind her view. See docs/membership.md."""
+"""Tests of whether a record that the attacker holds was behind its view. See docs/membership.md."""

@@ -1,4 +1,4 @@
-"""What she works out from public records before she looks at a view. Cells share it."""
+"""What the attacker works out from public records before it looks at a view. Cells share it."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

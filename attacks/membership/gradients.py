@@ -65,7 +65,7 @@ class Gradients:
     """Linear and convolutional layers are tapped. Any other model is run a record at a time."""
 
     def __init__(self, task: Task, model: nn.Module) -> None:
-        # She cannot know a client's dropout, and her own batch stands in for its batch.
+        # A client's dropout is unknown, and the attacker's own batch stands in for the client's.
         self._task, self._model = task, clone(model).to(task.device).eval()
         for own, original in zip(self._model.modules(), model.modules(), strict=True):
             if isinstance(own, BatchNorm):
@@ -177,7 +177,7 @@ def _is_transposed(module: nn.Module) -> bool:
 def _chosen(layers: Sequence[Layer]) -> list[Layer]:
     """A layer tells more the more entries it has for each position.
 
-    Among those that have plenty, the first are least changed by what she cannot know of a batch,
+    Among those that have plenty, the first are least changed by what is unknown of a batch,
     and one of a new shape adds more than another of the same.
     """
     first = {layer.entries.shape: layer for layer in reversed(layers)}

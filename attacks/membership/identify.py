@@ -1,4 +1,4 @@
-"""Her answer at the end of a run, from her views and from what she has made of them."""
+"""The attacker's answer at the end of a run, from its views and what it has made of them."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ def identify(
 ) -> Membership:
     """Each candidate is tested by itself: none is explained away by another.
 
-    `own_steps` are the methods of `Analyst` that her attack replaces. These may get more out of
-    her view than its linear model holds. The usual ones cannot, so that their reconstructions,
+    `own_steps` are the methods of `Analyst` that the attack replaces. These may get more out of
+    the view than its linear model holds. The usual ones cannot, so that their reconstructions,
     copies aside, count only as far as the direct test failed in rehearsal.
     """
     tally = Tally(evidence.public, question)
@@ -79,7 +79,7 @@ def _models(evidence: Evidence, round: int, question: Question) -> dict[nn.Modul
 
 
 def _of_all(evidence: Evidence, claims: Inference, observation: Observation) -> Floats | None:
-    """Her estimates (M, d), if they were decoded as sparse and cover all whom she heard."""
+    """The estimates (M, d), if they were decoded as sparse and cover all who were heard."""
     if claims.clients is None or not evidence.public.disclosure.sparsifies:
         return None
     if np.delete(observation.heard, list(evidence.targets)).any():

@@ -1,4 +1,4 @@
-"""One score from her statistics, weighed by how they do in line-ups of public records."""
+"""One score from the statistics, weighed by how they do in line-ups of public records."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -32,7 +32,7 @@ def features(statistics: Floats) -> Floats:
 def weigh(rehearsed: Floats, holders: Integers, labels: Integers) -> tuple[Floats, float]:
     """The weights under which records most likely win in their class, and how often they do.
 
-    `rehearsed[k, i]` are the features of record i when imitated client k is added to her view.
+    `rehearsed[k, i]` are the features of record i when imitated client k is added to the view.
     """
     records = np.arange(len(holders))
     rivals = (labels[:, None] == labels) & (holders[:, None] != holders)

@@ -18,12 +18,12 @@ DOUBT = 0.02  # the least share of a decoded mixture's power that is taken for e
 class Reading:
     """values = rows·u + noise, where u_g is the sum of group g's updates, at one variance."""
 
-    group_of: Integers  # (M,) clients that she cannot tell apart share one; -1 if not heard
+    group_of: Integers  # (M,) clients that cannot be told apart share one; -1 if not heard
     rows: Floats  # (mixtures, groups), orthonormal
     spreads: Floats  # (groups,) of a member's update, relative to that of the largest client
     values: Floats  # (mixtures, d)
     noise: Floats  # (mixtures,) variances per entry
-    unapplied: Floats | None = None  # (mixtures, K): large values are still her K rows
+    unapplied: Floats | None = None  # (mixtures, K): large values are still the view's K rows
 
     def block(self, layer: Layer) -> Floats:
         """The values' part (mixtures, units, features) for one layer."""

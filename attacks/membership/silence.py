@@ -12,13 +12,13 @@ from secagg_bench.base.arrays import Floats
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.records import Records
 
-LEGIBLE = 0.03  # the mean squared distance of her estimates from signs, up to which she trusts them
+LEGIBLE = 0.03  # the mean squared distance of estimates from signs, up to which they are trusted
 SILENT = 0.25  # an estimate below this is taken for zero
 PENALTY = 3.0  # in nats, for one input that should be zero; more of them are not independent
 
 
 def ruled_out(task: Task, model: nn.Module, signs: Floats, candidates: Records) -> Floats:
-    """Log odds (clients, candidates), from her estimates (clients, d) of entries in −1, 0 and 1."""
+    """Log odds (clients, candidates), from estimates (clients, d) of entries in −1, 0 and 1."""
     sizes, clashes = np.abs(signs), np.zeros((len(signs), len(candidates)))
     legible = np.mean((sizes - np.rint(sizes)) ** 2, axis=1) < LEGIBLE * np.mean(sizes, axis=1)
     if not legible.any():

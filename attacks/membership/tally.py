@@ -8,8 +8,9 @@
 Rounds on a changing model are followed one by one. Rounds on one model repeat the same updates, so
 they tell most if they are first joined in a `linear.pool.Pool`, and given to `add` as one.
 
-She rehearses in the same rounds: she adds imitated clients, which hold spare public records, to
-her own view. `judge` weighs her statistics by those records' line-ups, and never sees a candidate.
+The attacker rehearses in the same rounds: it adds imitated clients, which hold spare public
+records, to its own view. `judge` weighs the statistics by those records' line-ups, and never sees
+a candidate.
 """
 
 from collections.abc import Collection
@@ -73,7 +74,7 @@ class Tally:
         estimates: Floats | None = None,
         clip_norm: float | None = None,
     ) -> None:
-        """Take what she heard while `clients`, by default all, trained on `model`.
+        """Take what was heard while `clients`, by default all, trained on `model`.
 
         `estimates` (M, d) of the clients' updates save decoding a sparsified view again, and
         `clip_norm` is the round's own, if the scheme adapts it.
@@ -121,7 +122,7 @@ class Tally:
             self._rehearsed[layer.name] = self._rehearsed.get(layer.name, 0) + rehearsed
 
     def membership(self) -> Membership:
-        """Log odds from the rounds so far; zeros for a client that she has not heard."""
+        """Log odds from the rounds so far; zeros for a client that was not heard."""
         if not self._found:
             return Membership(self.deviates(), tuple(self._failures))
         labels = self._task.auxiliary.labels[: len(self._holders)]
@@ -130,13 +131,13 @@ class Tally:
         return Membership(found @ weights, tuple(self._failures), won)
 
     def deviates(self) -> Floats:
-        """(clients, candidates) how well each matches, whatever the scale of what she heard."""
+        """(clients, candidates) how well each matches, whatever the scale of what was heard."""
         if not self._found:
             return np.zeros((len(self._question.clients), len(self._question.candidates)))
         return judge.deviates(_stacked(self._found))
 
     def _repeats(self, heard: Flags, company: Floats) -> float:
-        """The variance that this (heard, M) mix adds to her sums, over that of a new mix."""
+        """The variance that this (heard, M) mix adds to the sums, over that of a new mix."""
         company = company / np.linalg.norm(company, axis=1, keepdims=True)
         shared = float(np.vecdot(self._company[heard], company).mean())
         self._company[heard] += company
@@ -148,7 +149,7 @@ def _stacked(by_layer: dict[str, Floats]) -> Floats:
 
 
 def _groups(observation: Observation) -> int:
-    """How many sets of the clients that she heard have a column of H to themselves."""
+    """How many sets of the clients that were heard have a column of H to themselves."""
     heard = observation.heard
     return sum(heard[group[0]] for group in inseparable(observation, observation.clients))
 

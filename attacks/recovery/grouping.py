@@ -16,7 +16,7 @@ from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.records import Reconstruction
 
 MAX_BOOST = 1e4  # an estimate shrunk further than this says nothing
-DROWNED = 0.5  # the share of noise in her best combination for a group
+DROWNED = 0.5  # the share of noise in the best combination for a group
 
 
 def joined(*parts: Reconstruction) -> Reconstruction:

@@ -1,2 +1,2 @@
-# A client, or anyone else who is sent the models. She hears no uplink.
+# A client, or anyone else who is sent the models. It hears no uplink.
 _target_: secagg_bench.attacks.passive.CuriousClient

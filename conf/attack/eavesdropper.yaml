@@ -1,2 +1,2 @@
-# An outsider. On digital links she reads every byte.
+# An outsider. On digital links it reads every byte.
 _target_: secagg_bench.attacks.passive.Eavesdropper

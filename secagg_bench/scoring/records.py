@@ -138,6 +138,8 @@ def held_by(facts: Facts) -> Held:
 
 def compared(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], Arrays]:
     """The scores of a reconstruction against the targets' records, and its gallery."""
+    if not facts.data()[1].folder:
+        return facts.data()[1].kind.compare(found, facts)  # type: ignore[no-any-return]
     return facts.data()[1].compare(found, held_by(facts))
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FULL_PROBES, SMALL_PROBES = 4, 8
 SMALL = 4  # records
-FLOOR = 1 / 16  # of the median peak, for tensors that the probes leave at or near zero
+FLOOR = 1 / 16  # of the tensors' median, for tensors that the probes leave at or near zero
 
 
 def extremes_of(vectors: Iterable[Floats], sizes: Iterable[int]) -> Extremes:
@@ -46,7 +46,7 @@ def public_extremes(task: Task, models: Iterable[nn.Module], fewest: int) -> Ext
 
 def _probes(task: Task, fewest: int) -> Iterator[Records]:
     """Updates are largest on records of one class, and on a few that the model gets wrong."""
-    public, rng = task.auxiliary, derive_rng(0, "peaks")
+    public, rng = task.auxiliary, derive_rng(0, "probes")
     for label in rng.choice(public.labels, FULL_PROBES):
         yield public.take(rng.choice(np.flatnonzero(public.labels == label), task.samples))
     for _ in range(SMALL_PROBES):

@@ -1,4 +1,4 @@
-"""She is told nothing of the data beyond her samples, unless the warnings say so."""
+"""The attacker is told nothing of the data beyond its samples, unless the warnings say so."""
 
 from dataclasses import dataclass, replace
 
@@ -83,27 +83,27 @@ def test_the_oracle_is_exact():
 def test_an_array_finds_the_levels_of_unequal_clients(name):
     channel = Channel(**ROUGH) if name == "rough gains" else Channel("rayleigh")
     transcript = FOLLOWING[name].aggregate(OTHERS, [3, 3, 2, 2, 1, 1], seed=0).transcript
-    hers, true = (
+    held, true = (
         transcript.at_eavesdropper(np.random.default_rng(0), channel, 8, 0, None, oracle)
         for oracle in (False, True)
     )
-    assert error_db(np.abs(hers.disturbance), np.abs(true.disturbance)) < -15
+    assert error_db(np.abs(held.disturbance), np.abs(true.disturbance)) < -15
 
 
 @pytest.mark.parametrize("attack", ["eavesdropper_array", "disaggregation"])
-def test_she_loses_little_without_the_oracle(attack):
-    hers, told = (
+def test_the_attacker_loses_little_without_the_oracle(attack):
+    held, told = (
         inferred("ota_perturbed", sb.load_attack(attack, oracle_noise=oracle), OTHERS)
         for oracle in (False, True)
     )
-    assert (hers.warnings, told.warnings) == ((), (ORACLE,))
-    assert error_db(hers.clients, OTHERS) < error_db(told.clients, OTHERS) + 1 < -20
+    assert (held.warnings, told.warnings) == ((), (ORACLE,))
+    assert error_db(held.clients, OTHERS) < error_db(told.clients, OTHERS) + 1 < -20
 
 
 @pytest.mark.parametrize(
     "attack", [sb.load_attack("eavesdropper"), sb.load_attack("audit", canaries=6)]
 )
-def test_whatever_she_is_told_is_in_her_warnings(attack):
+def test_whatever_the_attacker_is_told_is_in_its_warnings(attack):
     assert inferred(Noisy(exponent=0.5), attack).warnings == (TOLD_VARIANCES,)
     assert inferred(Noisy(snr_db=10), attack).warnings == (TOLD_LEVEL,)
     assert inferred(Noisy(power_budget=1), attack).warnings == (TOLD_LEVEL,)

@@ -128,7 +128,7 @@ def test_an_array_under_masks_falls_back_on_the_mean():
     assert array["images_identified"] > server["images_identified"] - 0.1
 
 
-def test_under_heavy_noise_she_does_no_worse_than_guessing_zero():
+def test_under_heavy_noise_the_attacker_does_no_worse_than_guessing_zero():
     updates = np.random.default_rng(0).normal(size=(8, 5000))
     assert scores("local_dp", "curious_server", updates)["client_sent_nmse_db"] < 0.1
 

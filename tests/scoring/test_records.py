@@ -44,7 +44,7 @@ def facts(workload=SMALL):
     return Facts(loop, loop.play().targets)
 
 
-def test_a_secure_sum_identifies_records_as_the_honest_mean_does_and_ties_none():
+def test_a_secure_sum_identifies_records_as_the_honest_mean_does_and_attributes_none():
     row = scores("secagg", "curious_server", SMALL)
     assert row["records_scored"] == 40
     assert row["records_identified"] >= max(0.85, row["images_identified"])
@@ -56,7 +56,7 @@ def test_a_secure_sum_identifies_records_as_the_honest_mean_does_and_ties_none()
 
 
 @pytest.mark.parametrize("attack", ["imprint", "model_inconsistency"])
-def test_she_tests_on_the_model_that_she_sent(attack):
+def test_the_attacker_tests_on_the_model_that_it_sent(attack):
     class Blind(type(sb.load_attack(attack))):
         invert = NoRecovery.invert
 
@@ -74,7 +74,7 @@ def test_a_fault_in_recovery_leaves_the_test_and_a_warning():
     assert "RuntimeError: singular" in warning
 
 
-def test_a_fault_in_the_test_leaves_her_other_scores_and_a_warning():
+def test_a_fault_in_the_test_leaves_the_other_scores_and_a_warning():
     class Faulty(sb.Attack):
         def identify(self, evidence, claims, question):
             raise RuntimeError("singular")
@@ -175,7 +175,7 @@ def test_colluders_rounds_and_shared_records_raise_the_bound():
     ],
 )
 def test_no_attack_passes_its_bound(scheme, attack, options):
-    """One record a client and a binding clip bring her nearest to it."""
+    """One record a client and a binding clip bring the attacker nearest to it."""
 
     class Quick(type(sb.load_attack(attack))):
         invert = NoRecovery.invert

@@ -4,6 +4,7 @@ import torch
 from scipy.optimize import brentq
 
 from secagg_bench.attacks.recovery.base import Targets
+from secagg_bench.attacks.recovery.dispatch import recover
 from secagg_bench.attacks.recovery.tables.matching import Relaxation
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 from secagg_bench.workloads.tables.scores import table_scores
@@ -33,10 +34,10 @@ def test_rows_come_out_of_updates(tmp_path, options, gain):
     cohort = workload(tmp_path, patients(), clients=3, **options).draw(0)
     task, rng = cohort.task, np.random.default_rng(0)
     targets = Targets(gain * cohort.updates(range(3)), task.samples, np.zeros(3), scaled=gain != 1)
-    row = scores(cohort, found := task.kind.recover(task, targets, "analytic", 100, rng))[0]
+    row = scores(cohort, found := recover(task, targets, "analytic", 100, rng))[0]
     assert (row["records_exact"], row["records_exact_chance"]) == (1, 0)
     candidates = Records.joined([cohort.truth.private[2], cohort.truth.decoys])
-    likeness = task.kind.resemblance(task, found, candidates, 3)
+    likeness = task.resemblance(found, candidates, 3)
     assert likeness[2, : task.samples].min() > max(likeness[:2].max(), likeness[2, 4:].max())
 
 

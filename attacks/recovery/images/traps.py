@@ -65,8 +65,8 @@ class Front:
         rows = self.layer.gradient(np.nan_to_num(update[None], posinf=0, neginf=0))[0].astype(float)
         rows[:, :-1] = (rows[:, :-1] - rows[:, -1:] * self.offset) / self.gain
         if self.layer.module.bias is None:  # an image's brightest pixel stands in for the bias
-            peaks = rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)]
-            rows[:, -1] = peaks / (np.median(public.pixels.max(axis=(1, 2, 3))) or 1)
+            largest = rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)]
+            rows[:, -1] = largest / (np.median(public.pixels.max(axis=(1, 2, 3))) or 1)
         weight, bias = self.layer.module.weight.numpy(force=True), self.layer.module.bias
         thresholds = weight @ self.offset + (0 if bias is None else bias.numpy(force=True))
         return peel(rows, np.column_stack([weight * self.gain, thresholds]).astype(float))

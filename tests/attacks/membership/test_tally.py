@@ -36,7 +36,7 @@ def heard(model, mixing, deviation, rng):
 
 
 @pytest.mark.parametrize("mixing", [RNG.normal(size=(3, 4)), np.array([[1.0, 1, 2, 0]])])
-def test_the_ratio_is_that_of_two_gaussians_over_her_rows(mixing):
+def test_the_ratio_is_that_of_two_gaussians_over_the_rows(mixing):
     observation = heard(TASK.model, mixing, 0.3, np.random.default_rng(1))
     background = background_for(TASK, TASK.model)
     crowd, suspects = background.crowd(Disclosure()), background.suspects(QUESTION.candidates)
@@ -115,7 +115,7 @@ def test_groups_that_share_one_block_of_precisions_fare_as_with_their_own():
 
 
 @pytest.mark.parametrize(("shifts", "chosen"), [([3, 0, 0], 0), ([0, 0, 3], 2), ([0, 0, 0], 0)])
-def test_she_keeps_the_ratio_unless_another_statistic_wins_her_rehearsal(shifts, chosen):
+def test_the_attacker_keeps_the_ratio_unless_another_statistic_wins_its_rehearsal(shifts, chosen):
     records = np.arange(120)
     rehearsed = np.random.default_rng(5).normal(size=(30, 120, 3))
     rehearsed[records % 30, records] += shifts
@@ -134,7 +134,7 @@ def test_a_candidates_score_does_not_depend_on_the_others():
     np.testing.assert_allclose(scores[0][:, rows], scores[1], atol=1e-3)
 
 
-def test_a_client_that_she_never_heard_gets_zeros():
+def test_a_client_that_the_attacker_never_heard_gets_zeros():
     tally = Tally(PUBLIC, QUESTION)
     tally.add(None, TASK.model)
     tally.add(heard(TASK.model, np.eye(CLIENTS)[:2], 0.0, RNG), TASK.model)
