@@ -9,6 +9,7 @@ from secagg_bench.attacks.lying import FakeKeys, LateClient, SplitView
 from secagg_bench.attacks.passive import (
     Collusion,
     CuriousClient,
+    CuriousServer,
     Eavesdropper,
     EavesdropperArray,
     NoAttack,
@@ -21,7 +22,7 @@ ATTACKS: dict[str, type[Attack]] = {
     "eavesdropper": Eavesdropper,
     "eavesdropper_array": EavesdropperArray,
     "curious_client": CuriousClient,
-    "curious_server": Attack,
+    "curious_server": CuriousServer,
     "collusion": Collusion,
     "late_client": LateClient,
     "split_view": SplitView,

@@ -9,6 +9,7 @@ import numpy as np
 
 from secagg_bench.attacks import estimation
 from secagg_bench.attacks.recovery.base import METHODS, Targets
+from secagg_bench.attacks.recovery.dispatch import recover
 from secagg_bench.attacks.recovery.grouping import joined, recover_by_group
 from secagg_bench.base.arrays import Floats, rows_of
 from secagg_bench.base.errors import NotApplicable, describe
@@ -94,7 +95,7 @@ class Analyst(Options):
             observation=observation,
             mean=estimation.overall_mean(held[-1][1], observation, evidence),
             clients=rows_of(estimates.clients, targets),
-            information=estimation.information(evidence),
+            information=evidence.information(),
         )
         if (task := evidence.public.task) is None:
             return replace(inference, note=UPDATES_ONLY)
@@ -135,7 +136,7 @@ class Analyst(Options):
     ) -> Reconstruction:
         """The records behind estimated updates."""
         task = evidence.public.require_task()
-        return task.kind.recover(task, targets, self.recovery, self.iterations, rng)
+        return recover(task, targets, self.recovery, self.iterations, rng)
 
     def identify(self, evidence: Evidence, claims: Inference, question: Question) -> Membership:
         """Which of some shuffled records the targets hold, given what `infer` concluded."""

@@ -9,7 +9,7 @@ from secagg_bench.base.arrays import Floats, mean_of_rows, rows_of
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.estimation import Estimates
-from secagg_bench.linear.groups import estimate_groups, outright
+from secagg_bench.linear.groups import estimate_groups, inseparable, outright
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 from secagg_bench.linear.signs import estimate_signs
@@ -38,6 +38,12 @@ def pooled(observation: Observation | None, estimates: Estimates) -> Observation
     return Observation(symbols[None], shares[None], observation.compression, np.full((1, 1), noise))
 
 
+def groups_heard(observation: Observation) -> int:
+    """How many sets of the clients that were heard have a column of H to themselves."""
+    heard = observation.heard
+    return sum(heard[group[0]] for group in inseparable(observation, observation.clients))
+
+
 def observe(evidence: Evidence) -> Observation | None:
     """Every round's equations, pooled."""
     if evidence.pooled is not None:
@@ -47,20 +53,6 @@ def observe(evidence: Evidence) -> Observation | None:
         for part in round.parts:
             pool.add(part)
     return pool.observation()
-
-
-def information(evidence: Evidence) -> float | None:
-    """The largest hᵀN⁻¹h on one honest client, added over the rounds, each at its best subcarrier.
-
-    Gains that are known only roughly bound nothing.
-    """
-    total = np.zeros(evidence.public.clients)
-    for view in evidence.views:
-        if (round := view.among(len(total))) is not None:
-            if (gained := view.information(round, len(total))) is None:
-                return None
-            total += gained
-    return float(total.max())
 
 
 def _rounds(evidence: Evidence) -> Iterator[Observation]:

@@ -17,7 +17,16 @@ from secagg_bench.workloads.base import Size, check_rounds
 
 
 @dataclass(frozen=True, kw_only=True)
-class NoAttack(Attack):
+class CuriousServer(Attack):
+    """A server that follows the protocol and keeps all that it sees."""
+
+    @property
+    def lean(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoAttack(CuriousServer):
     """Nobody attacks: the cell measures accuracy and cost only."""
 
     def targets(self, clients: int) -> Sequence[int]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
+from secagg_bench.attacks.estimation import groups_heard
 from secagg_bench.attacks.history import PastRound
-from secagg_bench.attacks.membership.tally import Tally, separates
 from secagg_bench.base.arrays import Floats
 from secagg_bench.federation.adversary import Evidence, Plan, Public
+from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.pool import Pool
 from secagg_bench.transcripts.base import View
 from secagg_bench.workloads.records import Question
@@ -19,6 +20,8 @@ class Watch:
     """Each round goes into the membership test, the accountant's sum and a pool of equations."""
 
     def __init__(self, public: Public, question: Question | None, pooling: bool) -> None:
+        from secagg_bench.attacks.membership.tally import Tally  # which loads torch
+
         self._public, self._question = public, question
         self._tally = None if question is None else Tally(public, question)
         self._pool = Pool(drifting=True) if pooling else None
@@ -67,7 +70,7 @@ class Watch:
         claims = attack.infer(evidence, rng)
         self._warnings |= dict.fromkeys(claims.warnings)
         self._failures |= dict.fromkeys(claims.failures)
-        mixed = claims.observation is not None and not separates(claims.observation)
+        mixed = claims.observation is not None and not _separates(claims.observation)
         if self._question is not None and (evidence.plans[0].models or not mixed):
             asked = np.isin(self._question.clients, evidence.targets)
             clients = np.compress(asked, self._question.clients).tolist()
@@ -87,3 +90,7 @@ class Watch:
         found = self._tally.membership()
         membership = replace(found, scores=found.scores + self._added)
         return replace(claims, membership=membership).failed(*found.failures)
+
+
+def _separates(observation: Observation) -> bool:
+    return 1 < groups_heard(observation) <= observation.rank()

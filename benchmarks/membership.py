@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 import secagg_bench as sb
-from secagg_bench.aggregators.private import clipped
+from secagg_bench.aggregators.steps.shaping import clipped
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.scoring.line_ups import LineUps
 from secagg_bench.scoring.records import compared, line_up_scores, questioned

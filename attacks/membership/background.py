@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 from secagg_bench.aggregators.base import Disclosure
-from secagg_bench.aggregators.private import clipped
+from secagg_bench.aggregators.steps.shaping import clipped
 from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases, factored
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
 from secagg_bench.base.arrays import Floats, Integers

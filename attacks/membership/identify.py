@@ -56,8 +56,8 @@ def identify(
     rows = [list(evidence.targets).index(client) for client in question.clients]
     if claims.reconstruction is not None:
         arguments = claims.reconstruction, question.candidates, len(evidence.targets)
-        likeness = task.kind.resemblance(task, *arguments)[rows]
-        in_full = (likeness >= task.kind.copy_resemblance) | bool(own_steps or len(runs) > 1)
+        likeness = task.resemblance(*arguments)[rows]
+        in_full = (likeness >= task.copy_resemblance) | bool(own_steps or len(runs) > 1)
         scores = scores + np.where(in_full, 1, 1 - found.rehearsed) * _odds(likeness, labels)
     # Estimates that pool rounds on a moving model may separate clients, as no one round does.
     own_estimates = "infer" in own_steps or "estimate" in own_steps

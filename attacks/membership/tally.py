@@ -19,6 +19,7 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
+from secagg_bench.attacks.estimation import groups_heard
 from secagg_bench.attacks.history import PastRound
 from secagg_bench.attacks.membership import judge
 from secagg_bench.attacks.membership.background import background_for
@@ -28,7 +29,7 @@ from secagg_bench.attacks.profile import power_profile
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.federation.adversary import Public
-from secagg_bench.linear.groups import estimate_groups, inseparable
+from secagg_bench.linear.groups import estimate_groups
 from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.base import count_parameters
 from secagg_bench.workloads.records import Membership, Question
@@ -148,21 +149,10 @@ def _stacked(by_layer: dict[str, Floats]) -> Floats:
     return np.stack(list(by_layer.values()))
 
 
-def _groups(observation: Observation) -> int:
-    """How many sets of the clients that were heard have a column of H to themselves."""
-    heard = observation.heard
-    return sum(heard[group[0]] for group in inseparable(observation, observation.clients))
-
-
-def separates(observation: Observation) -> bool:
-    """Whether it holds several groups of clients, each by itself."""
-    return 1 < _groups(observation) <= observation.rank()
-
-
 def _worth_decoding(observation: Observation) -> bool:
     """With fewer equations than groups of clients, each mixture is too dense to gain by it."""
     matrix = observation.compression
-    return matrix.rows < matrix.columns and _groups(observation) <= len(observation.values)
+    return matrix.rows < matrix.columns and groups_heard(observation) <= len(observation.values)
 
 
 def _touching(observation: Observation, clients: list[int]) -> Observation:

@@ -1,2 +1,2 @@
 # The server follows the protocol and keeps all that it sees.
-_target_: secagg_bench.attacks.base.Attack
+_target_: secagg_bench.attacks.passive.CuriousServer

@@ -125,22 +125,15 @@ KIND_SCORES = tuple(
     kind_score(file.parent.name)
     for file in sorted(Path(workloads.__file__).parent.glob("*/scores.py"))
 )
-if not Path(workloads.__file__).with_name("text").joinpath("scores.py").exists():
-    KIND_SCORES += (importlib.import_module("secagg_bench.scoring.text").TextScore,)
-
-
-def held_by(facts: Facts) -> Held:
-    truth = facts.data()[0]
-    private = [truth.private[client] for client in facts.targets]
-    rivalled = len(private) > 1 or facts.honest == 1
-    return Held(private, truth.decoys, truth.test, facts.rng("chance"), rivalled)
 
 
 def compared(found: Reconstruction, facts: Facts) -> tuple[dict[str, Any], Arrays]:
     """The scores of a reconstruction against the targets' records, and its gallery."""
-    if not facts.data()[1].folder:
-        return facts.data()[1].kind.compare(found, facts)  # type: ignore[no-any-return]
-    return facts.data()[1].compare(found, held_by(facts))
+    truth, task = facts.data()
+    private = [truth.private[client] for client in facts.targets]
+    rivalled = len(private) > 1 or facts.honest == 1
+    held = Held(private, truth.decoys, truth.test, facts.rng("chance"), rivalled)
+    return task.compare(found, held)
 
 
 def questioned(analyst: Analyst, claims: Inference, facts: Facts) -> Inference:

@@ -104,6 +104,8 @@ def _distinct(inputs: NDArray[Any], labels: Integers, owners: Integers | None) -
     words = np.ascontiguousarray(inputs).reshape(len(inputs), entries).view(f"u{inputs.itemsize}")
     factors = derive_rng(0, "hash").integers(2**64, size=entries + 2, dtype=np.uint64) | 1
     hashes = np.einsum("ij,j->i", words, factors[2:]) + labels.astype(np.uint64) * factors[0]
+    if np.diff(np.sort(hashes)).all():  # the usual case, which is ten times faster to see
+        return np.arange(len(inputs))
     keys = (
         [hashes] if owners is None else [(hashes + owners.astype(np.uint64)) * factors[1], hashes]
     )

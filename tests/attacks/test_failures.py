@@ -8,11 +8,11 @@ import pytest
 from torch import nn
 
 import secagg_bench as sb
-from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.workloads.images import ImageWorkload
 from secagg_bench.workloads.records import Held, Records
 from secagg_bench.workloads.tables import TableWorkload
-from tests.helpers import sparse_updates, trial
+from tests.attacks.helpers import attacked
+from tests.helpers import sparse_updates
 
 
 class Recurrent(nn.Module):
@@ -54,15 +54,12 @@ def table(folder, frame, **options):
     return TableWorkload(path=folder / "rows.csv", **options)
 
 
-def attacked(workload, attack="curious_server"):
-    one = trial("plain", attack, workload)
-    loop = one.loop(one.draw_cohort())
-    loop.play()
-    return score_attack(one, loop).row
+def in_clear(workload, attack="curious_server"):
+    return attacked("plain", attack, workload)
 
 
 def test_a_run_in_which_every_analysis_ran_has_no_mark(tmp_path):
-    row = attacked(images(tmp_path, samples=1))
+    row = in_clear(images(tmp_path, samples=1))
     assert (row["analysis_failed"], row["records_scored"], row["records_compared"]) == (0, 3, 3)
     assert (row["records_exact"], row["records_exact_chance"]) == (1, 0)
 
@@ -70,7 +67,7 @@ def test_a_run_in_which_every_analysis_ran_has_no_mark(tmp_path):
 @pytest.mark.parametrize("error", [KeyError, sb.NotApplicable])
 @pytest.mark.parametrize(("step", "scored"), [("invert", 12), ("identify", 0)])
 def test_either_analysis_is_marked_if_it_crashes_or_does_not_apply(tmp_path, step, scored, error):
-    row = attacked(images(tmp_path), Broken(step=step, error=error))
+    row = in_clear(images(tmp_path), Broken(step=step, error=error))
     assert (row["analysis_failed"], row["records_scored"]) == (1, scored)
     assert "No luck." in row["warnings"]
 
@@ -78,21 +75,21 @@ def test_either_analysis_is_marked_if_it_crashes_or_does_not_apply(tmp_path, ste
 @pytest.mark.slow
 def test_a_recurrent_model_on_which_matching_crashes_is_marked(tmp_path):
     workload = images(tmp_path, model={"_target_": f"{__name__}.Recurrent"})
-    row = attacked(workload, sb.Attack(recovery="matching", iterations=2))
+    row = in_clear(workload, sb.Attack(recovery="matching", iterations=2))
     assert (row["analysis_failed"], row["records_scored"]) == (1, 12)
     assert "Recovery failed" in row["warnings"]
 
 
 def test_training_that_the_attacks_do_not_model_is_marked(tmp_path):
-    row = attacked(images(tmp_path, optimiser="adam"))
+    row = in_clear(images(tmp_path, optimiser="adam"))
     assert row["analysis_failed"] == 1
     assert "trained with Adam" in row["warnings"]
 
 
 def test_too_few_decoys_score_no_records_and_update_files_have_none_to_score(tmp_path):
-    row = attacked(images(tmp_path, count=200))
+    row = in_clear(images(tmp_path, count=200))
     assert (row["analysis_failed"], row["records_scored"], row["records_compared"]) == (0, 0, 12)
-    assert not {"analysis_failed", "records_scored"} & {*attacked(sparse_updates())}
+    assert not {"analysis_failed", "records_scored"} & {*in_clear(sparse_updates())}
 
 
 def test_only_built_in_images_are_public_data(tmp_path):
@@ -101,10 +98,10 @@ def test_only_built_in_images_are_public_data(tmp_path):
 
 
 def test_a_run_warns_if_the_public_records_come_from_its_clients(tmp_path):
-    frame = pd.DataFrame({"x": np.arange(200.0), "site": np.arange(200) % 4})
+    frame = pd.DataFrame({"x": np.sqrt(np.arange(200)), "site": np.arange(200) % 4})
     frame["label"] = np.arange(200) // 4 % 2
     rows = table(tmp_path, frame, client="site", clients=4, samples=1)
-    assert "40 of the 40 public records" in attacked(rows)["warnings"]
+    assert "40 of the 40 public records" in in_clear(rows)["warnings"]
 
 
 def test_the_chance_of_a_copy_is_the_share_of_possible_rows_that_were_guessed(tmp_path):

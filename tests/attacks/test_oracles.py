@@ -91,6 +91,7 @@ def test_an_array_finds_the_levels_of_unequal_clients(name):
 
 
 @pytest.mark.parametrize("attack", ["eavesdropper_array", "disaggregation"])
+@pytest.mark.slow
 def test_the_attacker_loses_little_without_the_oracle(attack):
     held, told = (
         inferred("ota_perturbed", sb.load_attack(attack, oracle_noise=oracle), OTHERS)

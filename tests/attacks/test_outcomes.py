@@ -6,6 +6,7 @@ import pytest
 import secagg_bench as sb
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.workloads.images import ImageWorkload
+from tests.attacks.helpers import attacked
 from tests.helpers import scores, sparse_updates
 
 SIGNED = sb.load_scheme("secagg", active=True)
@@ -55,12 +56,13 @@ def test_an_aborted_round_is_still_attacked():
     assert (row["status"], row["attacker_rank"]) == ("aborted", 0)
 
 
+@pytest.mark.slow
 def test_forty_static_clients_reach_full_rank_near_round_forty_unless_grouped():
     updates = sparse_updates(40)
 
     def after(rounds, group_size=1):
         attack = sb.load_attack("disaggregation", rounds=rounds, participants=8)
-        return scores("secagg", attack, updates, federation=Federation(group_size=group_size))
+        return attacked("secagg", attack, updates, federation=Federation(group_size=group_size))
 
     assert after(39)["attacker_rank"] < 40
     solved, grouped = after(46), after(46, group_size=4)
@@ -69,15 +71,17 @@ def test_forty_static_clients_reach_full_rank_near_round_forty_unless_grouped():
     assert grouped["client_nmse_worst_db"] > -10
 
 
+@pytest.mark.slow
 def test_disaggregation_works_over_real_training():
     federation, workload = Federation(learning_rate=0.02), ImageWorkload(clients=8)
-    row = scores(
+    row = attacked(
         "secagg", sb.load_attack("disaggregation", rounds=16), workload, federation=federation
     )
     assert -60 < row["client_nmse_db"] < -12
     assert row["images_attributed"] > 0.8
 
 
+@pytest.mark.slow
 def test_dead_models_isolate_a_client_unless_masks_are_bound_to_the_model():
     workload = ImageWorkload(clients=5, model="mlp")
     open_, bound = (
@@ -89,6 +93,7 @@ def test_dead_models_isolate_a_client_unless_masks_are_bound_to_the_model():
     assert (bound["status"], bound["attacker_rank"]) == ("aborted", 0)
 
 
+@pytest.mark.slow
 def test_imprint_copies_images_out_of_a_correct_sum_unless_clients_inspect_the_model():
     workload = ImageWorkload(clients=16)
     trusting, wary = (
@@ -101,13 +106,17 @@ def test_imprint_copies_images_out_of_a_correct_sum_unless_clients_inspect_the_m
 
 
 @pytest.mark.parametrize("scheme", ["ota_optimized", "ota_perturbed"])
+@pytest.mark.slow
 def test_sixteen_antennas_recover_single_clients_and_one_does_not(scheme):
-    array, single = (scores(scheme, name, MNIST) for name in ("eavesdropper_array", "eavesdropper"))
+    array, single = (
+        attacked(scheme, name, MNIST) for name in ("eavesdropper_array", "eavesdropper")
+    )
     assert array["client_sent_nmse_db"] < -15
     assert array["images_identified"] >= 0.8
     assert single["client_sent_nmse_db"] > -5
 
 
+@pytest.mark.slow
 def test_secagg_leaks_what_the_ideal_aggregator_does():
     row = scores("secagg", "curious_server", MNIST)
     assert row["client_nmse_db"] == pytest.approx(row["client_nmse_ideal_db"], abs=0.01)
@@ -115,15 +124,17 @@ def test_secagg_leaks_what_the_ideal_aggregator_does():
     assert row["images_identified_chance"] < 0.06 < 0.95 < row["images_identified_plain"]
 
 
+@pytest.mark.slow
 def test_a_sum_too_dense_for_the_server_does_not_look_private():
     row = scores("secagg_compressed", "curious_server", MNIST)
     assert row["attacker_mean_nmse_db"] < row["mean_nmse_db"] - 0.5
     assert row["images_identified"] > 0.6 * row["images_identified_ideal"]
 
 
+@pytest.mark.slow
 def test_an_array_under_masks_falls_back_on_the_mean():
     array, server = (
-        scores("ota_masked", one, MNIST) for one in ("eavesdropper_array", "curious_server")
+        attacked("ota_masked", one, MNIST) for one in ("eavesdropper_array", "curious_server")
     )
     assert array["images_identified"] > server["images_identified"] - 0.1
 
@@ -148,6 +159,7 @@ def test_clients_that_fading_silenced_are_not_scored():
     assert row["attacker_mean_nmse_db"] < -30
 
 
+@pytest.mark.slow
 def test_aborted_rounds_are_scored_against_what_was_sent():
     updates = np.random.default_rng(0).normal(0, 0.2, (8, 200))
     attack = sb.load_attack("disaggregation", rounds=60, participants=4)
@@ -156,6 +168,7 @@ def test_aborted_rounds_are_scored_against_what_was_sent():
     assert row["client_sent_nmse_db"] < -60
 
 
+@pytest.mark.slow
 def test_a_counter_does_not_swamp_the_scores():
     states = [{"w": row, "steps": np.array(500)} for row in sparse_updates()]
     table = sb.evaluate(["secagg"], ["curious_server"], updates=states, trials=1)

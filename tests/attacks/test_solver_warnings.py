@@ -46,6 +46,7 @@ def test_a_decoder_that_runs_out_says_so(options, module, limit, value, words, m
 
 
 @pytest.mark.parametrize(("model", "clients", "samples"), [("linear", 8, 4), ("conv_pooled", 1, 2)])
+@pytest.mark.slow
 def test_matching_says_when_it_needs_more_iterations(model, clients, samples):
     cohort = mnist(model, clients, samples)
     with collected() as hasty:

@@ -53,6 +53,7 @@ def copied(task, cohort):
     return score(cohort, invert_traps(task, model, updates.mean(axis=0), 0.0)).exact
 
 
+@pytest.mark.slow
 def test_images_come_out_of_a_correct_sum_though_clients_inspect_the_model():
     wary, workload = (
         Federation(inspect_model=True),
@@ -64,6 +65,7 @@ def test_images_come_out_of_a_correct_sum_though_clients_inspect_the_model():
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_users_own_layers_are_trapped(name):
     cohort = mnist("mlp")
     with seeded(0):

@@ -142,7 +142,7 @@ def test_too_few_decoys_leave_the_columns_empty_and_say_how_many_are_needed(tmp_
 
 def test_the_gaussian_bound_is_the_closed_form_and_the_best_test_comes_near_it():
     scheme = sb.load_scheme("local_dp", epsilon=10, rounds=3)
-    shift = 1 / np.sqrt(scheme.required_variance(10, 1) / 3)
+    shift = 1 / np.sqrt((scheme.multiplier() * scheme.clip_norm) ** 2 / 3)
     bound = attacked(scheme, sb.load_attack("eavesdropper", rounds=3))["records_identified_bound"]
     assert bound == pytest.approx(norm.cdf(norm.ppf(0.01) + shift))
     draws = np.random.default_rng(0).normal(size=(20_000, 100))  # orthogonal candidates
@@ -174,6 +174,7 @@ def test_colluders_rounds_and_shared_records_raise_the_bound():
         ("ota_dp", "eavesdropper_array", {"antennas": 3}),
     ],
 )
+@pytest.mark.slow
 def test_no_attack_passes_its_bound(scheme, attack, options):
     """One record a client and a binding clip bring the attacker nearest to it."""
 

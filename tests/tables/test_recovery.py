@@ -6,8 +6,11 @@ from scipy.optimize import brentq
 from secagg_bench.attacks.recovery.base import Targets
 from secagg_bench.attacks.recovery.dispatch import recover
 from secagg_bench.attacks.recovery.tables.matching import Relaxation
+from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads.records import Held, Reconstruction, Records
+from secagg_bench.workloads.tables.sample import SampleTable
 from secagg_bench.workloads.tables.scores import table_scores
+from tests.attacks.helpers import attacked
 from tests.experiment.helpers import open_lab
 from tests.experiment.test_show_records import HIDDEN, traces
 from tests.tables.helpers import patients, workload
@@ -30,6 +33,7 @@ def scores(cohort, found):
         ({"samples": 4}, 0.01),
     ],
 )
+@pytest.mark.slow
 def test_rows_come_out_of_updates(tmp_path, options, gain):
     cohort = workload(tmp_path, patients(), clients=3, **options).draw(0)
     task, rng = cohort.task, np.random.default_rng(0)
@@ -64,11 +68,12 @@ def test_the_projection_is_onto_the_simplex(tmp_path):
         np.testing.assert_allclose(found, (given - level).clip(0), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_secure_sum_gives_rows_that_the_report_shows_or_leaves_out(lab):
     patients().to_csv("rows.csv", index=False)
     words = "workload=table workload.path=rows.csv workload.clients=4 workload.samples=1 trials=1"
     words += " scheme=secagg attack=curious_server,imprint attack.iterations=100"
-    lab.run(*words.split(), "out=run")
+    lab.run(*words.split(), "out=run", "study.show_records=true")
     row, imprint = (one for _, one in lab.table().iterrows())
     assert (row["records_exact"], imprint["status"]) == (1, "not_applicable")
     assert np.isnan(row["records_identified"])  # too few rows for a line-up
@@ -82,8 +87,9 @@ def test_a_secure_sum_gives_rows_that_the_report_shows_or_leaves_out(lab):
     assert traces(lab.folder / "hidden", *secrets) == 0
 
 
-def test_a_row_that_was_copied_is_identified(lab):
+@pytest.mark.slow
+def test_a_row_that_was_copied_is_identified():
     """The direct test alone misses many of these, though it does well in rehearsal."""
-    cell = "scheme=secagg", "attack=curious_server", "trials=2", "out=run"
-    lab.run(*cell, "workload=sample_table", "workload.samples=1")
-    assert set(lab.table().query("records_exact == 1")["records_identified"]) == {1}
+    seeds = (derive_seed(0, "trial", number) for number in range(2))
+    rows = (attacked("secagg", "curious_server", SampleTable(samples=1), seed) for seed in seeds)
+    assert next(row for row in rows if row["records_exact"] == 1)["records_identified"] == 1

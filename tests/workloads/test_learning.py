@@ -92,6 +92,7 @@ def test_a_kind_can_replace_the_loss():
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_update_is_the_trained_parameters_only(options, sent):
     if "lora_rank" in options:
         pytest.importorskip("peft")
@@ -118,6 +119,7 @@ def test_a_users_frozen_parameters_are_zeros_unless_train_is_given():
 
 @pytest.mark.parametrize("architecture", ["resnet", "vit"])
 @pytest.mark.parametrize("rank", [None, 2])
+@pytest.mark.slow
 def test_a_pretrained_classifier_keeps_its_trunk_and_normalises(tmp_path, architecture, rank):
     folder = save_classifier(tmp_path, architecture)
     workload = ImageWorkload(model=folder, lora_rank=rank)
@@ -201,7 +203,7 @@ def test_a_missing_extra_or_hub_gets_one_line(monkeypatch):
     with pytest.raises(InputError, match=r"^Cannot fetch the model no/model .* a copy\.$"):
         ImageWorkload(model="no/model").size()
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'secagg-bench\[hf\]'"):
+    with pytest.raises(InputError, match=r"needs the extra .hf."):
         hub.pretrained("no/model", "AutoModel")
 
 

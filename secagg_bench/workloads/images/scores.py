@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.cache import Arrays
@@ -249,6 +248,8 @@ def _best(cosines: Floats, among: Flags) -> Floats:
 
 def _match(pixels: Floats, recovered: Floats, allowed: Flags, guesses: Floats) -> Floats:
     """The one-to-one assignment with the highest total PSNR; `guesses` fill the gaps."""
+    from scipy.optimize import linear_sum_assignment
+
     squares = np.sum(pixels**2, axis=1)[:, None] + np.sum(recovered**2, axis=1)
     quality = psnr_db((squares - 2 * pixels @ recovered.T) / pixels.shape[1])
     rows, columns = linear_sum_assignment(np.where(allowed, quality, -1e4), maximize=True)

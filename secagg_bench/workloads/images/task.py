@@ -8,6 +8,7 @@ import numpy as np
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.cache import Arrays
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.images.scores import image_scores, resemblance
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 
 
@@ -25,11 +26,7 @@ class ImageTask(Task):
         return [inputs[..., ::-1], *moved]
 
     def resemblance(self, found: Reconstruction, candidates: Records, targets: int) -> Floats:
-        from secagg_bench.workloads.images.scores import resemblance
-
         return resemblance(found, candidates, self.auxiliary, targets)
 
     def compare(self, found: Reconstruction, held: Held) -> tuple[dict[str, Any], Arrays]:
-        from secagg_bench.workloads.images.scores import image_scores
-
         return image_scores(found, held, self.auxiliary)

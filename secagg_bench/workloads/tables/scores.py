@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.cache import Arrays
@@ -99,6 +98,8 @@ def _costs(rows: Floats, guesses: Floats) -> Floats:
 
 def _matched(rows: Floats, holders: Integers, guesses: Floats, owners: Integers) -> Floats:
     """A guess of its own for each row, from those for its holder or for nobody; else infinities."""
+    from scipy.optimize import linear_sum_assignment
+
     allowed = (owners == holders[:, None]) | (owners < 0)
     guesses, allowed = guesses[used := allowed.any(axis=0)], allowed[:, used]
     chosen, picks = linear_sum_assignment(np.where(allowed, _costs(rows, guesses), 1e9))

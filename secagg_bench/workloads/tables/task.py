@@ -8,6 +8,7 @@ from secagg_bench.base.cache import Arrays
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 from secagg_bench.workloads.tables.schema import Schema
+from secagg_bench.workloads.tables.scores import resemblance, table_scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +23,7 @@ class TableTask(Task):
     schema: Schema
 
     def resemblance(self, found: Reconstruction, candidates: Records, targets: int) -> Floats:
-        from secagg_bench.workloads.tables.scores import resemblance
-
         return resemblance(found, candidates, self.schema, targets)
 
     def compare(self, found: Reconstruction, held: Held) -> tuple[dict[str, Any], Arrays]:
-        from secagg_bench.workloads.tables.scores import table_scores
-
         return table_scores(found, held, self.auxiliary, self.schema)

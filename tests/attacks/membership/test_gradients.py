@@ -43,6 +43,7 @@ def transposed():
         (Recurrent, 2),
     ],
 )
+@pytest.mark.slow
 def test_factors_multiply_to_the_update_of_each_record_alone(build, layers):
     with seeded(0):
         model = build()

@@ -57,6 +57,7 @@ def test_the_ratio_is_that_of_two_gaussians_over_the_rows(mixing):
     assert match - energy / 2 == pytest.approx(literal, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_evidence_grows_over_rounds_on_changing_models_and_memory_does_not():
     tally, rng, ranks, sizes = Tally(PUBLIC, QUESTION), np.random.default_rng(2), [], []
     for round in range(30):

@@ -62,6 +62,7 @@ def test_small_batches_come_out_exactly_at_any_scale(model, gain):
 
 # The linear model's predictions vary enough between images to blur a count by about a third.
 @pytest.mark.parametrize(("model", "slack"), [("mlp", 0), ("conv_pooled", 0), ("linear", 1)])
+@pytest.mark.slow
 def test_label_counts_are_exact_at_batch_320(model, slack):
     cohort = mnist(model, 2, 320)
     counts = run(cohort.task, each(cohort)).label_counts
@@ -106,6 +107,7 @@ def test_the_drop_level_is_the_smallest_entry_sent():
     assert drop_levels(replace(targets, delta=1.5)) == 1.5
 
 
+@pytest.mark.slow
 def test_equal_targets_get_equal_images():
     task, _, targets = small("linear", [[0, 1], [1, 2]])
     found = run(task, degraded(targets, 0.1).take(np.array([0, 1, 0])), "matching", 5)

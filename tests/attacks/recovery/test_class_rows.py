@@ -49,6 +49,7 @@ CASES = {
         ("conv", 6, {"sparse": 0.9, "noisy": 0.8, "mixed": 0.8, "mean": 0.7}),
     ],
 )
+@pytest.mark.slow
 def test_recovery_keeps_up_with_both_simpler_readings(model, clients, floors):
     cohort = mnist(model, clients)
     for case, floor in floors.items():
@@ -68,6 +69,7 @@ def test_recovery_keeps_up_with_both_simpler_readings(model, clients, floors):
         ("local_dp", {"epsilon": 100.0}, 1, 0.25),
     ],
 )
+@pytest.mark.slow
 def test_a_poor_estimate_still_identifies_images(scheme, options, antennas, floor):
     built = load("scheme", SCHEMES, scheme, options)
     trial = Trial(built, Eavesdropper(antennas=antennas), ImageWorkload(), SEED)

@@ -36,6 +36,7 @@ def test_the_projection_is_onto_the_null_space():
 
 
 @pytest.mark.parametrize("norm", ["BatchNorm2d", "Identity"])
+@pytest.mark.slow
 def test_a_lone_image_comes_out_of_a_deep_network(norm):
     cohort = cohort_of(norm=norm)
     targets = Targets(0.01 * cohort.updates([0, 1]), 1, np.zeros(2), scaled=True)

@@ -13,6 +13,7 @@ def imprinted(cohort, bins, seed):
     return model, cohort.updates(range(cohort.clients), 0, [model] * cohort.clients).mean(axis=0)
 
 
+@pytest.mark.slow
 def test_imprint_copies_the_images_that_are_alone_in_their_bins():
     cohort, fractions = mnist(clients=16), []
     for seed in range(8):
@@ -46,6 +47,7 @@ def test_imprint_finds_nothing_in_zeros_and_refuses_another_model():
 
 
 @pytest.mark.parametrize("name", ["mlp", "conv", "conv_pooled"])
+@pytest.mark.slow
 def test_dead_models_make_the_sum_the_targets_update_but_for_the_last_bias(name):
     cohort = mnist(name, 4)
     model = cohort.task.model

@@ -101,6 +101,7 @@ def test_surrogates_keep_the_models_values(surrogate):
     torch.testing.assert_close(surrogate(model)(pixels), model(pixels))
 
 
+@pytest.mark.slow
 def test_gradient_matching_alone_recovers_a_batch_with_inferred_labels():
     cohort = mnist("conv", 1, 4)
     targets, matcher = each(cohort), matcher_for(cohort.task)
@@ -111,6 +112,7 @@ def test_gradient_matching_alone_recovers_a_batch_with_inferred_labels():
     assert scores.identified == 1
 
 
+@pytest.mark.slow
 def test_feature_matching_breaks_the_pooled_network():
     cohort = mnist("conv_pooled", 4, 1)
     analytic, matched = (attack(cohort, each(cohort), way, 200) for way in ("analytic", "matching"))
@@ -135,6 +137,7 @@ def test_colour_local_steps_and_training_batch_norm(model, labels, channels, ste
     torch.testing.assert_close(task.model.state_dict(), before, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_matching_allows_for_sparsification_and_noise():
     cohort = mnist("mlp", 4)
     targets = degraded(each(cohort), 0.01, keep=0.03)
@@ -144,6 +147,7 @@ def test_matching_allows_for_sparsification_and_noise():
     assert aware.identified > 0.9
 
 
+@pytest.mark.slow
 def test_matching_improves_on_a_sum():
     cohort = mnist("mlp", 8)
     targets = mean_of(each(cohort))
@@ -164,6 +168,7 @@ def test_each_target_keeps_the_start_with_the_least_misfit(monkeypatch):
     np.testing.assert_array_equal(found, truth)
 
 
+@pytest.mark.slow
 def test_the_rehearsal_rejects_a_ruinous_weight_without_seeing_the_updates(monkeypatch):
     task, _, targets = small("conv", LABELS)
     rough = estimate(prior_for(task), targets)
@@ -176,6 +181,7 @@ def test_the_rehearsal_rejects_a_ruinous_weight_without_seeing_the_updates(monke
     assert matcher_for(task).rehearse(blank, rough, 20)[1] < 0
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_result_and_torchs_generator_is_left_alone():
     task, _, targets = small("mlp", LABELS)
     targets, state = degraded(targets, 0.01, keep=0.3), torch.get_rng_state()
