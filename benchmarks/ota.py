@@ -139,7 +139,8 @@ def frames(options):
             matrix, seconds = timed(build_matrix, kind, rows, 2 * rows)
             # From the entries, so that a frame is not taken at its word.
             literal = DenseMatrix(matrix.dense(), matrix.entry_power, tight=False)
-            condition, coherence = literal.condition(), literal.coherence()
+            values, coherence = literal.singular_values(), literal.coherence()
+            condition = values[0] / values[-1]
             print(
                 f"{kind} {rows:,} × {2 * rows:,}: cond {condition:.6f}, coherence {coherence:.4f}, "
                 f"Welch bound {welch_bound(rows, 2 * rows):.4f}, built or loaded in {seconds:.1f} s"

@@ -138,10 +138,14 @@ def combine_sum(observation: Observation, shares: Floats) -> tuple[Floats, float
     """Symbols (s,) of Σ shares_m·g_m and their noise variance.
 
     The combiner is the MMSE one, rescaled on each subcarrier so that the weights that it gives the
-    clients add up to the sum of `shares`. With one real row that is the paper's (17).
+    clients add up to the sum of `shares`. With one real row that is the paper's (17),
+    whatever the prior.
     """
-    prior = fit_prior(observation)
     gains = observation.gains
+    if gains.shape[:2] == (1, 1) and not observation.paired and gains.sum() and shares.sum():
+        weight = shares.sum() / gains.sum(axis=-1, keepdims=True)
+        return _apply(weight, observation)[0], float((weight**2 * observation.noise.real).item())
+    prior = fit_prior(observation)
     cross = prior.times(gains)
     covariance = cross @ hermitian(gains) + observation.disturbance
     weights = hermitian(solve(covariance, cross @ shares[:, None]))

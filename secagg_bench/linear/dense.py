@@ -9,6 +9,7 @@ import scipy
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.cache import Arrays, on_disk
 from secagg_bench.base.checks import check_memory
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Compression, float_type, welch_bound
 from secagg_bench.linear.spectrum import extreme_eigenvalues, suits_lanczos
@@ -106,7 +107,8 @@ def _dense_frame(rows: int, columns: int, seed: int) -> Arrays:
     start = derive_rng(seed, "dense frame").standard_normal((rows, columns), np.float32)
     frame = best = _orthonormal_rows(start)
     lowest = math.inf
-    for _ in range(int(np.clip(2e11 / columns**3, 12, 200))):
+    steps = int(np.clip(2e11 / columns**3, 12, 200))
+    for _ in counted(range(steps), "optimising the matrix, step"):
         units = frame / np.linalg.norm(frame, axis=0)
         gram = units.T @ units
         np.fill_diagonal(gram, 0)

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.progress import counted
 from secagg_bench.base.warnings import warn
 from secagg_bench.linear.combining import ClientPrior, sample_covariance
 from secagg_bench.linear.message_passing import Recovered, stalled
@@ -74,7 +75,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
         contextlib.suppress(np.linalg.LinAlgError, FloatingPointError),
         np.errstate(all="raise", under="ignore"),
     ):
-        for _ in range(iterations):
+        for _ in counted(range(iterations), "joint decoder, step"):
             for receiver in receivers:
                 receiver.listen()
             mixtures, noise = _product(receivers)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.progress import step
 from secagg_bench.base.warnings import warn
 from secagg_bench.linear.compression import Compression
 from secagg_bench.linear.denoising import ScaleMixture
@@ -62,7 +63,8 @@ def recover_each(
         return Recovered(vectors, noise / compression.row_power)
     values = (symbols / np.sqrt(units)[:, None]).astype(np.float32)
     noise = np.clip(noise / units, FLOOR, 1 / FLOOR)
-    found = _iterate(values, noise, compression, shared, profile)
+    with step("message passing"):
+        found = _iterate(values, noise, compression, shared, profile)
     scale = powers / compression.row_power
     return Recovered(found.vectors * np.sqrt(scale)[:, None], found.variance * scale)
 

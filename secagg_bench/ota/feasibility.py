@@ -10,6 +10,7 @@ import scipy
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_choice, check_count, check_memory, check_number
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.progress import counted
 from secagg_bench.linear.compression import Compression
 from secagg_bench.ota.conditioning import draw_condition
 from secagg_bench.ota.operators import INSTEAD, ForwardOperator
@@ -141,7 +142,7 @@ def check_feasibility(
         check_number("probability", probability, at_least=0, at_most=1)
     elif probability is not None:
         raise InputError(f'probability has no meaning for the form "{form}". Leave it out.')
-    conditions = np.array([sample(rng) for _ in range(draws)], float)
+    conditions = np.array([sample(rng) for _ in counted(range(draws), "draw")], float)
     if not (conditions >= 1 - ROUNDING).all():
         raise InputError("sample returned NaN or less than 1. It must return a condition number.")
     limit, tail = bound * (1 + ROUNDING), (1 - confidence) / 2

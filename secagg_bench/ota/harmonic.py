@@ -10,6 +10,7 @@ import scipy
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.cache import Arrays, on_disk
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Compression, float_type
 
@@ -122,18 +123,20 @@ def _frequencies(pairs: int, singles: Integers, length: int, seed: int) -> Array
     chosen[inside] = chosen[singles] = 1
     best, lowest = inside.copy(), math.inf
     swaps = min(SWAPS, length, SWAP_BUDGET // length) if len(inside) and len(outside) else 0
-    for _ in range(swaps):
-        gram = scipy.fft.irfft(chosen, length)
+    # The Gram matrix's first row. A swap changes it by two cosines, which cost less than an FFT.
+    gram, lags = scipy.fft.irfft(chosen, length), np.arange(length)
+    cosine = 2 / length * np.cos(2 * np.pi / length * lags)
+    for _ in counted(range(swaps), "building the matrix, swap"):
         gram[0] = 0
         peak = np.abs(gram).max()
         if peak < lowest:
             best, lowest = inside.copy(), peak
-        gram /= peak
-        cube = gram * gram * gram
-        slope = scipy.fft.rfft(cube * cube * gram).real
+        unit = gram / peak
+        cube = unit * unit * unit
+        slope = scipy.fft.rfft(cube * cube * unit).real
         # Noise on the slope keeps the search from undoing its last swap for ever.
         slope += 0.3 * slope[1:].std() * rng.random(len(slope))
         leaving, entering = slope[inside].argmax(), slope[outside].argmin()
-        chosen[inside[leaving]], chosen[outside[entering]] = 0, 1
+        gram += cosine[outside[entering] * lags % length] - cosine[inside[leaving] * lags % length]
         inside[leaving], outside[entering] = outside[entering], inside[leaving]
     return {"pairs": np.sort(best)}

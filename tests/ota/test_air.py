@@ -75,7 +75,7 @@ def test_path_loss_is_that_of_clients_spread_over_a_ring(rng):
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6, 1])
-def test_her_fading_has_the_asked_correlation_with_the_servers(correlation, rng):
+def test_an_outsiders_fading_has_the_asked_correlation_with_the_servers(correlation, rng):
     radio = Radio(channel=RAYLEIGH, power_control="none", signalling="iq")
     air = transmit(np.ones((8000, 2)), radio, rng)
     outside = air.at_eavesdropper(
@@ -179,13 +179,13 @@ def test_energy_is_what_is_radiated_and_the_neediest_client_meets_the_budget(
     ("fading", "signalling", "rank"),
     [("positive", "real", 3), ("rayleigh", "real", 6), ("rayleigh", "iq", 3)],
 )
-def test_her_rank_counts_the_equations_of_three_antennas(fading, signalling, rank, rng):
+def test_the_rank_counts_the_equations_of_three_antennas(fading, signalling, rank, rng):
     air = transmit(np.ones((8, 4)), Radio(signalling=signalling), rng)
     heard = air.at_eavesdropper(Identity(4), rng, channel=Channel(fading), antennas=3)
     assert heard.rank() == rank
 
 
-def test_her_condition_number_is_that_of_the_kronecker_product(rng):
+def test_the_condition_number_is_that_of_the_kronecker_product(rng):
     matrix, mixing = build_matrix("gaussian", 4, 9), rng.normal(size=(3, 5))
     heard = Observation(np.zeros((3, 4)), mixing, matrix, np.eye(3))
     assert heard.condition() == pytest.approx(np.linalg.cond(np.kron(mixing, matrix.dense())))
@@ -207,7 +207,7 @@ def test_the_sum_is_estimated_with_the_least_mean_square_error(rng):
     assert np.mean((found - inputs).sum(axis=0) ** 2) == pytest.approx(least, rel=0.02)
 
 
-def test_with_little_noise_her_error_is_that_of_zero_forcing(rng):
+def test_with_little_noise_the_error_is_that_of_zero_forcing(rng):
     errors = []
     for _ in range(150):
         inputs = rng.normal(size=(4, 100))

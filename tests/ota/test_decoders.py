@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import Lasso
 
-from secagg_bench.linear.combining import combine
+from secagg_bench.linear.combining import combine, combine_sum
 from secagg_bench.linear.denoising import ScaleMixture
 from secagg_bench.linear.estimation import DECODERS, decode_mean, estimate_clients
 from secagg_bench.linear.lasso import choose_beta, lasso
@@ -60,6 +60,14 @@ def test_message_passing_nears_least_squares_on_the_true_support_and_knows_its_e
     assert 0.5 < found.variance[0] / np.mean((found.vectors - truth) ** 2) < 2
 
 
+def test_one_row_is_combined_as_it_is_beside_a_row_of_noise_alone():
+    matrix, shares = build_matrix("harmonic", 20, 40), np.array([0.2, 0.3, 0.5])
+    mixing, updates = np.array([[1, 2, 0.5], [0, 0, 0]]), sparse_updates(3, 40, 9)
+    one, two = (combine_sum(observed(matrix, mixing[:n], updates, 0.3), shares) for n in (1, 2))
+    assert one[0] == pytest.approx(two[0])
+    assert [one[1], two[1]] == pytest.approx([(0.3 / 3.5) ** 2] * 2)
+
+
 def test_the_denoiser_is_bayes_rule():
     prior, noisy = ScaleMixture(np.array([2.0]), shared=False), np.linspace(-20, 20, 41)[:, None]
     variances, weights = prior.variances[0], prior.weights[0, 0]
@@ -79,6 +87,7 @@ def test_whiteners_are_inverse_cholesky_factors():
     np.testing.assert_allclose(found, np.linalg.inv(np.linalg.cholesky(covariances)), atol=1e-10)
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     matrices(("gaussian", "harmonic")) | st.just(build_matrix("harmonic", 100, 200)),

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from secagg_bench import InputError
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.compression import Identity, welch_bound
 from secagg_bench.linear.sparsify import kept_count, sparsify
 from secagg_bench.ota import harmonic
@@ -46,6 +47,20 @@ def test_a_frame_in_blocks_is_still_tight(monkeypatch):
     assert_allclose(frame.apply(np.eye(111)), entries.T, atol=1e-12)
     assert_allclose(entries @ entries.T, 111 * np.eye(55), atol=1e-10)
     assert frame.coherence() == pytest.approx(literal_coherence(entries))
+
+
+def test_the_search_for_frequencies_is_that_with_a_fresh_gram_matrix_at_each_swap():
+    length, rng = 301, derive_rng(0, "harmonic frequencies")
+    inside, outside = np.split(rng.permutation(np.arange(1, 151)), [60])
+    waves, tried = np.cos(2 * np.pi * np.outer(np.arange(151), np.arange(1, length)) / length), []
+    for _ in range(length):
+        gram = waves[inside].sum(axis=0)
+        tried.append((np.abs(gram).max(), sorted(inside)))
+        slope = waves @ gram**7
+        slope += 0.3 * slope[1:].std() * rng.random(151)
+        leaving, entering = slope[inside].argmax(), slope[outside].argmin()
+        inside[leaving], outside[entering] = outside[entering], inside[leaving]
+    assert harmonic._frequencies(60, np.zeros(0, int), length, 0)["pairs"].tolist() == min(tried)[1]
 
 
 @given(matrices(), gain_lists, st.sampled_from([0, 0.1, 2]), seeds)

@@ -50,7 +50,7 @@ def pooled(rounds, **options):
     return pool.observation()
 
 
-def her_error(scheme, updates, **options):
+def client_error(scheme, updates, **options):
     row = scores(scheme, sb.load_attack("eavesdropper", **options), updates)
     return row["client_sent_nmse_db"]
 
@@ -135,17 +135,17 @@ def test_any_rounds_together_give_as_much_as_the_best_of_them(seed):
 @pytest.mark.parametrize("matrix", ["harmonic", "gaussian"])
 def test_the_attacker_gains_from_every_fresh_matrix(matrix):
     scheme = Fresh(matrix=matrix, aborted=(2,))
-    assert her_error(scheme, UPDATES, antennas=16, rounds=8) < -56
-    assert her_error(scheme, UPDATES, rounds=1) > -3
-    assert her_error(scheme, UPDATES, rounds=8) < -50
-    one, two = (her_error(scheme, UPDATES, antennas=16, noise_std=8, rounds=n) for n in (1, 2))
+    assert client_error(scheme, UPDATES, antennas=16, rounds=8) < -56
+    assert client_error(scheme, UPDATES, rounds=1) > -3
+    assert client_error(scheme, UPDATES, rounds=8) < -50
+    one, two = (client_error(scheme, UPDATES, antennas=16, noise_std=8, rounds=n) for n in (1, 2))
     assert two < one - 2
 
 
 @pytest.mark.parametrize("scheme", ["plain", "ota_optimized", Fresh(aborted=(0, 2))])
 def test_changing_updates_that_are_read_each_round_are_read_together(scheme):
     changing = np.random.default_rng(1).normal(size=(5, 6, 300))
-    assert her_error(scheme, changing, antennas=16, rounds=5) < -56
+    assert client_error(scheme, changing, antennas=16, rounds=5) < -56
 
 
 def test_changing_sums_are_decoded_one_by_one():
@@ -161,7 +161,7 @@ def test_changing_sums_are_decoded_one_by_one():
 def test_a_first_round_of_zeros_does_not_hide_the_drift():
     changing = np.random.default_rng(1).normal(size=(4, 6, 300))
     changing[0] = 0
-    assert her_error("plain", changing, rounds=4) < -100
+    assert client_error("plain", changing, rounds=4) < -100
 
 
 @pytest.mark.parametrize("seed", range(4))

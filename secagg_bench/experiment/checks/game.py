@@ -22,6 +22,7 @@ import numpy as np
 from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.base.arrays import Extremes, Floats, Integers
 from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng, derive_seed
 from secagg_bench.base.shared import shared
 from secagg_bench.experiment.checks.guessing import Rounds, advantages
@@ -114,16 +115,19 @@ class Game:
     def _play(self, access: Access, hands: Floats, width: int) -> dict[str, float]:
         rng = derive_rng(self.seed, "game")
         total = ROUNDS * min(CLIENTS / hands.shape[1], 1) ** 2 / (2 if width > WIDE else 1)
-        views, picks, runs = [], [], []
-        for run, length in enumerate(itertools.cycle((*SHORT_RUNS, self._long_run))):
-            rolled = rng.integers(len(hands), size=length)
-            views += [_features(played.view) for played in self._run(access, hands, rolled, run)]
-            picks += rolled.tolist()
-            runs += [run] * length
-            if len(runs) >= max(0 if self.scheme.slow else total, FEWEST_ROUNDS):
-                break
+        wanted, lengths = max(0 if self.scheme.slow else total, FEWEST_ROUNDS), list[int]()
+        cycle = itertools.cycle((*SHORT_RUNS, self._long_run))
+        while sum(lengths) < wanted:
+            lengths.append(next(cycle))
+        picks = [rng.integers(len(hands), size=length) for length in lengths]
+        views = [
+            _features(played.view)
+            for run, rolled in enumerate(counted(picks, "same-sum game, run"))
+            for played in self._run(access, hands, rolled, run)
+        ]
         raw, equalised = map(_padded, zip(*views, strict=True))
-        rounds = Rounds(raw, equalised, np.array(picks), np.array(runs))
+        runs = np.arange(len(picks)).repeat(lengths)
+        rounds = Rounds(raw, equalised, np.concatenate(picks), runs)
         return dict(zip(GAMES, advantages(rounds, DITHER * self.scale, rng), strict=True))
 
     def _run(self, access: Access, hands: Floats, picks: Integers, run: int) -> list[Played]:

@@ -9,6 +9,8 @@ from secagg_bench.aggregators.plain import Ideal, Plain
 from secagg_bench.attacks.analyst import Inference
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.cache import Arrays
+from secagg_bench.base.options import Options, option
+from secagg_bench.base.progress import step
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.base.shared import shared
 from secagg_bench.experiment.checks.review import review
@@ -25,10 +27,10 @@ from secagg_bench.workloads.base import Cohort
 
 
 @dataclass(frozen=True, kw_only=True)
-class Leakage(Measure):
+class Leakage(Measure, Options):
     """What the attack learns, beside the server's accuracy and the round's cost."""
 
-    cond_true: bool = False
+    cond_true: bool = option(False, "Also draw the paper's cond(L), which takes seconds.")
 
     lean: ClassVar[bool] = True
 
@@ -145,7 +147,8 @@ def _controls(trial: Trial, loop: Loop, row: Row) -> Row:
         # A plug-in's repr may omit options.
         key = repr((scheme, type(attack), vars(attack), type(trial.score), vars(trial.score)))
         if key not in trial.controls:
-            trial.controls[key] = shared((key, trial.seed), measure)
+            with step("control"):
+                trial.controls[key] = shared((key, trial.seed), measure)
         return trial.controls[key]
 
     return {
