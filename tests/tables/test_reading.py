@@ -247,7 +247,12 @@ def test_a_column_says_who_holds_each_row(tmp_path):
         (CLEAN + "4O,1,1,Ely,no,-\n", {}, "row 201, has '4O' as its 'age'"),
         (CLEAN + "forty,1,1,Ely,no,-\n", {}, "'forty' as its 'age', among numbers"),
         (CLEAN + "inf,1,1,Ely,no,-\n", {}, "row 201, has 'inf' as its 'age'"),
-        (CLEAN + '40,"1,5",1,Ely,no,-\n', {}, "'1,5' .* Set workload.decimal"),
+        (CLEAN + '40,"1,5",1,Ely,no,-\n', {}, "'1,5' .* set workload.decimal"),
+        (
+            WHOLE.assign(age=np.where(WHOLE["age"] > 70, WHOLE["age"], "secret")),
+            {},
+            "workload.missing",
+        ),
         (CLEAN + "40,1,1\n", {}, "row 201, has 3 fields"),
         (CLEAN + "40,1,234,1,Ely,no,-\n", {}, "line 202, saw 7"),
         (CLEAN.replace("age,", "", 1), {}, "do not fit its header"),

@@ -142,7 +142,7 @@ def _separator(path: Path, form: TableFile) -> str:
 def _csv(path: Path, form: TableFile, **parsing: Any) -> DataFrame:
     import pandas as pd
 
-    arguments = {
+    arguments: dict[str, Any] = {
         "sep": _separator(path, form),
         "encoding": form.encoding,
         "skiprows": form.header_line - 1,
@@ -222,7 +222,7 @@ def _check_quotes(path: Path, cells: Series[Any], separator: str, column: int, w
     texts = texts[texts.str.contains("[\r\n]", na=False)]
     held = texts.map(lambda text: _rows_in(text, separator, column, width)).astype(int)
     # A few lines of prose may have the commas of rows by chance, but hardly all of them.
-    for row in held.index[(held * (width - 1) >= 10) | held.all()]:
+    for row in held.index[(held * (width - 1) >= 10) | bool(held.all())]:
         raise InputError(
             f"{path}, data row {row + 1}, has a quoted value that holds whole rows. "
             f"{PLAIN_QUOTES} If it is one value, set workload.quotes=enclose."

@@ -101,7 +101,7 @@ def read_photos(photos: tuple[Path, ...], side: int, bits: int | None = None) ->
             upright = ImageOps.exif_transpose(image) or image
             if deep:
                 upright = _in_bytes(upright, bits, file)
-                brightest.append(np.max(upright.convert("RGB")) / 255)
+                brightest.append(np.asarray(upright.convert("RGB")).max() / 255)
             white = Image.new("RGBA", upright.size, "white")  # shows where it is transparent
             colour = Image.alpha_composite(white, upright.convert("RGBA")).convert("RGB")
             row[:] = np.moveaxis(np.asarray(ImageOps.fit(colour, (side, side))), 2, 0)

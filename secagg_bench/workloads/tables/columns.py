@@ -14,10 +14,11 @@ import pandas as pd
 
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.file.delimited import tidy
 from secagg_bench.workloads.tables.numbers import CURRENCY, GAPS, LARGEST, marks_of, number, unit
 
-SAMPLE = 200  # rows, evenly spread, that say whether a column of text holds numbers
+SAMPLE = 200  # rows that say whether a column of text holds numbers
 FEW = 10  # up to so many values such as 1st and 2nd are categories
 OTHERWISE = "or list the column in workload.categorical or workload.ignore."
 
@@ -40,16 +41,18 @@ class Column:
         if self.parsed:
             return True
         filled = np.flatnonzero(self.cells.notna())
-        sizes = self.cells.iloc[filled[:: 1 + len(filled) // SAMPLE]].astype(str).value_counts()
-        numbers, others, units = 0, 0, set()
+        rows = derive_rng(0, "sample").choice(filled, min(SAMPLE, len(filled)), replace=False)
+        sizes = self.cells.iloc[rows].astype(str).value_counts()
+        numbers, others, units = [], [], set()
         for text, size in zip(map(self._text, sizes.index), sizes, strict=True):
             if marks_of(text):
-                numbers += size
+                numbers.append(size)
                 units.add(unit(text))
             elif text.casefold() not in GAPS:
-                others += size
+                others.append(size)
         coded = len(sizes) <= FEW and "" not in units and len(units) > 1
-        return numbers > others and not coded
+        # Many different numbers are amounts, even if a word such as "unknown" outnumbers them.
+        return not coded and (sum(numbers) > sum(others) or len(numbers) > FEW * len(others) > 0)
 
     @functools.cached_property
     def distinct(self) -> tuple[Integers, "pd.Index[Any]"]:
@@ -119,8 +122,8 @@ class Column:
             typed = isinstance(cell, float | Decimal)  # as a workbook's are, among its text
             values[at], units[at] = float(cell) if typed else number(text, mark or "."), unit(text)
             if np.isnan(values[at]):
-                fix = "Set workload.decimal, correct it" if marks_of(text) else "Correct it"
-                self.refuse(codes == at, f"among numbers. {fix}, {OTHERWISE}")
+                fix = "workload.decimal" if marks_of(text) else "workload.missing"
+                self.refuse(codes == at, f"among numbers. Correct it, set {fix}, {OTHERWISE}")
             if mark is None and not typed and re.search(r"\d[.,]\d", text):
                 self.refuse(
                     codes == at, "which reads two ways. Set workload.decimal to point or comma."
