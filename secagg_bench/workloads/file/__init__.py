@@ -116,18 +116,20 @@ class FileWorkload(Workload, Options):
             entries += f", from {listed(layout.first)}"
         elif layout.key is not None and layout.labels:
             entries += f", from {layout.key!r}"
-        said = [f"Clients: {clients:,}, from {source} in {layout.path}.", f"{entries}."]
+        # Results are shared, so they name files without their folders.
+        said = [f"Clients: {clients:,}, from {source} in {layout.path.name}.", f"{entries}."]
         if weights is None:
             said.append("Sample counts: none, so the clients weigh the same.")
         else:
             named = self.counts if isinstance(self.counts, str | Path) else layout.counts_name
-            origin = "as given" if named == EQUAL else f"from {str(named)!r}"
+            origin = "as given" if named == EQUAL else f"from {Path(str(named)).name!r}"
             said.append(f"Sample counts: {abridged([f'{n:.12g}' for n in weights])}, {origin}.")
         said.append(f"Rounds: {rounds:,}." if rounds > 1 else "Rounds: 1, which stands for each.")
-        if layout.base is None:
+        if layout.base_name is None:
             said.append("The values are taken as changes.")
         else:
-            said.append(f"The values are taken as weights, and {layout.base_name!r} is subtracted.")
+            base = Path(str(layout.base_name)).name
+            said.append(f"The values are taken as weights, and {base!r} is subtracted.")
         if layout.left_out:
             said.append(f"Left out: {listed(layout.left_out)}.")
         return said + remarks(layout.first, layout.shared)
