@@ -1,3 +1,2 @@
 # What the attack learns, beside the server's accuracy and the round's cost.
 _target_: secagg_bench.experiment.measures.leakage.Leakage
-cond_true: false  # also draw the paper's cond(L), which takes seconds

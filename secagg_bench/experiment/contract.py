@@ -98,7 +98,7 @@ def _play(scheme: Aggregator, updates: Floats, weights: Floats) -> tuple[Round, 
 def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
     result = scheme.aggregate(updates, weights, seed=0)
     mean = result.mean
-    if scheme.epsilon_for(1.0, CLIENTS, DIMENSION) is not None:
+    if scheme.guarantee(CLIENTS, DIMENSION).epsilon is not None:
         # Noise for privacy can drown one round. Average rounds, along the true direction alone.
         truth = weights @ updates / weights.sum()
         means = [mean, scheme.aggregate(updates, weights, seed=1).mean]

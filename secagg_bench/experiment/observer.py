@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from secagg_bench.attacks.analyst import Inference
-from secagg_bench.attacks.recovery.base import Reconstruction
 from secagg_bench.attacks.recovery.grouping import joined
 from secagg_bench.attacks.watch import Watch
 from secagg_bench.base.errors import NotApplicable
@@ -17,11 +16,12 @@ from secagg_bench.federation.adversary import Evidence
 from secagg_bench.federation.loop import Loop
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.bound import identified_bound
-from secagg_bench.scoring.line_ups import MOST_RECORDS, LineUps
+from secagg_bench.scoring.line_ups import LineUps
 from secagg_bench.scoring.privacy import analytic_epsilon
-from secagg_bench.scoring.records import line_up_scores
+from secagg_bench.scoring.records import record_scores
 from secagg_bench.scoring.same_sum import NOT_NEEDED
 from secagg_bench.scoring.score import Facts
+from secagg_bench.workloads.records import MOST_RECORDS, Reconstruction
 
 
 class Observer:
@@ -71,7 +71,10 @@ class Observer:
             [*evidence.warnings(), *self._watch.claims().warnings]
         )
         scored = scored or Measured({})
-        return replace(scored, row=scored.row | self._leak() | {"model_check": NOT_NEEDED})
+        row = scored.row | self._leak() | {"model_check": NOT_NEEDED}
+        if scored.row.get("analysis_failed"):  # in recovery, which the leak so far leaves out
+            row["analysis_failed"] = 1
+        return replace(scored, row=row)
 
     def _evidence(self) -> Evidence:
         evidence = self._loop.evidence
@@ -100,8 +103,7 @@ class Observer:
     def _leak(self) -> Row:
         claims, facts = self._watch.claims(), self._facts
         row: Row = {"records_identified_bound": identified_bound(facts, claims.information)}
-        if claims.membership is not None and self._line_ups is not None:
-            row |= line_up_scores(claims.membership.scores, self._line_ups, facts)
+        row |= record_scores(claims, self._line_ups, facts)
         if claims.information is not None:
             row["epsilon_analytic"] = analytic_epsilon(facts, claims.information)
         return row

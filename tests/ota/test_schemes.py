@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
+from secagg_bench.experiment.checks import game
 from secagg_bench.linear.estimation import estimate_clients
 from secagg_bench.ota.channels import Channel
 from tests.ota.helpers import error_db, sparse_updates
@@ -122,7 +123,8 @@ def test_the_servers_antennas_remove_that_bias():
 
 @pytest.mark.parametrize(("antennas", "separates"), [(1, False), (4, True)])
 @pytest.mark.slow
-def test_a_curious_server_separates_clients_with_its_antennas(antennas, separates):
+def test_a_curious_server_separates_clients_with_its_antennas(antennas, separates, monkeypatch):
+    monkeypatch.setattr(game, "ROUNDS", 0)  # the verdict is not at issue
     scheme = sb.load_scheme("ota_optimized", channel={"fading": "rayleigh"}, antennas=antennas)
     table = sb.evaluate([scheme], ["curious_server"], updates=UPDATES, trials=1)
     assert table["attacker_rank"].item() == (4 if separates else 1)

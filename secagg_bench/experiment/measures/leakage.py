@@ -18,7 +18,7 @@ from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.catalogue import COLUMNS, SCORES
-from secagg_bench.scoring.records import questioned
+from secagg_bench.scoring.records import compared, questioned
 from secagg_bench.scoring.score import Facts
 from secagg_bench.scoring.server import server_scores
 from secagg_bench.scoring.warnings import joined
@@ -90,11 +90,10 @@ def score_attack(trial: Trial, loop: Loop, line_ups: bool = True) -> Measured:
 
 
 def score_claims(trial: Trial, claims: Inference, facts: Facts) -> Measured:
-    task = facts.loop.cohort.task
     gallery: Arrays = {}
     row: Row = {"reason": claims.note}
-    if claims.reconstruction is not None and task is not None:
-        scores, gallery = task.kind.compare(claims.reconstruction, facts)
+    if claims.reconstruction is not None and facts.loop.cohort.task is not None:
+        scores, gallery = compared(claims.reconstruction, facts)
         row |= scores
     for score in (*(kind() for kind in SCORES), trial.score):
         row |= score.values(claims, facts)
