@@ -10,14 +10,20 @@ from numpy.typing import NDArray
 
 from secagg_bench.base.arrays import Flags, Floats
 from secagg_bench.base.errors import InputError
+from secagg_bench.scoring.column import Column
 
-Tone: TypeAlias = Literal["severe", "warning", "mild", "calm", "muted"]
+# From the worst to the best, and then one for what does not count.
+Tone: TypeAlias = Literal[
+    "severe", "grave", "warning", "notable", "mild", "neutral", "guarded", "calm", "muted"
+]
 Values: TypeAlias = Sequence[float] | Floats
+PLAIN = Column("", "", unit="signed")
 
 
 @dataclass(frozen=True)
 class Paragraph:
     text: str
+    lead: str = ""  # words in bold before it
 
 
 @dataclass(frozen=True)
@@ -39,11 +45,9 @@ class Code:
 
 @dataclass(frozen=True)
 class TableCell:
-    """A table entry, with a smaller second line: its `note`, or else its `interval`.
+    """A table entry in words, with a smaller second line. It sorts by `value`, if it has one.
 
-    It sorts by `value`, or else by the number that opens `text`. Where that number is the value,
-    it is written again in its column's format. `tone` colours the background, so `text` must carry
-    the same meaning without it.
+    `tone` colours the background, so `text` must carry the same meaning without it.
     """
 
     text: str
@@ -51,7 +55,9 @@ class TableCell:
     note: str = ""
     tone: Tone | None = None
     marks: Sequence[tuple[int, int]] = ()  # the starts and ends in `text` of what is wrong
-    interval: tuple[float, float] | None = None  # around `value`
+    rank: int = 0  # on a `Scale`, shown as a badge
+    more: Sequence[str] = ()  # lines that show when it is opened, on screen
+    is_number: bool = False  # it was written from a `Number`
 
     @property
     def runs(self) -> list[tuple[str, bool]]:
@@ -62,13 +68,26 @@ class TableCell:
 
 
 @dataclass(frozen=True)
+class Number:
+    """A table entry that stays a value until it is written, above its `note` or its `interval`."""
+
+    value: float
+    column: Column = PLAIN
+    interval: tuple[float, float] | None = None
+    note: str = ""
+
+
+Entry: TypeAlias = Number | TableCell | str
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows named by their first `keys` cells. A `folded` table starts closed on screen."""
 
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[TableCell | str]]
+    rows: Sequence[Sequence[Entry]]
     folded: bool = False
     keys: int = 1
 
@@ -81,9 +100,9 @@ class Table:
 class Series:
     """Points with optional intervals from `low` to `high`. Strings in `x` are categories.
 
-    A "reference" is a thin dashed line, for a bound or a control. The name that opens `group`, or
-    else `label`, sets the colour and marker, so "secagg, bits=8" looks like "secagg". Points
-    flagged in `emphasis` are ringed. Points that an axis cannot show (NaN, infinite, or not
+    A "reference" is a thin dashed line, for a bound or a control. The `group`, or else the
+    `label`, sets the colour and marker. Points flagged in `emphasis` are ringed.
+    Points that an axis cannot show (NaN, infinite, or not
     positive on a log scale) are left out of the picture and kept in its CSV.
     """
 
@@ -165,24 +184,13 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A box of a diagram, and who is `watching` there."""
+class Scale:
+    """The key to the ranks and tones of the table before it."""
 
-    name: str
-    text: str
-    watching: str
-    private: bool = False  # it holds what is to be protected
+    steps: Sequence[TableCell]
 
 
-@dataclass(frozen=True)
-class Diagram:
-    """Stages joined by arrows."""
-
-    caption: str
-    stages: Sequence[Stage]
-
-
-Prose: TypeAlias = Paragraph | Bullets | Code | Key | Diagram  # has no number, and no files
+Prose: TypeAlias = Paragraph | Bullets | Code | Key | Scale  # has no number, and no files
 Block: TypeAlias = Prose | Table | Plot | HeatMap | Gallery
 
 
@@ -191,10 +199,13 @@ class Section:
     title: str
     blocks: Sequence[Block]
     own_page: bool = False  # in print; its paragraphs are then headings
+    folded: bool = False  # on screen
 
 
 @dataclass(frozen=True)
 class Document:
+    """Its first section is its first screen."""
+
     title: str
     summary: str
     sections: Sequence[Section]

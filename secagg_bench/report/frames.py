@@ -9,7 +9,7 @@ import pandas as pd
 
 from secagg_bench.base.dotted import flatten
 from secagg_bench.base.errors import BenchError
-from secagg_bench.report.document import Plot, Series, Table, TableCell
+from secagg_bench.report.document import Number, Plot, Series, Table
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Entry
 from secagg_bench.results.table import StoredRun
@@ -17,6 +17,11 @@ from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, Column
 
 FINISHED = Column("finished", "Rounds that gave a mean", unit="%")  # derived in reports
+SETTING = Column("", "", unit="signed", digits=10)
+RADIO_COLUMNS = (
+    *("channel_uses", "channel_uses_shared", "energy", "snr_db"),
+    *("cond_server", "cond_attacker"),
+)
 By: TypeAlias = "str | pd.Series[str]"
 
 
@@ -104,40 +109,42 @@ def by_cell(results: StoredRun, frame: pd.DataFrame) -> dict[str, By]:
     return {"Scheme": schemes, "Attack": attacks}
 
 
-def listed(names: Iterable[str]) -> str:
-    *first, last = list(dict.fromkeys(names))
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    """Each name once. Beyond `most`, the rest are counted."""
+    shown = list(dict.fromkeys(names))
+    if most and len(shown) > most:
+        shown = [*shown[: most - 1], f"{len(shown) - most + 1} more"]
+    *first, last = shown
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def best_test(rows: pd.DataFrame) -> str:
-    """The prefix of the columns to quote. Older runs have her reconstructions alone."""
-    old = rows["records_identified"].isna().all() and rows["images_scored"].notna().any()
-    return "images" if old else "records"
+def has_radio(results: StoredRun) -> bool:
+    """Runs that were stored without the column `analogue` may have."""
+    asked = any("federation.snr_db" in entry.overridden for entry in results.manifest.cells)
+    return bool(asked or results.full["analogue"].max() != 0)
 
 
-def identified(rows: pd.DataFrame, control: str = "") -> str:
-    """The column of what her best test identifies, on a control if one is named."""
-    return f"{best_test(rows)}_identified{control and '_'}{control}"
+def suited(results: StoredRun, columns: Iterable[Column]) -> list[Column]:
+    """Without those that only a comparison with the radio needs, if the run has none."""
+    radio = has_radio(results)
+    return [one for one in columns if radio or one.name not in RADIO_COLUMNS]
 
 
 def mean_of(rows: pd.DataFrame, column: str) -> str:
     return COLUMNS[column].mean_text(rows)
 
 
-def mean_cell(column: Column, trials: pd.DataFrame) -> TableCell:
+def mean_cell(column: Column, trials: pd.DataFrame) -> Number:
     """The mean over trials, above its interval. A share of few records is above their count."""
     found = column.interval(trials[column.name])
-    if math.isnan(found.value):
-        return TableCell(NOTHING)
     interval = None if math.isnan(found.low) else (found.low, found.high)
-    text = column.fine_text(found.value)
-    return TableCell(text, found.value, column.few(trials), interval=interval)
+    return Number(found.value, column, interval, column.few(trials))
 
 
-def value_cell(value: object) -> TableCell | str:
-    """A setting. A number keeps its value, so that it can take its column's format."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return TableCell(value_text(value), float(value))
+def value_cell(value: object) -> Number | str:
+    """A setting."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and not math.isnan(value):
+        return Number(float(value), SETTING)
     return value_text(value)
 
 
@@ -146,9 +153,9 @@ def span_of(rows: pd.DataFrame, column: str) -> str:
     means = rows.groupby("cell")[column].mean().dropna()
     if not len(means):
         return NOTHING
-    ends = [mean_of(rows[rows["cell"] == key], column) for key in (means.idxmin(), means.idxmax())]
-    if any(" of " in end for end in ends):
-        return ends[1] if ends[0] == ends[1] else f"up to {ends[1]}"
+    low, high = (rows[rows["cell"] == key] for key in (means.idxmin(), means.idxmax()))
+    if COLUMNS[column].few(low) or COLUMNS[column].few(high):
+        return "up to " * (means.nunique() > 1) + COLUMNS[column].fine_text(means.max())
     return COLUMNS[column].span(means)
 
 
@@ -162,7 +169,7 @@ def score_table(
 ) -> list[Table]:
     """A row per group, of means and intervals. Empty columns go, and so does an empty table."""
     shown = [column for column in map(declared, columns) if frame[column.name].notna().any()]
-    rows: list[list[TableCell | str]] = [
+    rows: list[list[Number | str]] = [
         [*map(value_cell, key if isinstance(key, tuple) else [key])]
         + [mean_cell(column, trials) for column in shown]
         for key, trials in groups(frame, *by.values())
@@ -200,11 +207,19 @@ def line_plot(
     """One curve per group, if `y` has any value."""
     y = declared(y)
     frame = frame.dropna(subset=y.name)
-    series = [curve(value_text(label), rows, x, y) for label, rows in groups(frame, by)]
+    series = [
+        curve(value_text(label), rows, x, y, group=scheme_of(rows))
+        for label, rows in groups(frame, by)
+    ]
     logs = wide(frame[x]), not y.unit and wide(frame[y.name])
     return (
         [Plot(name, caption, x_label or setting_name(x), y.axis, series, *logs)] if series else []
     )
+
+
+def scheme_of(rows: pd.DataFrame) -> str | None:
+    """The rows' one scheme, whose look their curve takes."""
+    return str(rows["scheme"].iloc[0]) if rows["scheme"].nunique() == 1 else None
 
 
 def is_numeric(values: "pd.Series[Any]") -> bool:

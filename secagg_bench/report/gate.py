@@ -19,7 +19,7 @@ from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import LABELS, TEXTS
 from secagg_bench.scoring.outcome import Level, Outcome, RecordsVerdict
 from secagg_bench.scoring.shares import BOUND, are_copied, are_identified, are_limited
-from secagg_bench.scoring.verdicts import REASSURING, Verdict
+from secagg_bench.scoring.verdicts import REASSURING, Verdict, crashed
 from secagg_bench.scoring.warnings import contradictions, listed_in
 
 OUTCOMES = ("passed", "FAILED", "skipped")
@@ -72,9 +72,13 @@ class Gate:
                 if one.outcome == outcome:
                     yield one_line(f"{outcome} {one.cell}: {one.why}")
         yield from (one_line(f"Note: {note}") for note in self.notes)
+        yield self.line
+
+    @property
+    def line(self) -> str:
         counts = ", ".join(f"{self.count(one)} {one.lower()}" for one in OUTCOMES)
         ending = f" {NOTHING_JUDGED}" if self.is_empty else ""
-        yield f"The gate {'passes' if self.passed else 'fails'}: {counts}.{ending}"
+        return f"The gate {'passes' if self.passed else 'fails'}: {counts}.{ending}"
 
     def junit(self) -> bytes:
         rulings = [*self.rulings]
@@ -158,7 +162,7 @@ def _leaks(rows: pd.DataFrame, found: Outcome, allowed: set[str]) -> Iterator[st
         count = rows["records_scored"].sum()
         yield (
             f"{count:.0f} records are too few to tell a leak from chance. Run more trials."
-            if count
+            if count and not crashed(rows)
             else f"The test of its records could not run. {rows['warnings'].iloc[0]}".strip()
         )
 

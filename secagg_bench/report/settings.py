@@ -11,7 +11,7 @@ _NAMES = {
     "attack.distance": "Outsider's distance (the server's is 1)",
     "attack.load": "Records that fire each unit",
     "attack.noise_std": "Adversary's noise (standard deviation)",
-    "attack.power": "Her pilot's power (the server's is 1)",
+    "attack.power": "Attacker's pilot power (the server's is 1)",
     "attack.rounds": "Rounds that the adversary keeps",
     "attack.snr_db": "Adversary's SNR (dB)",
     "dropout.rate": "Dropout rate (fraction of clients)",

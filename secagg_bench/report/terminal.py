@@ -1,42 +1,59 @@
-"""The summary table that a run prints."""
+"""What a run prints."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich import box
 from rich.table import Table
+from rich.text import Text
 
-from secagg_bench.report.frames import groups, labels, varying
+from secagg_bench.report.frames import groups, has_radio, labels, varying
 from secagg_bench.report.render.text import one_line
+from secagg_bench.report.sections import exposure, method
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.verdicts import Verdict, has_verdict, verdict
-from secagg_bench.scoring.warnings import listed_in
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import NOTHING
+from secagg_bench.scoring.outcome import Level
+from secagg_bench.scoring.shares import TESTS
+
+CONDITION = replace(COLUMNS["cond_attacker"], heading="condition")
+NUMBER_WIDTH = 9
+STYLES = dict.fromkeys((Level.DATA, Level.UPDATE), "bold red") | dict.fromkeys(
+    (Level.IDENTIFIED, Level.MORE, Level.INCONCLUSIVE), "yellow"
+)
 
 
 def notices(results: StoredRun) -> Iterator[str]:
-    """The warnings, and why cells are inconclusive, each with the cells that it concerns."""
-    said: dict[str, list[str]] = {}
-    for (scheme, attack, _), rows in groups(results.full, "scheme", "attack", "cell"):
-        doubts = rows.loc[rows["verdict"] == Verdict.INCONCLUSIVE, "verdict_reason"]
-        for sentence in listed_in([*doubts, *rows["warnings"]]):
-            said.setdefault(sentence, []).append(f"{scheme} against {attack}")
-    for sentence, cells in said.items():
-        more = f" and {len(cells) - 1} more" if cells[1:] else ""
-        yield one_line(f"Note on {cells[0]}{more}: {sentence}")
+    for remedy in remedies(results, results.full):
+        yield one_line(f"What would help: {remedy}")
+    yield from (one_line(f"Note on {note}") for note in method.notes(results.full))
 
 
 def summary_table(results: StoredRun) -> Table:
     frame = results.full
-    shown = [one for one in results.columns if one.heading and frame[one.name].notna().any()]
-    table = Table("scheme", "attack", "verdict", box=box.SIMPLE_HEAD, pad_edge=False)
+    in_verdict = [f"{test}_identified" for test in TESTS]
+    first = [CONDITION] * has_radio(results) + [COLUMNS["client_sent_nmse_db"]]
+    shown = [
+        one
+        for one in (*first, *(one for one in results.columns if one not in first))
+        if one.heading and one.name not in in_verdict and frame[one.name].notna().any()
+    ]
+    table = Table("scheme", "attack", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
     for column in shown:
-        table.add_column(column.heading, justify="right")
+        table.add_column(column.heading, justify="right", max_width=NUMBER_WIDTH)
+    table.add_column("verdict")
     for one in table.columns:
         one.overflow = "fold"
+    judged = set(exposure.attacked(frame)["cell"])
     for _, part in groups(frame, "part"):
-        keys = varying(results, part)
-        for (scheme, attack), rows in groups(part, *labels(part, keys)):
-            exposed = verdict(rows) if has_verdict(rows) else "/".join(rows["status"].unique())
+        for (scheme, attack), rows in groups(part, *labels(part, varying(results, part))):
+            faults = [one.replace("_", " ") for one in rows["status"].unique() if one != "ok"]
+            verdict = Text(", ".join(faults) or NOTHING)
+            if judged.intersection(rows["cell"]):
+                style = STYLES.get(exposure.outcome(rows).level, "")
+                verdict = Text(", ".join(exposure.answers(rows)), style)
             numbers = [column.mean_text(rows) for column in shown]
-            table.add_row(one_line(scheme), one_line(attack), exposed, *numbers)
+            table.add_row(one_line(scheme), one_line(attack), *numbers, verdict)
         table.add_section()
     return table

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NOTHING = "–"
 FEW = 10
+SMALL_SHARE = 0.005  # which a whole percentage would round to nothing
 CONTROLS = {
     "ideal": "On the ideal aggregator",
     "plain": "With no protection",
@@ -64,19 +65,28 @@ class Column:
     def scale(self) -> float:
         return 100 if self.unit == "%" else 1
 
+    @property
+    def suffix(self) -> str:
+        return {"dB": " dB", "%": "%"}.get(self.unit, "")
+
+    @property
+    def places(self) -> int | None:
+        """After the decimal point. None where `digits` counts significant figures."""
+        if self.unit in ("", "signed"):
+            return None
+        return 1 if self.unit == "dB" else max(self.digits - 3, 0)
+
     def bare(self, value: float) -> str:
-        if not math.isfinite(value) or self.unit in ("", "signed"):
+        if not math.isfinite(value) or (places := self.places) is None:
             return number(value, self.digits)
-        places = 1 if self.unit == "dB" else max(self.digits - 3, 0)
         return f"{round(value * self.scale, places) + 0:,.{places}f}".replace("-", "−")
 
     def text(self, value: float) -> str:
-        suffix = {"dB": " dB", "%": "%"}.get(self.unit, "") if math.isfinite(value) else ""
-        return self.bare(value) + suffix
+        return self.bare(value) + self.suffix * math.isfinite(value)
 
     def fine_text(self, value: float) -> str:
         """`text`, except that a small share is not rounded to nothing."""
-        if self.unit == "%" and 0 < value < 0.005:
+        if self.unit == "%" and 0 < value < SMALL_SHARE:
             return f"{number(100 * value, 1)}%"
         return self.text(value)
 
@@ -112,7 +122,7 @@ class Column:
             self,
             name=f"{stem}_{control}{self.name.removeprefix(stem)}",
             label=CONTROLS[control],
-            meaning=f"`{self.name}`, {CONTROLS[control].lower()}",
+            meaning=f"{self.name}, {CONTROLS[control].lower()}",
             controls=(),
             heading="",
             tabled=bool(self.heading),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from secagg_bench.scoring import shares, warnings
-from secagg_bench.scoring.verdicts import Verdict, has_verdict, judge
+from secagg_bench.scoring.verdicts import Verdict, crashed, has_verdict, judge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,8 @@ def records_verdict(trials: pd.DataFrame, copies_count: bool = True) -> RecordsV
         return RecordsVerdict.LIMITED
     if shares.are_identified(trials):
         return RecordsVerdict.IDENTIFIED
-    return RecordsVerdict.NOT_TESTED if shares.are_too_few(trials) else RecordsVerdict.NONE_FOUND
+    untested = crashed(trials) or shares.are_too_few(trials)
+    return RecordsVerdict.NOT_TESTED if untested else RecordsVerdict.NONE_FOUND
 
 
 def derived(trials: pd.DataFrame) -> dict[str, str]:

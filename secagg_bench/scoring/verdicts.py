@@ -90,7 +90,7 @@ def has_verdict(trials: pd.DataFrame) -> bool:
     if trials["client_nmse_db"].notna().any():
         # Training runs no controls and no checks, so it can never reassure.
         alone = trials["accuracy"].isna().all()
-        return bool(alone) or _crashed(trials) or _exposure(trials) is not None
+        return bool(alone) or crashed(trials) or _exposure(trials) is not None
     tried = (trials["measure"] == "leakage") & ~trials["attack"].isin(["none", "audit"])
     return bool((tried & trials["status"].isin(["failed", "not_applicable"])).any())
 
@@ -123,7 +123,7 @@ def judge(trials: pd.DataFrame, copies_count: bool = True) -> Judgement:
     if copies_count:
         won = won[won["model_check"] != NOT_NEEDED]
     # A proven limit can excuse this verdict, but the proof rests on the checks.
-    if len(won) and not _crashed(trials) and not (faults and trials[BOUND].max() < 1):
+    if len(won) and not crashed(trials) and not (faults and trials[BOUND].max() < 1):
         game = won.nlargest(1, "same_sum_advantage")["same_sum_game"].iloc[0]
         return Judgement(Verdict.MORE, GAMES.get(str(game), ""))
     if doubts := " ".join(dict.fromkeys([*faults, *_doubts(trials)])):
@@ -138,7 +138,8 @@ def _protocol(trials: pd.DataFrame, result: str) -> str:
     return " ".join(reasons.fillna(f"The replay of the protocol says: {result}.").unique())
 
 
-def _crashed(trials: pd.DataFrame) -> bool:
+def crashed(trials: pd.DataFrame) -> bool:
+    """Whether an analysis of records ended in an error, or does not support the model."""
     return bool((trials["analysis_failed"] > 0).any())
 
 
@@ -176,7 +177,7 @@ def _failed_checks(trials: pd.DataFrame) -> Iterator[str]:
 
 
 def _doubts(trials: pd.DataFrame) -> Iterator[str]:
-    if _crashed(trials):
+    if crashed(trials):
         yield "Part of the analysis crashed, or does not support this model."
     if not trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB:
         yield "On clear uploads the same attack exposed no update."

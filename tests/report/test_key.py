@@ -10,14 +10,15 @@ import secagg_bench as sb
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial
-from secagg_bench.report.document import Gallery, Table
-from secagg_bench.report.publish import document
+from secagg_bench.report.document import Gallery, Key, Table
+from secagg_bench.report.page import document
 from secagg_bench.report.render import render
 from secagg_bench.results.store import Entry, Manifest
 from secagg_bench.results.table import StoredRun
 from secagg_bench.workloads.file import ArrayWorkload
 from secagg_bench.workloads.images import ImageWorkload
 
+pytestmark = pytest.mark.slow
 RADIO = re.compile(r"antenna|SNR|channel|over the air|radio", re.IGNORECASE)
 UPDATES = ArrayWorkload(np.random.default_rng(0).normal(0, 0.1, (3, 60)), None)
 
@@ -54,26 +55,32 @@ def mixed():
     return page({"plain": sb.load_scheme("plain"), "loud": Loud(keep=1), "silent": Silent(keep=1)})
 
 
+def terms(shown):
+    (section,) = (one for one in shown.sections if one.title == "Key")
+    return [entry for one in section.blocks if isinstance(one, Key) for entry in one.entries]
+
+
 def test_each_scheme_gets_its_own_line_and_its_medium(mixed):
-    assert blocks(mixed, Table)["key-schemes"].rows == [
-        ["plain", "digital", "Clients upload their updates as they are, with no protection."],
-        ["loud", "over the air", "Clients shout."],
-        ["silent", "over the air", "No description was given."],
+    assert terms(mixed)[:3] == [
+        ("plain", "Digital. Clients upload their updates as they are, with no protection."),
+        ("loud", "Over the air. Clients shout."),
+        ("silent", "Over the air. No description was given."),
     ]
 
 
 def test_each_heading_and_colour_on_the_page_is_defined(mixed):
     tables = blocks(mixed, Table)
-    defined = {row[0] for row in tables["key-scores"].rows}
-    for name in ("grid-cost", "grid-updates"):
-        assert set(tables[name].header) - defined <= {"Scheme", "Attack"}
-    used = {(row[1].text, row[1].tone) for row in tables["grid-verdicts"].rows}
-    assert {(row[0].text, row[0].tone) for row in tables["key-colours"].rows} == used
+    for name in ("grid-cost", "grid-Scores on updates"):
+        assert set(tables[name].header) - set(dict(terms(mixed))) <= {"Scheme", "Attack"}
+    _, matrix, scale, *_ = mixed.sections[0].blocks
+    used = {(row[-1].rank, row[-1].tone) for row in matrix.rows}
+    assert used <= {(step.rank, step.tone) for step in scale.steps}
 
 
 def test_only_a_run_with_a_radio_speaks_of_one(mixed):
     assert RADIO.search(repr(mixed))
-    assert not RADIO.findall(render(page({"plain": sb.load_scheme("plain")}))["report.md"].decode())
+    text = render(page({"plain": sb.load_scheme("plain")}))["report.md"].decode()
+    assert not RADIO.findall(re.sub(".*array\\W*: .*", "", text))  # but for the attack's own line
 
 
 def test_a_gallery_shows_the_guess_that_needs_no_view():

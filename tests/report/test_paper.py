@@ -7,12 +7,14 @@ from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
 from secagg_bench.experiment.cell import Cell
 from secagg_bench.report.document import Plot
-from secagg_bench.report.publish import document
+from secagg_bench.report.frames import MissingResults
+from secagg_bench.report.page import document
 from secagg_bench.report.studies import paper
 from secagg_bench.report.studies.paper_numbers import CLAIMS
 from secagg_bench.results.store import Manifest
 from secagg_bench.results.table import StoredRun
 
+pytestmark = pytest.mark.slow
 TINY = [
     *("trials=1", "workload.clients=2", "workload.samples=2", "workload.epochs=0"),
     *("workload=npz", "scheme.sigma=0.1,1.0", "attack.antennas=3"),
@@ -38,7 +40,7 @@ def blocks(results):
 
 def findings(results):
     return " ".join(
-        f"{word.text}: {line}" for word, line in paper.sections(results)[0].blocks[1].entries
+        f"{word.text}: {line}" for word, line in paper.sections(results)[1].blocks[1].entries
     )
 
 
@@ -116,7 +118,8 @@ def test_a_broken_bound_is_reported(results):
 
 def test_a_partial_run_shows_only_what_it_has(results):
     whole, cells = set(blocks(results)), list(results.trials.items())
-    for kept in ([], cells[:1], cells[:6], cells[-4:], cells[::3]):
+    for kept in (cells[:1], cells[:6], cells[-4:], cells[::3]):
         shown = set(blocks(replace(results, trials=dict(kept))))
-        assert shown < whole
-        assert bool(shown) == bool(kept)
+        assert set() < shown < whole
+    with pytest.raises(MissingResults):
+        blocks(replace(results, trials={}))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from secagg_bench.report.document import Plot
-from secagg_bench.report.publish import document
+from secagg_bench.report.page import document
 from secagg_bench.report.sections import conjecture
 from secagg_bench.report.studies import radio
 from secagg_bench.results.store import Store
@@ -20,7 +20,7 @@ no_figures = pytest.fixture(skip_figures)
 
 
 def cells(settings, **common):
-    """Three trials of each setting, in which her error on a client varies by 1 dB."""
+    """Three trials of each setting, in which the error on a client varies by 1 dB."""
     rows = pd.DataFrame(
         {"cell": at, "trial": trial, "status": "ok", "scheme": "mine", "records_scored": 80}
         | {"records_attributed_chance": 0.05, "measure": "leakage", **common, **setting}
@@ -34,46 +34,38 @@ def cells(settings, **common):
 
 
 @pytest.mark.parametrize(
-    ("costs", "tied", "words"),
+    ("costs", "attributed", "words"),
     [
-        ((9, 9), 0.9, ("hinders her holds.", "does not protect the records")),
+        ((9, 9), 0.9, ("hinders an attacker holds:", "does not protect the records")),
         ((9, 0), 0.9, ("holds at some SNRs",)),
         ((0, -9), 0.0, ("is not supported",)),
     ],
 )
-def test_the_verdict_on_the_conjecture_follows_its_intervals(costs, tied, words):
+def test_the_verdict_on_the_conjecture_follows_its_intervals(costs, attributed, words):
     settings = [
         {"scheme.snr_db": snr, "attack.condition": imposed, "client_sent_nmse_db": -20 + added}
         for snr, cost in zip((5, 15), costs, strict=True)
         for imposed, added in ((1, 0), (100, cost))
     ]
-    rows = cells(settings, part="spread", records_identified=0.9, records_attributed=tied)
+    rows = cells(settings, part="spread", records_identified=0.9, records_attributed=attributed)
     text = " ".join(conjecture.findings(conjecture.cells(rows)))
     assert all(one in text for one in words)
-    assert ("does not protect" in text) == bool(tied)
+    assert ("does not protect" in text) == bool(attributed)
 
 
 @pytest.mark.parametrize(
-    ("tied", "words"), [((0.9, 0.5), "50% of the"), ((0.9, 0), "from 1 times"), ((0, 0), "no more")]
+    ("attributed", "words"),
+    [((0.9, 0.5), "50% of the"), ((0.9, 0), "from 1 times"), ((0, 0), "no more")],
 )
-def test_her_reach_is_the_last_distance_at_which_she_ties_records(tied, words):
+def test_the_reach_is_the_last_distance_at_which_records_are_attributed(attributed, words):
     settings = [
         {"attack.antennas": 4, "attack.distance": distance, "records_attributed": share}
-        for distance, share in zip((1, 8), tied, strict=True)
+        for distance, share in zip((1, 8), attributed, strict=True)
     ]
     assert words in next(radio._reach(cells(settings)))
 
 
-@pytest.mark.parametrize(
-    ("margin", "words"), [(-5, "exposes single clients of mine"), (5, "mine keeps")]
-)
-def test_who_held_follows_the_verdicts(margin, words):
-    checked = {"model_check": "passed", "same_sum_game": "not won", "mean_nmse_db": -30}
-    scores = {"client_exposure_db": margin, "client_nmse_worst_plain_db": -99, "snr_db": 60}
-    rows = cells([{"attack": "eavesdropper"}], **checked, **scores)
-    assert words in next(radio._held(rows))
-
-
+@pytest.mark.slow
 def test_one_command_sweeps_a_plug_in_over_snr_and_distance(lab, no_figures):
     shutil.copytree(ROOT / "examples", "examples")
     lab.run(

@@ -1,4 +1,4 @@
-"""Today's layouts say, of the committed results, what the committed reports say."""
+"""The reports that today's layouts write from the committed results."""
 
 import functools
 import re
@@ -12,34 +12,41 @@ import pytest
 from secagg_bench.base.errors import InputError
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
-from secagg_bench.protocol.server import SPLIT
-from secagg_bench.report.document import Bullets, Plot, Table
-from secagg_bench.report.publish import document
-from secagg_bench.report.studies import LAYOUTS
+from secagg_bench.report.document import Bullets, Key, Plot, Table
+from secagg_bench.report.frames import given
+from secagg_bench.report.page import document
+from secagg_bench.report.render import render
+from secagg_bench.report.studies import LAYOUTS, protocol
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Store
-from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.catalogue import COLUMNS, TEXTS
+from secagg_bench.results.table import NAMED, StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.verdicts import EXPOSED
+from tests.report.render.test_browser import probes
 
 REPORTS = Path(__file__).parents[2] / "reports"
 STUDIES = ["default", "protocol", "paper", "leakage", "tradeoff", "radio", "text", "models"]
-# results.csv has no series, and the protocol's layout needs one.
-STAGE = dict.fromkeys(("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds"), 1)
+pytestmark = pytest.mark.slow
 
 
 @functools.cache
 def committed(study):
-    manifest = Store(REPORTS / study).load_manifest()
-    table = pd.read_csv(REPORTS / study / "results.csv")
-    cells = table[["status", "reason", *table.columns.intersection([*TEXTS, *COLUMNS])]].groupby(
-        (table["trial"] == 0).cumsum()
-    )
-    series = {"stages": [{"stage": "all", **STAGE}]}
-    trials = {
-        entry.key: [Measured(row, series) for row in rows.to_dict("records")]
-        for entry, (_, rows) in zip(manifest.cells, cells, strict=True)
-    }
-    return StoredRun(manifest, trials)
+    return StoredRun.load(Store(REPORTS / study))
+
+
+@functools.cache
+def page(study):
+    return document(committed(study))
+
+
+def blocks(shown, kind):
+    return [one for section in shown.sections for one in section.blocks if isinstance(one, kind)]
+
+
+def asked(entry):
+    """What the study sets. Defaults may have changed since it ran."""
+    names = [entry.config[group]["name"] for group in NAMED]
+    return entry.part, names, entry.config["trials"], given(entry)
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -58,39 +65,54 @@ def test_the_command_on_a_committed_report_plans_its_cells(study):
     assert program == "secagg-bench"
     assert {one.part for one in planned} == set(grid.config.study.parts)
     assert grid.config.study.layout == manifest.layout in LAYOUTS
-    assert [(one.part, one.config) for one in planned] == [
-        (one.part, one.config) for one in manifest.cells
-    ]
+    assert [*map(asked, planned)] == [*map(asked, manifest.cells)]
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_committed_results_give_their_report_and_keep_their_verdicts(study):
-    results = committed(study)
-    blocks = [block for section in document(results).sections for block in section.blocks]
-    assert sum(len(block.items) for block in blocks if isinstance(block, Bullets)) >= 3
-    tables = {
-        re.sub(r"[^\w]+", "-", block.name.lower()): block
-        for block in blocks
-        if isinstance(block, Table)
-    }
-    for file in (REPORTS / study).glob("tables/*verdicts.csv"):
-        table, stored = tables[file.stem], pd.read_csv(file)
-        shown = [[getattr(one, "text", one) for one in row] for row in table.rows]
-        assert shown == stored[table.header].to_numpy().tolist()
+    stored = pd.read_csv(REPORTS / study / "results.csv", usecols=["verdict"])["verdict"].fillna("")
+    frame = committed(study).full
+    # An analysis that did not run no longer reassures.
+    kept = stored.mask((frame["analysis_failed"] > 0) & ~stored.isin(EXPOSED), "inconclusive")
+    assert list(frame["verdict"]) == list(kept)
+    assert "Note" not in [section.title for section in page(study).sections]
 
 
-def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():
+def test_every_first_screen_has_the_answer_its_exhibit_and_what_would_help(tmp_path):
+    pages = [render(replace(page(one), sections=page(one).sections[:1])) for one in STUDIES]
+    script = """
+        const screen = document.querySelector("section"), box = screen.querySelector(".scroll");
+        const scrolls = box?.scrollWidth > box?.clientWidth;
+        return {
+            fits: screen.getBoundingClientRect().bottom <= 768 && !scrolls,
+            leads: [...screen.querySelectorAll("p > b")].map(lead => lead.textContent),
+            exhibits: screen.querySelectorAll("figure").length,
+        };
+    """
+    expected = {"fits": True, "leads": ["Answer.", "What would help."], "exhibits": 1}
+    seen = probes(tmp_path, [one["report.html"] for one in pages], script)
+    assert dict(zip(STUDIES, seen, strict=True)) == dict.fromkeys(STUDIES, expected)
+
+
+def test_the_default_report_leads_with_the_eavesdropper_s_numbers():
+    matrix, frame = blocks(page("default"), Table)[0], committed("default").full
+    rows = frame.query("scheme == 'ota_gaussian' and attack == 'eavesdropper'")
+    (row,) = (one for one in matrix.rows if one[0].text == "ota_gaussian")
+    means = rows[["cond_attacker", "client_sent_nmse_db", "mean_nmse_db"]].mean()
+    assert [one.value for one in row[1:4]] == pytest.approx(list(means))
+    assert "model=mlp, inspect_model=true" in [one[0].note for one in matrix.rows]
+
+
+def test_the_protocol_study_counts_sparse_rounds_beyond_their_bounds_apart():
     results = committed("protocol")
     endings = [
         *[{"status": "ok", "excess_dropouts": 0}] * 1,
         *[{"status": "ok", "excess_dropouts": 3}] * 2,
-        *[{"status": "aborted", "reason": f"{SPLIT} at masked_input"}] * 3,
-        *[{"status": "aborted", "reason": "Only 1 shares"}] * 4,
+        *[{"status": "aborted", "reason": "Only 1 shares"}] * 7,
     ]
     keys = results.full.query("part == 'dropouts' and scheme == 'secagg_plus'")["cell"]
     trials = results.trials | {key: [Measured(row) for row in endings] for key in keys}
-    plot, table = LAYOUTS["protocol"](replace(results, trials=trials))[2].blocks
-    assert ["30%", "1", "2", "3", "4"] in table.rows
+    (plot,) = protocol.sections(replace(results, trials=trials))[2].blocks
     shares = {series.label: set(series.y) for series in plot.series}
     assert (shares["secagg_plus"], shares["secagg_plus, within bounds"]) == ({30}, {10})
 
@@ -98,7 +120,7 @@ def test_the_protocol_study_tells_apart_how_sparse_rounds_ended():
 def test_a_study_without_the_cells_that_it_needs_gets_the_general_report():
     results = committed("default")
     sections = document(replace(results, manifest=replace(results.manifest, layout="tradeoff")))
-    assert {"Note", "What leaks, and to whom"} <= {section.title for section in sections.sections}
+    assert {"Note", "What leaks, and to whom?"} <= {section.title for section in sections.sections}
 
 
 @pytest.mark.parametrize(
@@ -109,54 +131,43 @@ def test_a_command_line_that_reshapes_a_study_is_noticed(argument, reshaped):
     assert plan(Configs(None), ["experiment=smoke", argument]).reshaped == reshaped
 
 
-def test_a_part_s_findings_name_the_options_that_set_it_apart():
-    about_imprint = sorted(one for one in findings(committed("default")) if "imprint" in one)
-    assert "mlp and federation.inspect_model=true: imprint exposed no" in about_imprint[0]
-    assert about_imprint[-1].startswith("imprint exposes")
-
-
 def test_a_variant_with_a_name_of_its_own_is_explained():
-    blocks = (one for each in document(committed("tradeoff")).sections for one in each.blocks)
-    (key,) = (one for one in blocks if isinstance(one, Table) and one.name == "key-schemes")
-    lines = {name: line for name, _, line in key.rows}
-    assert len(lines) == len(key.rows)
+    entries = blocks(page("tradeoff"), Key)[0].entries
+    lines = dict(entries)
+    assert len(lines) == len(entries)
     assert "encrypted" not in lines["plain"]
     assert lines["plain_encrypted"].endswith("Here the uplink is encrypted against outsiders.")
     assert "active=true" in lines["secagg_signed"]
 
 
 def test_a_chance_level_is_defined_only_for_a_score_that_is_shown():
-    blocks = (one for each in document(committed("tradeoff")).sections for one in each.blocks)
-    (key,) = (one for one in blocks if isinstance(one, Table) and one.name == "key-scores")
-    assert [name for label, _, name in key.rows if label == "By chance"] == [
-        "records_identified_chance"
-    ]
+    entries = blocks(page("text"), Key)[-1].entries
+    chances = [line.split()[0] for label, line in entries if label == "By chance"]
+    assert chances == ["records_identified_chance"]
 
 
 def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
-    results = committed("text")
-    rows = results.full[results.full["part"] == "cohort size"].sort_values("workload.clients")
-    (plot,) = (one for one in LAYOUTS["trends"](results)[1].blocks if isinstance(one, Plot))
-    (curve,) = (one for one in plot.series if one.label == "identified")
+    rows = committed("text").full.query("part == 'cohort size'").sort_values("workload.clients")
+    plot = blocks(page("text"), Plot)[0]
+    (curve,) = (one for one in plot.series if one.label == "Records identified")
     assert list(curve.x) == list(rows["workload.clients"])
     assert list(curve.y) == pytest.approx(list(100 * rows["records_identified"]))
 
 
-def test_the_caption_of_a_sweep_gives_the_honest_mean_s_whole_range():
-    results = committed("models")
-    shares = results.full.query("part == 'photos, by cohort size'")["records_identified_honest"]
-    blocks = LAYOUTS["trends"](results)[1].blocks
-    (matrix,) = (one for one in blocks if isinstance(one, Table) and one.name.endswith("verdicts"))
-    assert f"{100 * shares.min():.0f} to {shares.max():.0%} of the records" in matrix.caption
+def test_each_cell_of_a_sweep_opens_to_its_own_honest_mean():
+    rows = committed("models").full.query("part == 'photos, by cohort size'")
+    cells = blocks(page("models"), Table)[0].rows[0][1:4]
+    for cell, share in zip(cells, rows["records_identified_honest"], strict=True):
+        assert f"from an honest mean, {share:.0%}" in " ".join(cell.more)
 
 
-def findings(results):
-    sections = LAYOUTS[results.manifest.layout](results)
-    if results.manifest.layout == "paper":  # its one list is of assumptions
-        _, claims, conjecture = sections[0].blocks
-        return {conjecture.text, *(text for _, text in claims.entries)}
-    lists = (block for one in sections for block in one.blocks if isinstance(block, Bullets))
-    return {item for block in lists for item in block.items}
+def findings(shown):
+    """What a study says of its results, without the sections that every report has."""
+    own = [one for one in shown.sections if not one.folded and one.title != "What was read"]
+    first, shown = own[0].blocks[0].text, replace(shown, sections=own)
+    lists = [one.items for one in blocks(shown, Bullets)]
+    lists += [[text for _, text in one.entries] for one in blocks(shown, Key)]
+    return {*re.split(r"(?<=\.) (?=[A-Z])", first), *(item for one in lists for item in one)}
 
 
 def altered(row):
@@ -176,9 +187,9 @@ def test_every_finding_changes_with_the_results(study):
         key: [replace(one, row=altered(one.row)) for one in own]
         for key, own in results.trials.items()
     }
-    found = findings(results)
+    found = findings(page(study))
     assert len(found) >= 3
-    assert not found & findings(replace(results, trials=trials))
+    assert not found & findings(document(replace(results, trials=trials)))
 
 
 def test_the_readme_quotes_the_text_report():

@@ -7,8 +7,8 @@ import pytest
 
 from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
-from secagg_bench.report.document import Document, Paragraph, Section
-from secagg_bench.report.publish import document
+from secagg_bench.report.document import Document, Section
+from secagg_bench.report.page import document
 from secagg_bench.report.render import render
 from secagg_bench.report.sections import method, summary
 from secagg_bench.results.measured import Measured
@@ -23,16 +23,18 @@ lab = pytest.fixture(open_lab)
 
 def test_it_says_what_came_out_worst_first_and_what_is_unknown():
     results = run_of("control", "mean", "aborted", "update", "inapplicable", "missing", "doubtful")
-    _, tested, _, table, _, untested, _, warnings = summary.section(results).blocks
+    _, tested, _, table, _, actions, _, untested, _, warnings = summary.section(results).blocks
     assert tested.items[0] == (
         "mean, aborted, update, doubtful against curious_server, beside the control control."
     )
     assert [(row[0], row[2].text, row[3]) for row in table.rows] == [
-        ("update", "a client's update", "what a single client sent"),
-        ("doubtful", "inconclusive", "not known"),
-        ("mean", "only the mean", "the mean of the updates"),
-        ("aborted", "only the mean", "1 of 3 trials aborted; the mean of the updates"),
+        ("update", "a client's update", "records not tested"),
+        ("doubtful", "inconclusive", "records not tested"),
+        ("mean", "only the mean", "records not tested"),
+        ("aborted", "only the mean", "1 of 3 trials aborted; records not tested"),
     ]
+    assert actions.items[0] == "The gate fails: 1 passed, 4 failed, 2 skipped."
+    assert actions.items[1].startswith("In place of update, scheme=mean stops")
     text = " ".join(untested.items)
     assert "a curious server" not in text
     for words in ("an outsider", "colluding", "drop out", "records", "1 not applicable and 1 not"):
@@ -41,6 +43,11 @@ def test_it_says_what_came_out_worst_first_and_what_is_unknown():
         "aborted: Too few.",
         "doubtful: " + results.full["verdict_reason"].iloc[-1],
     ]
+
+
+def test_it_gives_the_most_that_a_private_scheme_spent():
+    table = summary.section(run_of("overspent")).blocks[3]
+    assert "5.98" in table.rows[0][3]
 
 
 @pytest.mark.parametrize("kind", ["unattacked", "inapplicable"])
@@ -53,9 +60,10 @@ def test_it_opens_the_reports_of_users_grids_alone(lab):
     assert [plan(Configs(None), words).own for words in grids] == [False, True, True]
     own = run_of("control", "mean")
     study = StoredRun(replace(own.manifest, own_grid=False), own.trials)
-    assert [document(one).sections[0].title == "Summary" for one in (own, study)] == [True, False]
+    assert [document(one).sections[1].own_page for one in (own, study)] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_largest_summary_prints_as_one_page(tmp_path):
     """On paper as narrow as A4 and as short as US Letter."""
     cells, trials = [], {}
@@ -77,11 +85,11 @@ def test_the_largest_summary_prints_as_one_page(tmp_path):
         run_of().manifest, cells=[*cells, entry("gap", "a", "b")], show_records=False
     )
     results = StoredRun(manifest, trials)
-    sections = [summary.section(results), Section("Next", [Paragraph("Overleaf")])]
+    sections = [Section("First", []), summary.section(results), Section("Overleaf", [])]
     page = render(Document(long[:100], method.summary(results), sections, ["results.csv"]))
     html = page["report.html"].decode().replace("</style>", "@page { size: 210mm 279mm }</style>")
     chromium(tmp_path, html, f"--print-to-pdf={tmp_path / 'page.pdf'}")
-    first, second = run("pdftotext", tmp_path / "page.pdf", "-").split("\f")[:2]
+    first, second = run("pdftotext", tmp_path / "page.pdf", "-").split("\f")[1:3]
     assert re.search(r"And \d+ more, in the notes", first)
     assert "not shown" in first
     assert "Overleaf" not in first

@@ -1,10 +1,8 @@
 """The advice, on made-up results."""
 
-import re
-
 import pytest
 
-from secagg_bench.report.document import Bullets, Plot, Table
+from secagg_bench.report.document import Bullets, Paragraph, Plot, Table
 from secagg_bench.report.studies import comparison, tradeoff
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Entry, Manifest
@@ -12,12 +10,13 @@ from secagg_bench.results.table import StoredRun
 
 NONE = "none of these schemes"
 LIES, CURIOUS, OUTSIDER = "Server that lies", "Curious server", "Outsider, one antenna"
-SHARED = {"epsilon": 4, "trusts": "the clients"}
+SHARED = {"epsilon": 4, "epsilon_target": 4, "trusts": "the clients"}
 
 
 def run(scheme, attack, accuracy, leak, limit, part="options", cost=10, **more):
     row = {"status": "ok", "reason": "", "accuracy": accuracy, "channel_uses": cost, "rounds": 2}
     row |= {"records_identified": leak, "records_identified_bound": limit, "records_scored": 400}
+    row |= {"records_identified_chance": 0.01}
     return part, scheme, attack, {"clients": 50, "population": 500, "analogue": 0, **row, **more}
 
 
@@ -29,7 +28,7 @@ RUNS = [
     run("shared", "eavesdropper", 0.83, 0, 0.01, **SHARED),
     run("shared", "curious_server", 0.83, 0.02, 0.1, **SHARED),
     run("shared", "fake_keys", 0.82, 0.05, 0.15, **SHARED),
-    run("local", "curious_server", 0.4, 0.02, 0.08, epsilon=4, trusts="nobody"),
+    run("local", "curious_server", 0.4, 0.02, 0.08, epsilon=4, epsilon_target=4, trusts="nobody"),
 ]
 
 
@@ -52,11 +51,15 @@ def stored(runs):
 def blocks(runs, layout=tradeoff):
     found = [block for section in layout.sections(stored(runs)) for block in section.blocks]
     named = {one.name: one for one in found if isinstance(one, Table | Plot)}
-    return named, [item for one in found if isinstance(one, Bullets) for item in one.items]
+    said = [item for one in found if isinstance(one, Bullets) for item in one.items]
+    return named, [*(one.text for one in found if isinstance(one, Paragraph)), *said]
 
 
 def advice(runs):
-    return {row[0]: row[1].text for row in blocks(runs)[0]["advice"].rows}
+    return {
+        row[0]: getattr(row[1], "text", row[1]).removesuffix(", 50 a round")
+        for row in blocks(runs)[0]["advice"].rows
+    }
 
 
 def test_the_advice_rests_on_proofs_and_the_stars_agree_with_it():
@@ -66,19 +69,27 @@ def test_the_advice_rests_on_proofs_and_the_stars_agree_with_it():
         adversary: row[0].text
         for row in named["overview"].rows
         for adversary, cell in zip(named["overview"].header, row, strict=True)
-        if "★" in cell.text
+        if "★" in getattr(cell, "text", "")
     }
     assert starred == {OUTSIDER: "sealed", CURIOUS: "shared"}
-    assert "local, which trains to only 40.0%" in findings[0]
+    assert "local, which trains to only 40.0%" in findings[1]
 
 
-@pytest.mark.parametrize("name", ["advice", "overview"])
-def test_a_caption_names_each_colour_in_its_table(name):
-    table = blocks(RUNS)[0][name]
-    colours = {"calm": "blue", "mild": "yellow", "severe": "red"}
-    tones = {getattr(cell, "tone", None) for row in table.rows for cell in row} - {None, "muted"}
-    named = re.findall(r"\b(blue|yellow|red)\b", table.caption)
-    assert {colours[tone] for tone in tones} == set(named)
+def test_a_limit_that_repeating_an_attack_would_raise_is_not_shown():
+    table = blocks(RUNS)[0]["overview"]
+    (row,) = (one for one in table.rows if one[0].text == "shared")
+    curious, lies = (row[table.header.index(one)] for one in (CURIOUS, LIES))
+    assert (curious.text, lies.text) == ("limited to 10% ★", "no limit if repeated")
+    assert lies.rank > curious.rank
+
+
+def test_the_advice_and_the_guarantees_give_the_epsilon_that_was_spent():
+    colluded = run("shared", "collusion", 0.83, 0.02, 0.15, **SHARED | {"epsilon": 5.98})
+    named = blocks([*RUNS, colluded])[0]
+    spent = {row[0]: row[5].value for row in named["advice"].rows if row[1] == "shared, 50 a round"}
+    assert spent == {CURIOUS: 4, "Server with half the clients": 5.98}
+    _, target, most, *_ = named["guarantees"].rows[0]
+    assert (target.value, most.value, most.note) == (4, 5.98, "against collusion")
 
 
 @pytest.mark.parametrize(
@@ -98,14 +109,14 @@ def test_a_scheme_is_advised_against_lies_only_if_it_met_them(lie, expected):
 def test_a_scheme_that_fails_against_a_listener_is_not_shown_as_untested():
     table = blocks(RUNS)[0]["overview"]
     notes = {row[0].text: row[table.header.index(LIES)].note for row in table.rows}
-    assert notes["sealed"] == notes["quiet"] == "no limit, as curious_server"
+    assert notes["sealed"] == notes["quiet"] == "as curious_server"
 
 
 def test_an_outsider_is_shown_with_the_better_of_listening_and_a_false_pilot():
     air = [run("air", "eavesdropper", 0.8, 0.31, 1), run("air", "pilot_spoofing", 0.7, 0.29, 1)]
     table = blocks([*RUNS, *air, run("air", "curious_server", 0.8, 0.4, 1)])[0]["overview"]
     (row,) = (one for one in table.rows if one[0].text == "air")
-    assert row[table.header.index(OUTSIDER)].text == "31%"
+    assert row[table.header.index(OUTSIDER)].text == "31% identified"
 
 
 def test_a_false_pilot_counts_against_a_scheme_in_the_air():
@@ -115,17 +126,9 @@ def test_a_false_pilot_counts_against_a_scheme_in_the_air():
     assert advice([*RUNS, *air, spoofed])[OUTSIDER] == "sealed"
 
 
-@pytest.mark.parametrize(
-    ("accuracy", "limit", "size"), [(0.82, 0.1, 20), (0.8, 0.1, 50), (0.82, 0.3, 50)]
-)
-def test_no_point_of_the_planning_plot_beats_the_advice(accuracy, limit, size):
-    cheaper = run("shared", "curious_server", accuracy, 0.02, limit, "planning", 4, clients=20,
-                  dp_delta=1e-5, **SHARED)  # fmt: skip
-    named = blocks([*RUNS, cheaper])[0]
-    advised = {row[0]: row[1].note for row in named["advice"].rows}
-    column = named["overview"].header.index(CURIOUS)
-    starred = [row[0].note for row in named["overview"].rows if "★" in row[column].text]
-    assert starred == [advised[CURIOUS]] == [f"{size} a round, ε = 4"]
+def test_a_setting_that_met_one_adversary_alone_is_never_advised():
+    cheaper = run("shared", "curious_server", 0.83, 0.02, 0.1, "planning", 4, clients=20, **SHARED)
+    assert advice([*RUNS, cheaper]) == advice(RUNS)
 
 
 def test_the_findings_follow_the_results():
@@ -143,7 +146,8 @@ def test_the_findings_follow_the_results():
 def test_the_planning_plots_have_a_line_for_each_size_of_round():
     sweep = [
         run("shared", "curious_server", size / 1000 + epsilon / 100, 0.02, epsilon / 40,
-            part=f"planning {size}", clients=size, epsilon=epsilon, dp_delta=1e-5)
+            part=f"planning {size}", clients=size, epsilon=2 * epsilon, epsilon_target=epsilon,
+            dp_delta=1e-5)
         for size in (50, 500)
         for epsilon in (4, 1)
     ]  # fmt: skip

@@ -127,6 +127,7 @@ LUCKY = {"records_exact": 1 / 80, "records_exact_chance": 2 / 240}
         ({}, "none found"),
         (NO_RECORDS, "not tested"),
         (NO_RECORDS | {"records_scored": 0}, "not tested"),
+        ({"analysis_failed": 1}, "not tested"),
         ({"records_identified": 0.95}, "identified"),
         ({"records_identified": 0.025}, "none found"),
         ({"records_exact": [0, 0, 1 / 80]}, "copied"),

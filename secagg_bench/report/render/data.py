@@ -1,10 +1,14 @@
 """What each table and figure shows, for its CSV file."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from secagg_bench.report.document import HeatMap, Plot, Table
-from secagg_bench.report.render.tables import columns_of
+from secagg_bench.report.document import Entry, HeatMap, Number, Plot, Table, TableCell
+from secagg_bench.report.render.numerals import as_cell
+from secagg_bench.scoring.column import NOTHING
 
 
 def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
@@ -14,18 +18,34 @@ def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
 
 
 def _table_frame(table: Table) -> pd.DataFrame:
-    """Each column's text, followed by its marked words and its second lines if it has any."""
-    columns = []
-    for column in columns_of(table):
-        wrong = [" ".join(text for text, marked in cell.runs if marked) for cell in column.cells]
-        notes = [cell.note for cell in column.cells]
-        shown = {"": [cell.text for cell in column.cells], " (wrong)": wrong, " (note)": notes}
-        columns += [
-            pd.Series(texts, name=column.heading + suffix, dtype=object)
-            for suffix, texts in shown.items()
-            if any(texts) or not suffix
-        ]
+    columns = [
+        pd.Series(values, name=name, dtype=object)
+        for at, heading in enumerate(table.header)
+        for order, (name, values) in enumerate(_fields(heading, [row[at] for row in table.rows]))
+        if not order or any(value not in (None, "") for value in values)
+    ]
     return pd.concat(columns, axis=1)
+
+
+def _fields(heading: str, entries: Sequence[Entry]) -> Iterator[tuple[str, Sequence[object]]]:
+    """A column's numbers and their intervals, or else its words, and then its other words."""
+    numbers = [one if isinstance(one, Number) else None for one in entries]
+    cells = [
+        TableCell("", note=one.note) if isinstance(one, Number) else as_cell(one) for one in entries
+    ]
+    texts = [cell.text for cell in cells]
+    if first := next(filter(None, numbers), None):
+        name = replace(first.column, label=heading).axis
+        yield name, [one and one.value * one.column.scale for one in numbers]
+        for at, end in enumerate(("from", "to")):
+            ends = [one and one.interval and one.interval[at] * one.column.scale for one in numbers]
+            yield f"{name}, {end}", ends
+        yield f"{heading} (text)", [text.strip(NOTHING) for text in texts]
+    else:
+        yield heading, texts
+    wrong = [" ".join(text for text, marked in cell.runs if marked) for cell in cells]
+    yield f"{heading} (wrong)", wrong
+    yield f"{heading} (note)", [cell.note for cell in cells]
 
 
 def _plot_frame(plot: Plot) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Figures made of cells: heat maps and galleries."""
 
+from decimal import Decimal
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -65,7 +67,7 @@ def draw_heat_map(heat_map: HeatMap) -> Figure:
 def _cell_texts(values: Floats, digits: int) -> dict[tuple[int, ...], str]:
     """All in one format, which gives the largest its `digits` and a count all of its own."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-    write = common_format([f"{largest:#.{digits}g}"])
+    write = common_format([Decimal(f"{largest:#.{digits}g}")])
     return {
         at: "–" if np.isnan(value) else write(float(value)) for at, value in np.ndenumerate(values)
     }

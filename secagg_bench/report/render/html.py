@@ -11,7 +11,7 @@ from PIL import Image
 
 from secagg_bench.report.document import Document, GalleryRow, HeatMap, Plot
 from secagg_bench.report.render import tables
-from secagg_bench.report.render.numerals import sort_key
+from secagg_bench.report.render.numerals import as_cell
 from secagg_bench.report.render.outline import Exhibit, Item, Part, image_strip
 
 
@@ -25,7 +25,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for function in (data_uri, describe, runs, sort_key, strip_png):
+    for function in (as_cell, data_uri, describe, runs, strip_png):
         environment.filters[function.__name__] = function
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment.get_template("report.html", globals={"tables": tables})

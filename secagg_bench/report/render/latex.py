@@ -8,6 +8,7 @@ from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render.tables import (
     LONGEST_WORD,
     NOTE_SCALE,
+    STRONG,
     Alignment,
     TableColumn,
     columns_of,
@@ -143,7 +144,7 @@ def _lines(cell: TableCell, width: float) -> float:
 
 def _cell(cell: TableCell, ragged: Alignment | None) -> str:
     text = marked(cell.runs, _escape, r"\underline{@}")
-    if cell.tone == "severe":
+    if cell.tone in STRONG:
         text = rf"\textbf{{{text}}}"
     if ragged is None:
         return text

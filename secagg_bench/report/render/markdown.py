@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from secagg_bench.report.document import (
     Bullets,
     Code,
-    Diagram,
     Document,
     Key,
     Paragraph,
+    Scale,
     Table,
     TableCell,
 )
+from secagg_bench.report.render.numerals import as_cell
 from secagg_bench.report.render.outline import Exhibit, Item, Part
-from secagg_bench.report.render.tables import as_cell, columns_of, rows_of
+from secagg_bench.report.render.tables import STRONG, columns_of, rows_of
 from secagg_bench.report.render.text import marked, one_line
 
 _MARKUP = re.compile(
@@ -32,7 +33,10 @@ def markdown_page(document: Document, parts: Sequence[Part]) -> str:
     if document.links:
         chunks.append("Data: " + ", ".join(f"[{name}]({name})" for name in document.links))
     for part in parts:
-        chunks += [f"## {_escape(part.title)}", *map(_item, part.items)]
+        items = [*map(_item, part.items)]
+        if part.folded:
+            items = ["<details><summary>Show</summary>", *items, "</details>"]
+        chunks += [f"## {_escape(part.title)}", *items]
     return "\n\n".join(filter(None, chunks)) + "\n"
 
 
@@ -45,8 +49,8 @@ def _escape(text: str) -> str:
 
 def _item(item: Item) -> str:
     match item:
-        case Paragraph(text):
-            return _escape(text)
+        case Paragraph(text, lead):
+            return f"<b>{_escape(lead)}</b> " * bool(lead) + _escape(text)
         case Bullets(items):
             return "\n".join(f"- {_escape(text)}" for text in items)
         case Code(text):
@@ -56,11 +60,8 @@ def _item(item: Item) -> str:
             return "\n".join(
                 f"- <b>{_escape(as_cell(term).text)}</b>: {_escape(line)}" for term, line in entries
             )
-        case Diagram(caption, stages):
-            rows = [["Stage", "What happens", "Who sees what"]]
-            for at, stage in enumerate(stages):
-                rows.append([f"{'↓ ' if at else ''}{stage.name}", stage.text, stage.watching])
-            return f"{_escape(caption)}\n\n{_grid(Table('', '', rows[0], rows[1:]))}"
+        case Scale(steps):
+            return f"From the worst to the best: {'; '.join(map(_cell, steps))}."
         case Exhibit():
             return _exhibit(item)
 
@@ -70,7 +71,7 @@ def _exhibit(exhibit: Exhibit) -> str:
     links = ", ".join(f"[{name}]({path})" for name, path in exhibit.downloads.items())
     caption = f"**{exhibit.label}.** {_escape(block.caption)} ({links})"
     if not isinstance(block, Table):
-        return f"![{exhibit.label}: {_escape(block.caption)}]({exhibit.stem}.png)\n\n{caption}"
+        return f"![{exhibit.label}]({exhibit.stem}.png)\n\n{caption}"
     grid = _grid(block)
     if block.folded:
         grid = f"<details><summary>All {len(block.rows)} rows</summary>\n\n{grid}\n\n</details>"
@@ -89,6 +90,8 @@ def _grid(table: Table) -> str:
 
 def _cell(cell: TableCell) -> str:
     text = marked(cell.runs, _escape, "<ins>@</ins>")
-    if text and cell.tone == "severe":
+    if text and cell.tone in STRONG:
         text = f"**{text}**"
+    if cell.rank:
+        text = f"({cell.rank}) {text}"
     return f"{text}<br><sub>{_escape(cell.note)}</sub>" if cell.note else text

@@ -1,46 +1,18 @@
-"""The numbers in a table's text: their order, and one format for those of a column."""
+"""One format for the numbers of a column."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Context, Decimal
 
-from secagg_bench.report.document import TableCell
+from secagg_bench.report.document import Entry, Number, TableCell
+from secagg_bench.scoring.column import NOTHING, SMALL_SHARE, Column
 
-_NUMERAL = r"[−+-]?(?:∞|(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][−+-]?\d{1,3})?)"
-_OPENING = re.compile(
-    rf"(?P<relation>\w* ?[≈<>≤≥] ?)?(?P<number>{_NUMERAL})(?![.,]?\w)"
-    rf"(?: of (?P<whole>{_NUMERAL})|(?P<unit>%| \w+))?"
-)
 _MOST_DIGITS, _MOST_PLACES = 9, 6  # without an exponent
 
 
-def _decimal(numeral: str) -> Decimal:
-    return Decimal(numeral.replace("−", "-").replace(",", "").replace("∞", "inf"))
-
-
-def _scale(found: re.Match[str]) -> int:
-    return 100 if found["unit"] == "%" else 1
-
-
-def read_number(text: str) -> float | None:
-    """The number that opens the text. "50%" and "1 of 2" are both a half."""
-    if not (found := _OPENING.match(text)):
-        return None
-    whole = float(_decimal(found["whole"] or "1")) or 1
-    return float(_decimal(found["number"])) / whole / _scale(found)
-
-
-def sort_key(cell: TableCell) -> float | None:
-    if cell.value is None:
-        return read_number(cell.text)
-    return None if math.isnan(cell.value) else float(cell.value)
-
-
-def common_format(numerals: Sequence[str]) -> Callable[[float], str]:
+def common_format(rounded: Iterable[Decimal]) -> Callable[[float], str]:
     """Writes numbers as finely as the finest of these, with an exponent on all or on none."""
-    shown = [one for one in map(_decimal, numerals) if one.is_finite()] or [Decimal()]
+    shown = list(rounded) or [Decimal()]
     places = max(0, *(-int(one.as_tuple().exponent) for one in shown))
     whole = max(one.adjusted() + 1 for one in shown)
     form = f"z,.{places}f"
@@ -49,31 +21,43 @@ def common_format(numerals: Sequence[str]) -> Callable[[float], str]:
     return lambda value: format(value, form).replace("inf", "∞").replace("-", "−")
 
 
-def in_one_format(cells: Sequence[TableCell]) -> list[TableCell]:
-    """A column whose numbers of one unit are written alike, with their intervals as notes.
-
-    Only a number that is its cell's `value` is written again, since further digits are known.
-    """
-    by_unit: dict[str | None, dict[int, re.Match[str]]] = {}
-    for row, cell in enumerate(cells):
-        found = _OPENING.match(cell.text)
-        if found and cell.value is not None and not (found["whole"] or cell.marks):
-            shown = _decimal(found["number"])
-            rounding = 10.0 ** int(shown.as_tuple().exponent) if shown.is_finite() else 0
-            if math.isclose(cell.value * _scale(found), shown, rel_tol=0.05, abs_tol=rounding):
-                by_unit.setdefault(found["unit"], {})[row] = found
-    written = list(cells)
-    for rows in by_unit.values():
-        write = common_format([found["number"] for found in rows.values()])
-        for row, found in rows.items():
-            written[row] = _rewritten(cells[row], found, write)
-    return written
+def significant(value: float, digits: int) -> Decimal:
+    return Context(prec=digits).create_decimal(float(value))
 
 
-def _rewritten(cell: TableCell, found: re.Match[str], write: Callable[[float], str]) -> TableCell:
-    assert cell.value is not None
-    start, end = found.span("number")
-    sign = "+" if found["number"].startswith("+") else ""
-    text = cell.text[:start] + sign + write(cell.value * _scale(found)) + cell.text[end:]
-    low, high = (write(one * _scale(found)) for one in cell.interval or (0, 0))
-    return replace(cell, text=text, note=cell.note or ("" if low == high else f"{low} to {high}"))
+def written(entries: Sequence[Entry]) -> list[TableCell]:
+    """A column as text. Its numbers of one unit are written alike, above their intervals."""
+    by_unit: dict[str, list[Decimal]] = {}
+    for one in entries:
+        if isinstance(one, Number):
+            finite = [_rounded(one.value, one.column)] if math.isfinite(one.value) else []
+            by_unit.setdefault(one.column.unit, []).extend(finite)
+    formats = {unit: common_format(rounded) for unit, rounded in by_unit.items()}
+    return [
+        _cell(one, formats[one.column.unit]) if isinstance(one, Number) else as_cell(one)
+        for one in entries
+    ]
+
+
+def as_cell(words: TableCell | str) -> TableCell:
+    return TableCell(words) if isinstance(words, str) else words
+
+
+def _rounded(value: float, column: Column) -> Decimal:
+    """As finely as this number would be written alone."""
+    scaled = value * column.scale
+    if column.places is None:
+        return significant(scaled, column.digits).normalize()
+    if column.unit == "%" and 0 < value < SMALL_SHARE:
+        return significant(scaled, 1)
+    return Decimal(round(scaled * 10**column.places)).scaleb(-column.places)
+
+
+def _cell(number: Number, write: Callable[[float], str]) -> TableCell:
+    if math.isnan(number.value):
+        return TableCell(NOTHING, note=number.note)
+    scale = number.column.scale
+    text = write(number.value * scale) + number.column.suffix * math.isfinite(number.value)
+    low, high = (write(one * scale) for one in number.interval or (0, 0))
+    note = number.note or ("" if low == high else f"{low} to {high}")
+    return TableCell(text, number.value, note, is_number=True)

@@ -48,6 +48,7 @@ class Part:
     anchor: str
     items: Sequence[Item]
     own_page: bool
+    folded: bool
 
 
 def outline(document: Document) -> list[Part]:
@@ -62,7 +63,13 @@ def outline(document: Document) -> list[Part]:
         return Exhibit(block, f"{kind.title()} {len(names[kind])}", f"{kind}s/{slug}")
 
     return [
-        Part(one.title, unique_slug(one.title, anchors), [*map(place, one.blocks)], one.own_page)
+        Part(
+            one.title,
+            unique_slug(one.title, anchors),
+            [*map(place, one.blocks)],
+            one.own_page,
+            one.folded,
+        )
         for one in document.sections
     ]
 

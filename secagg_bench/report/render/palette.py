@@ -1,7 +1,6 @@
 """One colour and marker for each subject, that tell series apart for every reader, and in grey."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -40,9 +39,8 @@ class Palette:
     """
 
     def __init__(self, plots: Iterable[Sequence[Series]], fixed: Sequence[str] = ()) -> None:
-        self._fixed = fixed
         coloured = [[one for one in plot if _is_coloured(one)] for plot in plots]
-        subjects = [[*map(self._subject, plot)] for plot in coloured]
+        subjects = [[*map(_subject, plot)] for plot in coloured]
         self._slots = {
             name: at for at, name in enumerate(fixed) if any(name in s for s in subjects)
         }
@@ -50,7 +48,7 @@ class Palette:
             if name not in self._slots:
                 self._slots[name] = self._free_slot(_beside(name, subjects))
         namesakes = [
-            [one.label for one in plot if self._subject(one) == name and one.style != "reference"]
+            [one.label for one in plot if _subject(one) == name and one.style != "reference"]
             for plot, names in zip(coloured, subjects, strict=True)
             for name in dict.fromkeys(names)
         ]
@@ -58,12 +56,6 @@ class Palette:
         for label in dict.fromkeys(itertools.chain(*namesakes)):
             taken = {self._variants.get(other) for other in _beside(label, namesakes)}
             self._variants[label] = next(n for n in itertools.count() if n not in taken)
-
-    def _subject(self, series: Series) -> str:
-        """It is "secagg" for "secagg, bits=8", "secagg / imprint" and "secagg: limit"."""
-        name = re.split(", | / |: ", series.group or series.label)[0]
-        first = name.partition(" ")[0]
-        return first if first in self._fixed else name
 
     def _free_slot(self, neighbours: set[str]) -> int:
         """An unused one, whose colour is the rarest beside it and then in the document."""
@@ -84,7 +76,7 @@ class Palette:
         solid = any(series.style == "reference" for series in plotted)
         looks = []
         for series in plotted:
-            slot = self._slots[self._subject(series)] if _is_coloured(series) else None
+            slot = self._slots[_subject(series)] if _is_coloured(series) else None
             colour = _REFERENCE_COLOUR if slot is None else _COLOURS[slot % len(_COLOURS)]
             if slot is None or series.style == "reference":
                 looks.append(Look(colour, "", next(dashes)))
@@ -94,6 +86,10 @@ class Palette:
             marker = _MARKERS[slot % len(_MARKERS)]
             looks.append(Look(colour, marker, line, _FILLS[variant % len(_FILLS)]))
         return looks
+
+
+def _subject(series: Series) -> str:
+    return series.group or series.label
 
 
 def _is_coloured(series: Series) -> bool:

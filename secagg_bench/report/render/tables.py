@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from secagg_bench.report.document import Table, TableCell
-from secagg_bench.report.render.numerals import in_one_format, read_number
+from secagg_bench.report.render.numerals import written
 
 Alignment: TypeAlias = Literal["left", "center", "right"]
+STRONG = ("severe", "grave")  # in bold, where there is no colour
 
 # Widths are counted in characters.
 GUTTER = 2
 NOTE_SCALE = 0.85
 LONGEST_WORD = 32  # longer ones may break anywhere; no column of results.csv is longer
-LONGEST_NUMBER = 24
 
 
 @dataclass(frozen=True)
@@ -33,42 +33,38 @@ class TableColumn:
     @cached_property
     def least_width(self) -> float:
         """With its text wrapped. Only a heading breaks at an underscore."""
-        lengths = [max(_wrapped(one.text), NOTE_SCALE * _wrapped(one.note)) for one in self.cells]
+        lengths = [
+            max(width(one.text), NOTE_SCALE * width(one.note))
+            for one in self.cells
+            for width in [len if one.is_number else _wrapped]
+        ]
         return max([_wrapped(self.heading.replace("_", "_ ")), *lengths])
 
 
 def _wrapped(text: str) -> float:
-    """The least width that keeps words and numbers whole, and makes no tower of a sentence."""
-    if is_number(text):
-        return len(text)
+    """The least width that keeps words whole, and makes no tower of a sentence."""
     word = min(max(map(len, text.split()), default=0), LONGEST_WORD)
     return min(len(text), max(word, min(2 * math.sqrt(len(text)), 40)))
-
-
-def is_number(text: str) -> bool:
-    sentence = len(text) > LONGEST_NUMBER or text.endswith(".")
-    return not sentence and read_number(text) is not None
 
 
 def has_long_word(text: str) -> bool:
     return any(len(word) > LONGEST_WORD for word in text.split())
 
 
-def as_cell(cell: TableCell | str) -> TableCell:
-    return TableCell(cell) if isinstance(cell, str) else cell
-
-
 def is_matrix(table: Table) -> bool:
-    """Whether most cells have a tone, so that the table reads as a grid of tiles."""
-    toned = [as_cell(cell).tone is not None for row in table.rows for cell in row[1:]]
-    return 2 * sum(toned) > len(toned)
+    """Whether cells have ranks, or most have a tone, so that the table reads as a grid of tiles."""
+    words = [one for row in table.rows for one in row[1:] if isinstance(one, TableCell)]
+    toned = [one for one in words if one.tone]
+    return any(one.rank for one in toned) or 2 * len(toned) > len(table.rows) * len(
+        table.header[1:]
+    )
 
 
 def columns_of(table: Table) -> list[TableColumn]:
     matrix, columns = is_matrix(table), []
     for at, heading in enumerate(table.header):
-        cells = in_one_format([as_cell(row[at]) for row in table.rows])
-        numbers = [is_number(cell.text) for cell in cells if cell.text.strip("– ")]
+        cells = written([row[at] for row in table.rows])
+        numbers = [cell.is_number for cell in cells if cell.text.strip("– ")]
         alignment: Alignment = "right" if 2 * sum(numbers) > len(numbers) else "left"
         if matrix and any(cell.tone for cell in cells):
             alignment = "center"

@@ -25,7 +25,7 @@ def _inert(cell: object) -> object:
     if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
         return cell
     # Some versions of the csv module leave a bare carriage return unquoted, which starts a row.
-    text = re.sub(r"\r\n?", "\n", cell)
+    text = re.sub(r"\r\n?", "\n", cell).encode(errors="replace").decode()
     return f"'{text}" if _FORMULA.match(text) else text
 
 

@@ -1,4 +1,4 @@
-"""The paper's closing conjecture, on cells that differ in her condition number alone."""
+"""The paper's closing conjecture, on cells that differ in the attacker's condition number alone."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ from secagg_bench.scoring.shares import leads
 CONJECTURE = (
     "Piotrowski, Ismayilov, Frey and Cavalcante (arXiv 2211.14115) expect more protection from a "
     "system that gives eavesdroppers a high condition number: the ratio of the largest to the "
-    "least singular value of the map from the updates to what she receives."
+    "least singular value of the map from the updates to what they receive."
 )
 IMPOSED, SNR = "attack.condition", "scheme.snr_db"
 ERROR, RECORDS = "client_sent_nmse_db", "records_identified"
@@ -53,18 +53,18 @@ def findings(rows: pd.DataFrame) -> Iterator[str]:
         costs.append(f"{DECIBELS.text(change.value)}{interval} at an SNR of {value_text(snr)} dB")
     verdict = "holds" if all(sure) else "holds at some SNRs" if any(sure) else "is not supported"
     yield (
-        "For her error on a client, the conjecture that a high condition number hinders her "
-        f"{verdict}. At equal rank and received power, raising hers from {number(least)} to "
+        f"For the error on a client, the conjecture that a high condition number hinders an "
+        f"attacker {verdict}: at equal rank and power, raising it from {number(least)} to "
         f"{number(most)} adds {listed(costs)}."
     )
     worst = rows[rows[IMPOSED] == most]
     if worst[RECORDS].notna().any():
-        tied = leads(worst, "records", "attributed", "attributed_chance")
+        attributed = leads(worst, "records", "attributed", "attributed_chance")
         yield (
-            f"{'It does not protect the records. ' if tied else ''}At a condition number of "
-            f"{number(most)} she identifies {span_of(worst, RECORDS)} of them, against "
-            f"{span_of(rows[rows[IMPOSED] == least], RECORDS)} at {number(least)}, and ties "
-            f"{span_of(worst, 'records_attributed')} to their clients, where a guess ties at most "
+            f"{'It does not protect the records: at' if attributed else 'At'} {number(most)} "
+            f"the attacker identifies {span_of(worst, RECORDS)} of them, against "
+            f"{span_of(rows[rows[IMPOSED] == least], RECORDS)} at {number(least)}, and attributes "
+            f"{span_of(worst, 'records_attributed')} to their clients, where a guess gets "
             f"{mean_of(worst, 'records_attributed_chance')}."
         )
 
@@ -73,12 +73,12 @@ def blocks(rows: pd.DataFrame) -> list[Block]:
     if rows.empty:
         return []
     setting = (
-        f"She hears {workload_text(rows, size=False)} with "
-        f"{listed(rows['attack.antennas'].map(number))} antennas. Her channel's singular values "
+        f"The attacker hears {workload_text(rows, size=False)} with "
+        f"{listed(rows['attack.antennas'].map(number))} antennas. Its channel's singular values "
         "are replaced by ones that fall evenly in decibels and have the same sum of squares, so "
-        f"her rank ({span_of(rows, 'attacker_rank')}) and her received power stay as they are. The "
+        f"its rank ({span_of(rows, 'attacker_rank')}) and received power stay as they are. The "
         f"server decodes the mean to {span_of(rows, 'decode_nmse_db')}. Whether a real system can "
-        "impose such a channel on her is not tested."
+        "impose such a channel is not tested."
     )
     shown: list[Block] = [Paragraph(f"{CONJECTURE} {setting}")]
     for name in (ERROR, RECORDS):
@@ -95,8 +95,9 @@ def blocks(rows: pd.DataFrame) -> list[Block]:
             shown.append(Plot(f"{name}-by-condition", caption, *axes, series, x_log=True))
     return shown + score_table(
         "conjecture",
-        "Her scores at each imposed condition number, and the server's decoding error.",
+        "The attacker's scores at each imposed condition number, and the server's decoding error.",
         rows,
         {"SNR (dB)": SNR, "Condition number": IMPOSED},
         [*SCORES, "decode_nmse_db"],
+        folded=True,
     )

@@ -23,12 +23,12 @@ from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.distortion import DistortionScore
 
 SNRS = ("scheme.snr_db", "attack.snr_db")
-# By the end of the columns' names: the closed form's, and the axis.
+# By the end of the columns' names: the closed form's, the axis and its unit.
 ERRORS = {
-    "mse_db": ("mse_closed_db", "Mean squared error (dB)"),
-    "sign_errors": ("sign_errors_closed", "Sign-error rate"),
+    "mse_db": ("mse_closed_db", "Mean squared error", " (dB)"),
+    "sign_errors": ("sign_errors_closed", "Sign-error rate", ""),
 }
-HERS = ("mse_gap_db", "gaussian_bits_mean", "gaussian_bits_client")
+ATTACKERS = ("mse_gap_db", "gaussian_bits_mean", "gaussian_bits_client")
 
 
 def measured(frame: pd.DataFrame) -> pd.DataFrame:
@@ -39,8 +39,8 @@ def blocks(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     shown: list[Block] = []
     for scheme, rows in groups(measured(frame), "scheme"):
         shown += errors(results, rows, f"{name}-{scheme}")
-        for column in HERS:
-            shown += hers(results, rows, f"{name}-{scheme}", column)
+        for column in ATTACKERS:
+            shown += attackers(results, rows, f"{name}-{scheme}", column)
     return shown + table(results, frame, name)
 
 
@@ -54,33 +54,35 @@ def table(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
 def errors(results: StoredRun, rows: pd.DataFrame, name: str) -> Iterator[Plot]:
     """For one scheme, against the SNR if that is swept, and otherwise against what is."""
     x, others = _axis(results, rows)
-    for ending, (closed, axis) in ERRORS.items() if x else ():
+    for ending, (closed, axis, unit) in ERRORS.items() if x else ():
         series = []
         for whose, who in (("server", "Server"), ("attacker", "Adversary")):
             column = f"{whose}_{ending}"
             for label, own in _curves(rows, who, column, x, others):
                 theory = curve(label, own, x, f"{whose}_{closed}").y
-                found = curve(label, own, x, column, "points", label.replace(", ", " with "))
+                found = curve(label, own, x, column, "points")
                 series.append(replace(found, theory=theory))
         caption = (
-            f"{axis.removesuffix(' (dB)')} on the clients' mean symbol under "
+            f"{axis} on the clients' mean symbol under "
             f"{rows['scheme'].iloc[0]}, for independent Gaussian updates. Points are simulated, "
             "with 95% intervals over channels, and lines are the closed form."
         )
         logs = wide(rows[x]) and x not in SNRS, ending == "sign_errors"
         if logs[1]:
             series = _countable(series, 1 / rows["dimension"].max())
-        yield Plot(f"{name}-{ending}", caption, setting_name(x, results), axis, series, *logs)
+        yield Plot(
+            f"{name}-{ending}", caption, setting_name(x, results), axis + unit, series, *logs
+        )
 
 
-def hers(results: StoredRun, rows: pd.DataFrame, name: str, column: str) -> list[Plot]:
-    """One of her scores, with a curve for each scheme if there are several."""
+def attackers(results: StoredRun, rows: pd.DataFrame, name: str, column: str) -> list[Plot]:
+    """One of the attacker's scores, with a curve for each scheme if there are several."""
     x, others = _axis(results, rows)
     if not x or rows[column].isna().all():
         return []
     several, score = rows["scheme"].nunique() > 1, COLUMNS[column]
     series = [
-        curve(label, own, x, column, group=None if several else label.replace(", ", " with "))
+        curve(label, own, x, column, group=scheme if several else None)
         for scheme, one in groups(rows, "scheme")
         for label, own in _curves(one, scheme if several else "Adversary", column, x, others)
     ]

@@ -1,107 +1,137 @@
-"""What leaked to whom: the matrix of verdicts, its findings and the scores behind it."""
+"""What leaked to whom: the matrix of outcomes, and the scores behind it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from secagg_bench.report.document import Plot, Series, Table, TableCell, Tone
+from secagg_bench.report.document import Block, Entry, Scale, Table, TableCell, Tone
 from secagg_bench.report.frames import (
-    best_test,
     by_cell,
     groups,
+    has_radio,
     labels,
     listed,
+    mean_cell,
     mean_of,
     score_table,
-    span_of,
+    suited,
     varying,
-    wide,
 )
+from secagg_bench.report.sections.service import undisturbed
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import ATTACKED, COLUMNS
 from secagg_bench.scoring.column import NOTHING
-from secagg_bench.scoring.shares import SUSPICIOUS, TESTS, leads
-from secagg_bench.scoring.updates import EXPOSED_DB
-from secagg_bench.scoring.verdicts import (
-    EXPOSED,
-    REASSURING,
-    Verdict,
-    has_verdict,
-    judge,
-    verdict,
-)
+from secagg_bench.scoring.outcome import Level, Outcome, RecordsVerdict
+from secagg_bench.scoring.shares import BOUND, leads
+from secagg_bench.scoring.verdicts import MEANINGS, Verdict
 from secagg_bench.scoring.warnings import listed_in
 
-# From the least exposure to the most.
-TONES: dict[Verdict, Tone] = {
-    Verdict.NOT_APPLICABLE: "muted",
-    Verdict.NOTHING: "calm",
-    Verdict.MEAN: "calm",
-    Verdict.INCONCLUSIVE: "mild",
-    Verdict.FAILED: "mild",
-    Verdict.MORE: "warning",
-    Verdict.UPDATE: "severe",
-    Verdict.DATA: "severe",
+SCALE: dict[Level, tuple[Tone, str]] = {
+    Level.DATA: ("severe", "a client's data, or copied"),
+    Level.UPDATE: ("grave", "a client's update"),
+    Level.IDENTIFIED: ("warning", "identified"),
+    Level.MORE: ("notable", "more than the mean"),
+    Level.INCONCLUSIVE: ("mild", "inconclusive"),
+    Level.MEAN: ("neutral", "only the mean, or not tested"),
+    Level.LIMITED: ("guarded", "limited by a proof"),
+    Level.NOTHING: ("calm", "nothing found"),
+    Level.NOT_APPLICABLE: ("muted", ""),
 }
-HELD_BUT_LEAKED: Tone = "warning"
-UNSETTLED = {
-    Verdict.MORE: "gets more than the mean from",
-    Verdict.INCONCLUSIVE: "is inconclusive on",
-    Verdict.FAILED: "failed to run on",
-}
-JUDGED = (*EXPOSED, *UNSETTLED, *REASSURING)
+# An adversary who interferes could also just listen.
+LISTENING = {"pilot_spoofing": "eavesdropper"} | dict.fromkeys(
+    (
+        *("collusion", "late_client", "split_view", "fake_keys", "channel_lie"),
+        *("imprint", "trap_weights", "model_inconsistency", "disaggregation"),
+    ),
+    "curious_server",
+)
+OUTSIDERS = ("eavesdropper", "eavesdropper_array")
+IDENTIFIED = "records_identified"
+# What an opened cell lists, each with its controls.
+OPENED = (IDENTIFIED, "records_attributed", "records_exact", "client_nmse_worst_db")
+MEASURES = (
+    replace(COLUMNS["cond_attacker"], label="Eavesdropper's condition number"),
+    replace(COLUMNS["client_sent_nmse_db"], label="Eavesdropper's error on a client"),
+)
 MOST_ROWS, MOST_COLUMNS = 16, 11
 
 
 def attacked(frame: pd.DataFrame) -> pd.DataFrame:
-    """The cells that get a verdict."""
-    return frame[
-        frame["cell"].isin([key for key, rows in groups(frame, "cell") if has_verdict(rows)])
-    ]
+    """The cells that have a verdict, or whose records were tested."""
+    judged = frame["verdict"].astype(bool) | frame["records_scored"].notna()
+    return frame[frame["cell"].isin(frame["cell"][judged])]
+
+
+def outcome(rows: pd.DataFrame) -> Outcome:
+    """As the run was read, unless the rows pool the cells of several seeds."""
+    if rows["cell"].nunique() > 1:
+        return Outcome.of(rows)
+    verdict, records, why = (
+        rows[name].iloc[0] for name in ("verdict", "records_verdict", "verdict_reason")
+    )
+    return Outcome(Verdict(verdict) if verdict else None, RecordsVerdict(records), why)
 
 
 def severity(rows: pd.DataFrame) -> float:
-    identified = rows[f"{best_test(rows)}_identified"].mean()
-    return list(TONES).index(verdict(rows)) + (0 if pd.isna(identified) else 0.9 * identified)
+    """The level, and within it the shares of records that came out."""
+    shares = (rows[name].fillna(0).mean() for name in ("records_exact", IDENTIFIED))
+    return float(outcome(rows).level + 0.45 * sum(shares))
 
 
-def what_came_out(rows: pd.DataFrame) -> list[str]:
-    """The second of a cell's two answers."""
-    test, found = best_test(rows), []
-    if pd.notna(rows[f"{test}_identified"].mean()):
-        found.append(f"{mean_of(rows, f'{test}_identified')} identified")
-        if (bound := rows["records_identified_bound"].mean()) < 1:
-            found[-1] += f" (at most {math.ceil(1000 * bound) / 10:g}%)"
-        elif pd.notna(bound):
-            found[-1] += " (no limit proved)"
-    if leads(rows, test, "attributed", "attributed_chance"):
-        found.append(f"{mean_of(rows, f'{test}_attributed')} tied")
-    if rows[f"{test}_exact"].sum() > 0:
-        found.append(f"{mean_of(rows, f'{test}_exact')} copied")
-    return found
+def limit_text(limit: float) -> str:
+    """Rounded up, as befits an upper bound."""
+    return f"{math.ceil(round(1000 * limit, 6)) / 10:g}%"
 
 
-def verdict_cell(rows: pd.DataFrame, notes: Sequence[int] = ()) -> TableCell:
-    found, facts, test = verdict(rows), what_came_out(rows), best_test(rows)
-    tone = TONES[found]
-    if found is Verdict.UPDATE:
-        worst = rows[["client_sent_nmse_worst_db", "client_part_nmse_worst_db"]].mean()
-        facts.insert(0, mean_of(rows, str(worst.idxmin())))
-    elif found is Verdict.MEAN and leads(rows, test, "identified", "identified_chance"):
-        tone = HELD_BUT_LEAKED
+def answers(rows: pd.DataFrame) -> list[str]:
+    """A cell's two answers, the worse first, with the number that decided."""
+    found = outcome(rows)
+    records = ""
+    if found.records is RecordsVerdict.COPIED:
+        records = f"{mean_of(rows, 'records_exact')} copied"
+    elif found.records is RecordsVerdict.LIMITED:
+        records = f"limited to {limit_text(rows[BOUND].max())}"
+    elif found.verdict is Verdict.DATA and leads(
+        rows, "records", "attributed", "attributed_chance"
+    ):
+        records = f"{mean_of(rows, 'records_attributed')} attributed"
+    elif found.records is RecordsVerdict.IDENTIFIED and rows[IDENTIFIED].notna().any():
+        records = f"{mean_of(rows, IDENTIFIED)} identified"
+    return [one if one is found.verdict else records or one for one in found.answers]
+
+
+def verdict_cell(rows: pd.DataFrame) -> TableCell:
+    level, (text, *facts) = outcome(rows).level, answers(rows)
     if (rows["status"] == "aborted").all():
-        facts.insert(0, "round aborted")
-    if notes:
-        facts.append(f"note{'s' if notes[1:] else ''} {', '.join(map(str, notes))}")
-    return TableCell(str(found), severity(rows), "; ".join(facts), tone)
+        facts.append("round aborted")
+    more = list(_opened(rows))
+    return TableCell(text, severity(rows), "; ".join(facts), SCALE[level][0], rank=level, more=more)
 
 
-def remarks(rows: pd.DataFrame) -> list[str]:
-    """Why a cell that exposed nobody does not reassure, and its warnings."""
-    found = judge(rows)
-    reasons = [found.why] if found.why and found.verdict is not Verdict.DATA else []
-    return [*reasons, *listed_in(rows["warnings"])]
+def _opened(rows: pd.DataFrame) -> Iterator[str]:
+    found = outcome(rows)
+    if found.verdict:
+        yield found.why or MEANINGS[found.verdict]
+    for column in (COLUMNS[name] for name in OPENED if rows[name].notna().any()):
+        beside = [*map(column.on, column.controls), COLUMNS.get(f"{column.name}_chance")]
+        controls = "; ".join(
+            f"{one.label.lower()}, {one.mean_text(rows)}"
+            for one in beside
+            if one and rows[one.name].notna().any()
+        )
+        yield f"{column.label}: {column.mean_text(rows)}{controls and f' ({controls})'}."
+    if rows["epsilon"].notna().any():
+        yield f"ε spent: {COLUMNS['epsilon'].text(rows['epsilon'].max())}."
+    if (limit := rows[BOUND].max()) < 1:
+        yield f"{COLUMNS[BOUND].label}: {limit_text(limit)}."
+    yield from listed_in([*rows["reason"], *rows["warnings"]])
+
+
+def scale() -> Scale:
+    steps = [TableCell(words, tone=tone, rank=level) for level, (tone, words) in SCALE.items()]
+    return Scale(steps[:-1])
 
 
 def worst_cells(
@@ -117,144 +147,80 @@ def worst_cells(
     return {key: worst[key] for key, _ in groups(frame, "scheme", "attack")}, True
 
 
-def matrix(results: StoredRun, frame: pd.DataFrame, name: str, caption: str) -> list[Table]:
-    if (frame := attacked(frame)).empty:
+def matrix(
+    results: StoredRun,
+    frames: Sequence[tuple[str, pd.DataFrame]],
+    caption: str,
+    measures: bool = False,
+) -> list[Block]:
+    """Schemes against attacks, and the key. Each frame's rows carry the note that it comes with.
+
+    With `measures`, a row opens with the eavesdropper's numbers and the server's error.
+    """
+    lines: dict[TableCell, dict[str, pd.DataFrame]] = {}
+    collapsed = False
+    for note, frame in frames:
+        if len(frame := attacked(frame)):
+            cells, swept = worst_cells(results, frame)
+            collapsed |= swept
+            for (scheme, attack), trials in cells.items():
+                line = lines.setdefault(TableCell(scheme, note=note), {})
+                line[attack] = max(trials, line.get(attack, trials), key=severity)
+    if not lines:
         return []
-    cells, collapsed = worst_cells(results, frame)
-    schemes, attacks = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    said = {key: remarks(trials) for key, trials in cells.items()}
-    notes = list(dict.fromkeys(one for own in said.values() for one in own))
-    shown = {
-        key: verdict_cell(trials, sorted(notes.index(one) + 1 for one in said[key]))
-        for key, trials in cells.items()
-    }
-    rows: list[list[TableCell | str]] = [
-        [scheme, *(shown.get((scheme, one), NOTHING) for one in attacks)] for scheme in schemes
+    attacks = list(dict.fromkeys(attack for line in lines.values() for attack in line))
+    numbers = _measures(results, list(lines.values())) if measures else {}
+    rows: list[list[Entry]] = [
+        [name, *(one[at] for one in numbers.values()), *(_entry(line, one) for one in attacks)]
+        for at, (name, line) in enumerate(lines.items())
     ]
-    caption += " Each entry says whether aggregation held, and under that what came out."
-    caption += _baselines(results, frame)
-    if frame["records_identified_bound"].notna().any():
-        caption += " In brackets is the proven limit on any attack with that view."
+    caption += " The worse of a cell's two answers is on top."
+    if any(one[BOUND].notna().any() for line in lines.values() for one in line.values()):
+        caption += " A guess identifies 1% of the records."
     if collapsed:
-        caption += " Each entry is the worst over the sweep."
-    tables = [Table(name, caption, ["Scheme", *attacks], rows)]
-    if notes:
-        numbered = [[str(number), note] for number, note in enumerate(notes, 1)]
-        tables.append(Table(f"{name}-notes", "Reasons and warnings.", ["Note", "Says"], numbered))
-    return tables
+        caption += " Each cell is the worst over the sweep."
+    return [Table("verdicts", caption, ["Scheme", *numbers, *attacks], rows), scale()]
 
 
-def _baselines(results: StoredRun, frame: pd.DataFrame) -> str:
-    """What the mean and chance identify, as a range if a sweep changes it."""
-    test = best_test(frame)
-    scored = frame.dropna(subset=f"{test}_identified_honest")
-    # Scores on a lone target rest on too few records, so each setting quotes its widest cell.
-    ranked = scored.sort_values(f"{test}_scored", ascending=False, kind="stable")
-    keys = varying(results, frame)
-    widest = ranked.drop_duplicates(keys) if keys else ranked.iloc[:1]
-    if (quoted := scored[scored["cell"].isin(widest["cell"])]).empty:
-        return ""
-    honest, chance = (span_of(quoted, f"{test}_identified_{one}") for one in ("honest", "chance"))
-    records = "records" if " of " in honest else "of the records"
-    return (
-        f" The exact mean of an honest round identifies {honest} {records} by itself, and chance "
-        f"{chance}. Tied records are also traced to their client."
-    )
+def _entry(line: Mapping[str, pd.DataFrame], attack: str) -> Entry:
+    if attack not in line:
+        return NOTHING
+    own, name = verdict_cell(line[attack]), LISTENING.get(line[attack]["attack"].iloc[0])
+    if name not in line or not Level.NOT_APPLICABLE < own.rank < outcome(line[name]).level:
+        return own
+    more = [f"Listening gets more, as {name} shows. This attack itself: {own.text}.", *own.more]
+    return replace(verdict_cell(line[name]), note=f"as {name}", more=more)
 
 
-def findings(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
-    """What each adversary got from the schemes that should protect their clients."""
-    if (frame := attacked(frame)).empty:
-        return
-    quiet, held = [], []
-    cells = worst_cells(results, frame)[0]
-    for attack in dict.fromkeys(attack for _, attack in cells):
-        hers = {
-            scheme: rows
-            for (scheme, one), rows in cells.items()
-            if one == attack and not rows["control"].any() and verdict(rows) in JUDGED
-        }
-        found = {scheme: verdict(rows) for scheme, rows in hers.items()}
-        held += [hers[scheme] for scheme in hers if found[scheme] is Verdict.MEAN]
-        if hit := {scheme: hers[scheme] for scheme in hers if found[scheme] in EXPOSED}:
-            yield _exposes(attack, hit, [scheme for scheme in hers if scheme not in hit])
-        for kind, words in UNSETTLED.items():
-            if who := [scheme for scheme in hers if found[scheme] is kind]:
-                yield f"{attack} {words} {listed(who)}."
-        if hers and set(found.values()) <= set(REASSURING):
-            quiet.append(attack)
-    if quiet:
-        yield f"{listed(quiet)} exposed no client of a protected scheme, which proves no privacy."
-    test = best_test(frame)
-    if held := [rows for rows in held if leads(rows, test, "identified", "identified_chance")]:
-        yield (
-            "The mean is not private: in cells that gave away only the mean, it identifies "
-            f"{span_of(pd.concat(held), f'{test}_identified')} of the records."
-        )
+def _measures(
+    results: StoredRun, lines: Sequence[Mapping[str, pd.DataFrame]]
+) -> dict[str, list[Entry]]:
+    """Columns for these rows: of the first eavesdropper in each, and of an undisturbed round."""
+    server = COLUMNS["mean_nmse_db"]
+    columns = [*MEASURES[not has_radio(results) :], server]
+    found: dict[str, list[Entry]] = {one.label: [] for one in columns}
+    for line in lines:
+        outsiders = (one for one in line.values() if one["attack"].iloc[0] in OUTSIDERS)
+        heard = next(outsiders, results.full.iloc[:0])
+        for column in columns:
+            rows = undisturbed(pd.concat(line.values())) if column is server else heard
+            number = mean_cell(column, rows)
+            found[column.label].append(replace(number, interval=None) if len(rows) else NOTHING)
+    return {label: own for label, own in found.items() if set(own) != {NOTHING}}
 
 
-def _exposes(attack: str, hit: dict[str, pd.DataFrame], spared: Sequence[str]) -> str:
-    rows, who = pd.concat(hit.values()), listed(hit)
-    if len(hit) > len(spared) + 2:
-        who = "every scheme that it ran on" + (f" but {listed(spared)}" if spared else "")
-    facts, test = [], best_test(rows)
-    if rows[f"{test}_identified"].notna().any():
-        facts.append(f"she identifies {span_of(rows, f'{test}_identified')} of the records")
-    if leads(rows, test, "attributed", "attributed_chance"):
-        facts.append(f"ties {span_of(rows, f'{test}_attributed')} to their clients")
-    if rows[f"{test}_exact"].max() > 0:
-        facts.append(f"copies {span_of(rows, f'{test}_exact')} exactly")
-    facts.append(f"her error on a client is {span_of(rows, 'client_sent_nmse_db')}")
-    sentence = f"{attack} exposes clients of {who}: {'; '.join(facts)}."
-    gains = (rows[f"{one}_identified_ideal"] - rows[f"{one}_identified_honest"] for one in TESTS)
-    ideal = any(gain.mean() > SUSPICIOUS for gain in gains)
-    if ideal or rows["client_nmse_ideal_db"].max() < EXPOSED_DB:
-        sentence += " It defeats the ideal aggregator too."
-    return sentence
-
-
-def error_against_condition(results: StoredRun, frame: pd.DataFrame) -> list[Plot]:
-    frame = frame.dropna(subset=["cond_attacker", "client_sent_nmse_db"])
-    series = [
-        Series(
-            attack,
-            rows["cond_attacker"].tolist(),
-            rows["client_sent_nmse_db"].tolist(),
-            style="points",
-        )
-        for attack, rows in groups(frame[frame["client_sent_nmse_db"] > -150], "attack")
-    ]
-    caption = (
-        "Her error on a client against the condition number of her operator, one point per scheme "
-        "and trial. Exact recoveries, under −150 dB, are left out."
-    )
-    axes = COLUMNS["cond_attacker"].axis, COLUMNS["client_sent_nmse_db"].axis
-    return (
-        [Plot("condition", caption, *axes, series, wide(frame["cond_attacker"]))] if series else []
-    )
-
-
-def details(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
+def details(results: StoredRun, frame: pd.DataFrame, name: str) -> Iterator[Table]:
     frame = attacked(frame)
     by = by_cell(results, frame)
-    under = f", under {listed(frame['scheme'])}." if len(frame) else ""
-    return [
-        table
-        for score in ATTACKED
-        for table in score_table(
-            f"{name}-{score.title.split()[-1]}",
-            score.title + under,
-            frame,
-            by,
-            score.tabled(),
-            folded=True,
-        )
-    ]
+    for score in ATTACKED if len(frame) else ():
+        caption = f"{score.title}, under {listed(frame['scheme'])}."
+        columns = suited(results, score.tabled())
+        yield from score_table(f"{name}-{score.title}", caption, frame, by, columns, True)
 
 
 def own_scores(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Table]:
     """The columns that a plug-in declared."""
-    by = by_cell(results, frame)
-    shown = [one for one in results.columns if one.tabled and one.name not in COLUMNS]
+    if not (shown := [one for one in results.columns if one.tabled and one.name not in COLUMNS]):
+        return []
     caption = " ".join(f"{one.label}: {one.meaning}." for one in shown if one.meaning)
-    return score_table(f"{name}-own-scores", caption, frame, by, shown)
+    return score_table(f"{name}-own-scores", caption, frame, by_cell(results, frame), shown)

@@ -1,17 +1,45 @@
-"""Audited ε, breaking points and condition numbers."""
+"""Guarantees, audited ε, breaking points and condition numbers."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from secagg_bench.report.document import Table, TableCell
+from secagg_bench.report.document import Entry, Number, Table, TableCell
 from secagg_bench.report.frames import groups, labels, listed, named, score_table, span_of, varying
 from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import NOTHING, number
 from secagg_bench.scoring.intervals import mean_interval
 from secagg_bench.scoring.measures import ConditionScore
 from secagg_bench.scoring.privacy import AuditScore
+
+TERMS = {"privacy_unit": "Protects", "trusts": "Trusts"}
+
+
+def guarantees(
+    results: StoredRun, frame: pd.DataFrame, keys: list[str] | None = None
+) -> list[Table]:
+    """What each private scheme was asked for, and spent. `keys` tell its settings apart."""
+    frame = frame.dropna(subset="epsilon_target")
+    schemes = named(frame, "scheme", varying(results, frame) if keys is None else keys)
+    columns = [
+        COLUMNS[name] for name in ("epsilon_target", "epsilon", "dp_delta", "noise_multiplier")
+    ]
+    rows: list[list[Entry]] = []
+    for scheme, own in groups(frame, schemes):
+        worst = own.loc[own["epsilon"] == own["epsilon"].max()].iloc[0]
+        numbers = [Number(worst[column.name], column) for column in columns]
+        if worst["epsilon"] > worst["epsilon_target"]:
+            numbers[1] = replace(numbers[1], note=f"against {worst['attack']}")
+        words = (
+            listed(own[name].dropna()) if own[name].notna().any() else NOTHING for name in TERMS
+        )
+        rows.append([scheme, *numbers, *words])
+    header = ["Scheme", *(column.label for column in columns), *TERMS.values()]
+    caption = "What each private scheme was asked for, and the most that any attack made it spend."
+    return [Table("guarantees", caption, header, rows)] if rows else []
 
 
 def audit(results: StoredRun, frame: pd.DataFrame, keys: list[str] | None = None) -> list[Table]:
@@ -64,32 +92,35 @@ def audit_findings(frame: pd.DataFrame) -> Iterator[str]:
             f"If the trade-off curve of {listed(rows['scheme'])} is Gaussian, the same guesses "
             f"show an ε of at least {span_of(rows, 'epsilon_lower_gaussian')}."
         )
-    if "scheme.epsilon" in private:
-        for scheme, rows in groups(private, "scheme"):
-            above = rows[rows["epsilon_analytic"] > 1.01 * rows["scheme.epsilon"]]
-            if len(above):
-                yield (
-                    f"{scheme} aims at ε = {above['scheme.epsilon'].iloc[0]:g}, but against an "
-                    f"adversary outside its assumptions its analytic ε is "
-                    f"{span_of(above, 'epsilon_analytic')}, and the audit shows "
-                    f"{span_of(above, 'epsilon_lower')}."
-                )
+    for scheme, rows in groups(private, "scheme"):
+        if len(above := rows[rows["epsilon"] > 1.01 * rows["epsilon_target"]]):
+            yield (
+                f"{scheme} aims at ε = {above['epsilon_target'].iloc[0]:g}, but spends "
+                f"{span_of(above, 'epsilon')} against an adversary outside its assumptions, and "
+                f"the audit shows {span_of(above, 'epsilon_lower')}."
+            )
 
 
-def breaking_cell(rows: pd.DataFrame) -> TableCell:
+def breaking_cell(rows: pd.DataFrame) -> Entry:
     if rows["searched_up_to"].isna().all():
         return TableCell(rows["status"].iloc[0].replace("_", " "), tone="muted")
     limit, found = rows["searched_up_to"].max(), rows["breaking_point"].dropna()
     if found.empty:
-        return TableCell(f"not up to {limit:.0f}", math.inf, tone="calm")
-    if len(found) < len(rows):
-        note = f"in {len(found)} of {len(rows)} trials; else not up to {limit:.0f}"
-        return TableCell(f"{found.mean():.1f}", found.mean(), note, "warning")
+        return TableCell(f"not up to {limit:.0f}", math.inf)
     mean = mean_interval(found, 0, limit)
-    if mean.low < mean.high:
-        spread = mean.low, mean.high
-        return TableCell(f"{mean.value:.1f}", mean.value, tone="warning", interval=spread)
-    return TableCell(number(mean.value), mean.value, "every trial", "warning")
+    note = f"in {len(found)} of {len(rows)} trials" if len(found) < len(rows) else ""
+    interval = (mean.low, mean.high) if mean.low < mean.high else None
+    return Number(mean.value, COLUMNS["breaking_point"], interval, note)
+
+
+def breaking_finding(frame: pd.DataFrame) -> Iterator[str]:
+    if len(searches := frame.dropna(subset="searched_up_to")):
+        broken = searches.dropna(subset="breaking_point")
+        yield f"A client was exposed in {len(broken)} of {len(searches)} searches" + (
+            f", with {span_of(broken, 'breaking_point')} {listed(broken['measure.resource'])}."
+            if len(broken)
+            else "."
+        )
 
 
 def breaking_points(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
@@ -106,14 +137,13 @@ def breaking_points(results: StoredRun, frame: pd.DataFrame) -> list[Table]:
     schemes, attacks = labels(frame, list(dict.fromkeys(keys)))
     searches = frame["measure.resource"].str.capitalize() + ": " + attacks
     cells = {key: breaking_cell(rows) for key, rows in groups(frame, schemes, searches)}
-    rows: list[list[TableCell | str]] = [
+    rows: list[list[Entry]] = [
         [scheme, *(cells.get((scheme, search), NOTHING) for search in searches.unique())]
         for scheme in schemes.unique()
     ]
     caption = (
-        "The least adversary who exposes some client's update, or ties half of the images to "
-        "their clients: the mean over trials, with its 95% interval. Orange marks a search that "
-        "found one, and blue a search that did not."
+        "The least adversary who exposes some client's update, or attributes half of the records "
+        "to their clients: the mean over trials, with its 95% interval."
     )
     return [Table("breaking-points", caption, ["Scheme", *searches.unique()], rows)]
 

@@ -1,27 +1,32 @@
 """What a reader needs to judge a report: its scope, gaps, threat model and command."""
 
+import pandas as pd
+
 from secagg_bench.report.document import Block, Bullets, Code, Paragraph, Table, bullets
-from secagg_bench.report.frames import groups, listed
-from secagg_bench.report.sections.medium import suited
+from secagg_bench.report.frames import groups, has_radio, listed
 from secagg_bench.results.store import readings
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.verdicts import RULES
+from secagg_bench.scoring.verdicts import RULES, Verdict
+from secagg_bench.scoring.warnings import listed_in
 
+LESSON = (
+    "In federated learning, clients train a model on their own records. Each sends an update, a "
+    "long list of numbers, and a server averages the updates. An update can give away the records "
+    "behind it, so secure aggregation aims to show the server their mean and nothing else. The "
+    "mean can give records away too, and whoever gets two models in a row sees its step."
+)
 ASSUMPTIONS = (
     "An attack works from its view alone. It knows the scheme, the model, the sample counts and "
     "some public records. Only the scoring reads the truth.",
-    "Over the air, signals arrive in step, and a receiver knows the power control and its own "
-    "channel: exactly, unless an estimate error is set.",
-    "An error is 10·log10(‖error‖²/‖truth‖²), and −200 dB is exact. Her error on a client is the "
-    "median over clients, against what each one sent.",
-    "A line-up holds a private record and 99 others of its class, so a guess identifies 1%. She "
-    "can then tell that the record was used, though she may be unable to reproduce it.",
     "Each attack also runs on clear uploads and on an ideal aggregator, which shows only the mean.",
-    "Over the air and on digital links alike, cost is in channel uses: a use carries one real "
-    "number or ½·log₂(1 + SNR) bits, pilots, key exchange and recovery count, the downlink does "
-    "not, and energy is in units of the receiver's noise variance.",
     "Every scheme meets the same updates and seeds in a trial. Intervals are 95% Student intervals "
     "over trials.",
+)
+RADIO = (
+    "Over the air (ota), clients transmit at once, and the channel adds their signals. They arrive "
+    "in step, and a receiver knows the power control and, unless an error is set, its own channel.",
+    "Cost is in channel uses: a use carries one real number or ½·log₂(1 + SNR) bits. Pilots, key "
+    "exchange and recovery count, and the downlink does not.",
 )
 
 
@@ -31,11 +36,10 @@ def summary(results: StoredRun) -> str:
     count = f"{trials[0]}" if len(trials) == 1 else f"{trials[0]} to {trials[-1]}"
     text = (
         f"{cells} cell{'s' if cells > 1 else ''} of {count} trial{'' if count == '1' else 's'}, on "
-        f"{listed(frame['workload']) if len(frame) else 'no data yet'}. "
-        "Every number and finding below is computed from this run."
+        f"{listed(frame['workload']) if len(frame) else 'no data yet'}."
     )
-    if not results.manifest.show_records:
-        text += " Private records and their reconstructions are left out."
+    if results.manifest.withholds:
+        text += " Private records are left out: study.show_records=true shows them."
     if results.missing:
         text += f" The run is partial: {len(results.missing)} cells have no results yet."
     if failed := frame.loc[frame["status"] == "failed", "cell"].nunique():
@@ -58,22 +62,40 @@ def gaps(results: StoredRun) -> list[Block]:
     return [Table("gaps", "Cells without a result.", header, rows)] if rows else []
 
 
-def threat_model(results: StoredRun, verdicts: bool) -> list[Block]:
-    frame = results.full
-    noted = frame[(frame["status"] != "failed") & frame["reason"].notna() & (frame["reason"] != "")]
-    remarks = [
-        f"{listed(rows['attack'])} on {listed(rows['scheme'])} "
-        f"({status.replace('_', ' ')}): {reason}"
-        for (status, reason), rows in groups(
-            noted[noted["status"] != "aborted"], "status", "reason"
-        )
+def notes(frame: pd.DataFrame) -> list[str]:
+    """The warnings, and why cells are inconclusive, each after the cells that it concerns."""
+    doubts = frame["verdict_reason"].where(frame["verdict"] == Verdict.INCONCLUSIVE)
+    said: dict[str, dict[str, str]] = {}
+    for cell, scheme, attack, *texts in zip(
+        frame["cell"], frame["scheme"], frame["attack"], doubts, frame["warnings"], strict=True
+    ):
+        for sentence in listed_in(texts):
+            said.setdefault(sentence, {})[cell] = f"{scheme} against {attack}"
+    return [
+        f"{first}{f' and {len(rest)} more' if rest else ''}: {sentence}"
+        for sentence, cells in said.items()
+        for first, *rest in [cells.values()]
     ]
-    blocks: list[Block] = [Bullets([kept for one in ASSUMPTIONS if (kept := suited(results, one))])]
-    if verdicts:
+
+
+def warnings(results: StoredRun) -> list[Bullets]:
+    """With why measures were left empty."""
+    frame = results.full
+    noted = frame[
+        frame["status"].isin(["ok", "not_applicable"]) & frame["reason"].fillna("").ne("")
+    ]
+    empty = [
+        f"{listed(rows['attack'])} on {listed(rows['scheme'])}: {reason}"
+        for reason, rows in groups(noted, "reason")
+    ]
+    return bullets([*notes(frame), *empty])
+
+
+def background(results: StoredRun) -> list[Block]:
+    blocks: list[Block] = [Paragraph(LESSON), Bullets(ASSUMPTIONS + RADIO * has_radio(results))]
+    if results.full["verdict"].astype(bool).any():
         order = "A verdict is the first of these that holds. Not one of them shows safety."
         blocks += [Paragraph(order), Bullets(RULES)]
-    if remarks:
-        blocks += [Paragraph("Measures left empty:"), Bullets(remarks)]
     return blocks
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from secagg_bench.report.document import Block, Plot
+from secagg_bench.report.document import Block
 from secagg_bench.report.frames import (
-    curve,
     groups,
+    has_radio,
     listed,
     named,
     score_table,
     span_of,
+    suited,
     varying,
     where,
 )
@@ -20,7 +21,7 @@ from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
 from secagg_bench.scoring.server import CostScore, ServerScore
 
-# Attacks that change the round, so that its accuracy and cost are not the scheme's own.
+# The attacks that leave a round alone, so that its accuracy and cost are the scheme's own.
 LISTENERS = (
     "none",
     "eavesdropper",
@@ -32,7 +33,7 @@ LISTENERS = (
 
 
 def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
-    """Such as "20 clients of 4 images, d = 7,850"."""
+    """Such as "20 clients of 4 records, d = 7,850"."""
     frame = frame.dropna(subset="clients") if frame["clients"].notna().any() else frame
 
     def span(column: str) -> str:
@@ -41,11 +42,7 @@ def workload_text(frame: pd.DataFrame, size: bool = True) -> str:
 
     text = f"{span('population') or span('workload.clients') or span('clients') or 'the'} clients"
     if samples := span("workload.samples"):
-        length = span("workload.length")
-        pictured = "workload.dataset" in frame and frame["workload.dataset"].notna().all()
-        noun = "text" if length else "image" if pictured else "record"
-        text += f" of {samples} {noun}{'' if samples == '1' else 's'}"
-        text += f" of up to {length} tokens" if length else ""
+        text += f" of {samples} record{'' if samples == '1' else 's'}"
     return f"{text}, d = {span('dimension')}" if size and span("dimension") else text
 
 
@@ -54,41 +51,29 @@ def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
     frame = where(frame, measure="leakage").dropna(subset="mean_nmse_db")
     listening = frame[frame["attack"].isin(LISTENERS)]
     frame = listening if len(listening) else frame
-    keys = [key for key in frame.columns if key.startswith("attack.") or key == "attack"]
-    first = frame.groupby("scheme")[keys].transform("first", skipna=False)
-    return frame[(frame[keys].astype(str).fillna("") == first.astype(str).fillna("")).all(axis=1)]
+    attacks = frame.filter(regex=r"^attack(\.|$)").map(repr)
+    return frame[(attacks == attacks.groupby(frame["scheme"]).transform("first")).all(axis=1)]
 
 
 def accuracy_and_cost(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     frame = undisturbed(frame)
     schemes = named(frame, "scheme", varying(results, frame))
     caption = f"Accuracy and cost of one round, with {workload_text(frame)}."
-    if frame["snr_db"].max() - frame["snr_db"].min() > 1 and "scheme.snr_db" not in results.swept:
+    unlike = frame["snr_db"].max() - frame["snr_db"].min() > 1
+    if unlike and has_radio(results) and "scheme.snr_db" not in results.swept:
         caption += " The SNRs differ: for costs that compare, set scheme.snr_db=20."
     by = {"Scheme": schemes}
-    columns = *ServerScore.tabled(), *CostScore.tabled()
-    return [*score_table(name, caption, frame, by, columns, schemes.nunique() > 16)]
+    folded = schemes.nunique() > 16 or not set(frame["part"]) <= {results.manifest.cells[0].part}
+    columns = suited(results, [*ServerScore.tabled(), *CostScore.tabled()])
+    return [*score_table(name, caption, frame, by, columns, folded)]
 
 
-def accuracy_plot(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
-    """The decoding error of the lossy schemes, on each workload."""
-    by_workload: dict[str, dict[str, pd.DataFrame]] = {}
-    for _, rows in groups(frame, "part"):
-        rows = undisturbed(rows)
-        rows = rows[rows["sent_nmse_db"] > -150]
-        if len(rows) and not varying(results, rows):
-            schemes = by_workload.setdefault(workload_text(rows), {})
-            schemes |= {name: own for name, own in groups(rows, "scheme") if name not in schemes}
-    series = [
-        curve(label, pd.concat(schemes.values()), "scheme", "decode_nmse_db")
-        for label, schemes in by_workload.items()
-    ]
-    caption = "The server's error against the mean of what was sent, with 95% intervals."
-    return (
-        [Plot("decoding", caption, "Scheme", COLUMNS["decode_nmse_db"].axis, series)]
-        if series
-        else []
-    )
+def error_finding(frame: pd.DataFrame) -> Iterator[str]:
+    if len(rows := undisturbed(frame)):
+        errors = (
+            f"{span_of(own, 'mean_nmse_db')} under {name}" for name, own in groups(rows, "scheme")
+        )
+        yield f"The server's error on the mean is {listed(errors, 4)}."
 
 
 def findings(frame: pd.DataFrame) -> Iterator[str]:
@@ -108,8 +93,8 @@ def findings(frame: pd.DataFrame) -> Iterator[str]:
                 f"{scheme} returns the mean to within {number(rows['mean_max_error'].max(), 2)}, "
                 f"with a quantisation step of {number(rows['quantisation_step'].max(), 2)}."
             )
-            hers = where(frame, scheme=scheme)
-            gain = (hers["client_nmse_ideal_db"] - hers["client_nmse_db"]).max()
+            own = where(frame, scheme=scheme)
+            gain = (own["client_nmse_ideal_db"] - own["client_nmse_db"]).max()
             if pd.notna(gain):
                 sentence += (
                     " On single clients, the most that an attack gains over the ideal aggregator "

@@ -8,20 +8,28 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Bullets, Paragraph, Section, Table, TableCell
 from secagg_bench.report.frames import given, groups, listed
+from secagg_bench.report.gate import gate
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.sections import exposure, service
-from secagg_bench.report.sections.medium import suited
+from secagg_bench.report.sections.answer import NO_VERDICT, judged_cells
+from secagg_bench.report.sections.remedy import remedies
+from secagg_bench.results.store import readings
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.verdicts import MEANINGS, Verdict, verdict
+from secagg_bench.scoring.outcome import Level
+from secagg_bench.scoring.records import KIND_SCORES
+from secagg_bench.scoring.verdicts import Verdict
 from secagg_bench.scoring.warnings import listed_in
 
 # The page in printed lines, with room for a wide font, a long title and the headings.
-WIDTH, LINES = 110, 39
+WIDTH, LINES = 110, 44
 MOST_ROWS, ROW_LINES = 6, 2.4
 FEWEST_LINES = 7  # for what was tested, however many warnings there are
+QUOTED = [
+    *(one for score in KIND_SCORES for one in score.columns if one.heading and not one.controls),
+]
 THREATS = {
-    "an outsider on the links": ("eavesdropper", "eavesdropper_array"),
+    "an outsider on the links": exposure.OUTSIDERS,
     "a curious server": ("curious_server", "collusion"),
     "a server with colluding clients": ("collusion",),
     "a server that lies to clients": ("split_view", "fake_keys", "late_client", "channel_lie"),
@@ -35,7 +43,8 @@ def section(results: StoredRun) -> Section:
     judged = frame[~frame["control"].astype(bool)]
     frame = judged if len(judged) else frame
     outcomes, untested = _outcomes(results, frame), [*_untested(results, frame)]
-    room = LINES - _height(untested) - 1
+    actions = [_cut(one, 3 * WIDTH) for one in (gate(results).line, *remedies(results, frame))][:2]
+    room = LINES - _height([*untested, *actions]) - 2
     if isinstance(outcomes, Table):
         room -= _height([outcomes.caption]) + round(ROW_LINES * len(outcomes.rows)) - 1
     warnings = _fitted(_warnings(frame), room - FEWEST_LINES, "the notes and in results.csv")
@@ -45,12 +54,14 @@ def section(results: StoredRun) -> Section:
         _fitted([*_tested(results, frame)], room, "the rest of this report"),
         Paragraph("What came out, and to whom"),
         outcomes,
+        Paragraph("What to do"),
+        Bullets(actions),
         Paragraph("What was not tested"),
         Bullets(untested),
         Paragraph("Warnings"),
         warnings,
     ]
-    return Section("Summary", blocks, own_page=True)
+    return Section("Summary for a reviewer", blocks, own_page=True)
 
 
 def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
@@ -80,60 +91,57 @@ def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     keys = sorted(options, key=lambda key: not key.startswith("scheme."))
     if words := " ".join(f"{key}={','.join(options[key])}" for key in keys):
         yield f"Options given: {words}"
+    yield from readings(cells)
     for group in ("scheme", "attack"):
         about = {one.config[group]["name"]: one.about.get(group) for one in cells}
         for name in ran[group].unique():
             if text := about[name]:
-                yield f"{name}: {suited(results, text)}"
+                yield f"{name}: {text}"
 
 
 def _outcomes(results: StoredRun, frame: pd.DataFrame) -> Table | Bullets:
     """Each scheme and adversary at its worst setting. Adversaries that got the same share a row."""
-    cells = [rows for _, rows in groups(exposure.attacked(frame), "cell", "part")]
-    cells = [rows for rows in cells if verdict(rows) is not Verdict.NOT_APPLICABLE]
-    if not cells:
-        return Bullets(["No attack reached a verdict, so this run shows nothing about privacy."])
+    if not (cells := judged_cells(frame)):
+        return Bullets([NO_VERDICT])
     worst: dict[tuple[str, str], pd.DataFrame] = {}
     for rows in sorted(cells, key=exposure.severity, reverse=True):
         worst.setdefault((rows["scheme"].iloc[0], rows["attack"].iloc[0]), rows)
     alike: dict[tuple[str, TableCell, str], list[str]] = {}
     for (scheme, attack), rows in worst.items():
         found = exposure.verdict_cell(rows)
-        key = scheme, TableCell(found.text, tone=found.tone), _came_out(rows)
+        key = scheme, TableCell(found.text, tone=found.tone, rank=found.rank), _came_out(rows)
         alike.setdefault(key, []).append(attack)
     shown, hidden = [*alike][:MOST_ROWS], [*alike][MOST_ROWS:]
     caption = f"The worst first{', each at its worst setting' if len(worst) < len(cells) else ''}."
-    caption += " She is the adversary."
-    if any(exposure.what_came_out(rows) for rows in worst.values()):
-        caption += " A record is identified if she picks it out of a line-up of 100."
-    for name in dict.fromkeys(found.text for _, found, _ in shown):
-        caption += f" “{name}”: {MEANINGS[Verdict(name)]}"
-    if rest := Counter(key[1].text for key in hidden for _ in alike[key]):
+    if frame["records_identified"].notna().any():
+        caption += " A record is identified if the attacker picks it out of a line-up of 100."
+    if rest := Counter(exposure.SCALE[Level(key[1].rank)][1] for key in hidden for _ in alike[key]):
         counts = listed(f"{count} with “{name}”" for name, count in rest.items())
         caption += f" Further pairs of scheme and adversary, not shown: {counts}."
     lines: list[list[TableCell | str]] = [
         [_cut(key[0], 24), _few(alike[key], 48), key[1], _cut(key[2], 90)] for key in shown
     ]
-    return Table("summary", caption, ["Scheme", "To whom", "Verdict", "What came out"], lines)
+    return Table("summary", caption, ["Scheme", "To whom", "Worse answer", "Beside it"], lines)
 
 
 def _came_out(rows: pd.DataFrame) -> str:
-    found, facts = verdict(rows), exposure.what_came_out(rows)
-    if facts:
-        facts[0] = f"records: {facts[0]}"
-    elif found in (Verdict.UPDATE, Verdict.DATA):
-        facts.append("what a single client sent")
-    elif found is Verdict.MEAN:
-        facts.append("the mean of the updates")
+    facts = exposure.answers(rows)[1:]
+    if rows["epsilon"].notna().any():
+        facts.append(f"ε = {COLUMNS['epsilon'].text(rows['epsilon'].max())}")
+    facts += [
+        f"{one.label.lower()}: {one.mean_text(rows)}"
+        for one in QUOTED
+        if rows[one.name].notna().any()
+    ]
     if aborted := (rows["status"] == "aborted").sum():
         facts.insert(0, f"{aborted} of {len(rows)} trials aborted")
-    return "; ".join(facts) or ("nothing" if found is Verdict.NOTHING else "not known")
+    return "; ".join(facts)
 
 
 def _untested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     ran = frame[frame["status"].isin(["ok", "aborted"])]
     yield "Stronger attacks, and faults in keys, devices or software. Nothing is proved safe."
-    if ran["client_nmse_db"].notna().any() and not exposure.what_came_out(ran):
+    if ran["client_nmse_db"].notna().any() and ran["records_identified"].isna().all():
         yield "Whether records can be identified or copied, even from the mean: that needs data."
     # A threat counts as tested only if every scheme met it.
     met = [set(rows["attack"]) for _, rows in groups(ran, "scheme")] or [set()]

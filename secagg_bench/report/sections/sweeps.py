@@ -11,6 +11,7 @@ from secagg_bench.report.document import Block, HeatMap, Paragraph
 from secagg_bench.report.frames import (
     FINISHED,
     groups,
+    has_radio,
     is_numeric,
     labels,
     line_plot,
@@ -18,7 +19,6 @@ from secagg_bench.report.frames import (
     value_text,
     varying,
 )
-from secagg_bench.report.sections.medium import has_radio
 from secagg_bench.report.sections.service import undisturbed
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun

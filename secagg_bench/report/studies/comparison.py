@@ -1,61 +1,60 @@
 """The report for any grid."""
 
-from secagg_bench.report.document import Block, Section, bullets
-from secagg_bench.report.frames import given, groups, identified, listed, mean_of, where
+from collections.abc import Callable, Iterable
+
+import pandas as pd
+
+from secagg_bench.report.document import Block, Paragraph, Section, bullets
+from secagg_bench.report.frames import given, groups
 from secagg_bench.report.sections import distortion, exposure, limits, service, training
+from secagg_bench.report.sections.answer import first_screen, leaks
 from secagg_bench.report.sections.galleries import galleries
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.results.table import StoredRun
 
 
 def sections(results: StoredRun) -> list[Section]:
-    frame = results.full
-    answer: list[Block] = []
-    errors: list[Block] = []
-    swept: list[Block] = []
-    images: list[Block] = []
-    costs: list[Block] = []
-    scores: list[Block] = []
-    own: list[Block] = []
-    found = []
-    plain = where(frame, control=True).dropna(subset=identified(frame))
-    if len(plain):
-        rows = plain[plain["attack"] == plain["attack"].iloc[0]]
-        share = mean_of(rows, identified(rows))
-        found.append(f"With no protection, {share} of the records are identified.")
-    for name, rows in groups(frame, "part"):
-        setting = _own_setting(results, name)
-        workload = service.workload_text(service.undisturbed(rows))
-        caption = f"{setting}What each adversary exposed, with {workload}."
-        answer += exposure.matrix(results, rows, f"{name}-verdicts", caption)
-        found += [setting + one for one in exposure.findings(results, rows)]
-        errors += distortion.blocks(results, rows, name)
-        swept += sweeps(results, rows, name)
-        images += galleries(results, rows, f"{name}-images")
-        costs += service.accuracy_and_cost(results, rows, f"{name}-cost")
-        own += exposure.own_scores(results, rows, name)
-        scores += exposure.details(results, rows, name)
-    found += [*service.findings(frame), *limits.audit_findings(frame)]
-    return [
-        Section("What leaks, and to whom", [*answer, *bullets(found)]),
-        Section("Your scores", own),
-        Section("Errors on the mean", errors),
-        Section("Sweeps", swept),
-        Section("What each adversary sees", images),
-        Section("Guarantees", training.guarantees(results, frame)),
-        Section("Audited privacy", limits.audit(results, frame)),
-        Section("Breaking points", limits.breaking_points(results, frame)),
+    frame, parts = results.full, list(groups(results.full, "part"))
+
+    def each(
+        blocks: Callable[[StoredRun, pd.DataFrame, str], Iterable[Block]], suffix: str = ""
+    ) -> list[Block]:
+        return [one for name, rows in parts for one in blocks(results, rows, name + suffix)]
+
+    size = service.workload_text(exposure.attacked(frame))
+    noted = [(_own_setting(results, name), rows) for name, rows in parts]
+    matrix = exposure.matrix(results, noted, f"What each attack exposed, with {size}.", True)
+    audits = list(limits.audit_findings(frame))
+    body = [
+        Section("Your scores", each(exposure.own_scores)),
+        Section("Errors on the mean", each(distortion.blocks)),
+        Section("Sweeps", each(sweeps)),
+        Section("What each attacker sees", each(galleries, "-recovered")),
         Section(
-            "Conditioning",
-            [
-                *exposure.error_against_condition(results, frame),
-                *limits.conditioning(results, frame),
-            ],
+            "Guarantees and audits",
+            [*limits.audit(results, frame), *limits.guarantees(results, frame), *bullets(audits)],
         ),
-        Section("Accuracy and cost", [*costs, *service.accuracy_plot(results, frame)]),
+        Section("Breaking points", limits.breaking_points(results, frame)),
+        Section("Conditioning", limits.conditioning(results, frame)),
         Section("Training", training.section(results, frame)),
-        Section("All scores", scores),
+        Section(
+            "Accuracy and cost",
+            [*each(service.accuracy_and_cost, "-cost"), *bullets([*service.findings(frame)])],
+        ),
+        Section("All scores", each(exposure.details) if results.manifest.own_grid else []),
     ]
+    if matrix:
+        question = "What leaks, and to whom?"
+        return [first_screen(question, leaks(frame), matrix, remedies(results, frame)), *body]
+    # With no verdict, whatever the run did measure comes first.
+    at = next((at for at, section in enumerate(body) if section.blocks), 0)
+    shown = list(body[at].blocks) or [Paragraph("Nothing was measured.")]
+    body[at] = Section(body[at].title, shown[1:])
+    searched = frame["searched_up_to"].notna().any()
+    answer = audits or ([] if searched else leaks(frame))
+    answer += [*limits.breaking_finding(frame), *service.error_finding(frame)]
+    return [first_screen("What did this run measure?", answer, shown[:1], []), *body]
 
 
 def _own_setting(results: StoredRun, part: str) -> str:
@@ -66,5 +65,5 @@ def _own_setting(results: StoredRun, part: str) -> str:
         return [option for option in cells[0] if all(option in own for own in cells)]
 
     first = common(results.manifest.cells[0].part)
-    own = ["=".join(option) for option in common(part) if option not in first]
-    return f"With {listed(own)}: " if own else ""
+    own = (option for option in common(part) if option not in first)
+    return ", ".join(f"{key.partition('.')[2]}={value}" for key, value in own)

@@ -1,19 +1,22 @@
 """The report that checks the paper's claims, and its conjecture about eavesdroppers."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
 from secagg_bench.report.document import Paragraph, Section, bullets
-from secagg_bench.report.frames import listed, value_text, where
+from secagg_bench.report.frames import listed, require, value_text, where
 from secagg_bench.report.sections import conjecture
+from secagg_bench.report.sections.answer import first_screen
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.studies import (
     paper_bounds,
     paper_figure,
     paper_numbers,
     paper_perturbation,
 )
-from secagg_bench.report.studies.paper_outcomes import summary
+from secagg_bench.report.studies.paper_outcomes import TONES, summary
 from secagg_bench.results.table import StoredRun
 
 MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
@@ -26,16 +29,11 @@ PAPER = (
     "F₁₀ is the paper's bound (15) on cond(L) at t = 10, which fails with a probability of at most "
     "2·exp(−t²/2). The paper's server decodes with the lasso. Message passing is a decoder of ours."
 )
-LASTLY = (
-    "The paper closes with a conjecture that it does not test: a system that gives eavesdroppers a "
-    "high condition number gains protection."
-)
 
 
 def sections(results: StoredRun) -> list[Section]:
     frame = where(results.full, status="ok")
-    if "scheme.matrix" not in frame:
-        return []
+    require(len(frame) and "scheme.matrix" in frame, "a scheme that compresses")
     frame = _with_models(frame[frame["scheme.matrix"].notna()])
     draws = frame.dropna(subset="cond_bound")
     rounds = where(frame, attack="none").dropna(subset="decode_nmse_db")
@@ -45,18 +43,28 @@ def sections(results: StoredRun) -> list[Section]:
         *paper_bounds.findings(draws),
         *paper_figure.findings(rounds),
     ]
-    tested = Paragraph(" ".join([LASTLY, *conjecture.findings(spread)]))
-    assumed = list(_assumptions(draws, rounds))
+    figure = paper_figure.blocks(results, rounds)
+    counts = Counter(word for word, _ in findings)
+    tally = [f"“{word}” for {counts[word]}" for word in TONES if counts[word]]
+    answer = [f"Of {len(findings)} claims, the outcome is {listed(tally)}."] if findings else []
     return [
-        Section(
-            "What reproduces, and what does not", [Paragraph(PAPER), *summary(findings), tested]
+        first_screen(
+            "Do the paper's claims hold, and does its conjecture?",
+            [*answer, *conjecture.findings(spread)],
+            figure[:1],
+            remedies(results, frame),
         ),
+        Section("What reproduces, and what does not", [Paragraph(PAPER), *summary(findings)]),
         Section("The numbers of section IV", paper_numbers.blocks(draws)),
-        Section("The paper's Figure 1", paper_figure.blocks(results, rounds)),
+        Section("The paper's Figure 1", figure[1:]),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
-        Section("Does a high condition number stop her?", conjecture.blocks(spread)),
-        Section("Do the perturbations stop her?", paper_perturbation.blocks(frame)),
-        Section("What we assumed, and where we differ", bullets(assumed)),
+        Section("Does a high condition number stop an attacker?", conjecture.blocks(spread)),
+        Section("Do the perturbations stop an attacker?", paper_perturbation.blocks(frame)),
+        Section(
+            "What we assumed, and where we differ",
+            bullets([*_assumptions(draws, rounds)]),
+            folded=True,
+        ),
     ]
 
 

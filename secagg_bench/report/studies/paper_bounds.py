@@ -69,7 +69,7 @@ def blocks(results: StoredRun, draws: pd.DataFrame) -> list[Block]:
         "matrices",
         "The shared matrices. No matrix of this shape has a coherence below the Welch bound.",
         draws,
-        {"Matrix": "matrix", "Symbols": draws["symbols"].map("{:,.0f}".format)},
+        {"Matrix": "matrix", "Symbols": "symbols"},
         ["cond_server", "coherence", "welch_bound"],
     )
     shown += score_table(

@@ -123,13 +123,14 @@ def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
             + [mean_cell(DECIBELS, where(rows, clients=size)) for size in sizes]
             for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
         ],
+        folded=True,
         keys=2,
     )
     sparsity = score_table(
         "sparsity",
         "How sparse the mean is, and what sparsifying costs before anything is sent.",
         rounds.drop_duplicates(["clients", "trial", "union_support"]),
-        {"Nodes M": rounds["clients"].map("{:,.0f}".format)},
+        {"Nodes M": "clients"},
         ["union_support", "sent_nmse_db"],
     )
     return [*shown, table, *sparsity]

@@ -8,10 +8,10 @@ from typing import Literal
 import pandas as pd
 
 from secagg_bench.ota.feasibility import feasibility_bound
-from secagg_bench.report.document import Block, Paragraph, Table, TableCell, Tone
+from secagg_bench.report.document import Block, Entry, Number, Paragraph, Table, TableCell, Tone
 from secagg_bench.report.frames import listed, where
 from secagg_bench.report.studies.paper_outcomes import FITTED, NO, Finding, outcome
-from secagg_bench.scoring.column import NOTHING, number
+from secagg_bench.scoring.column import Column, number
 
 D, S, T = 7850, 3925, 10
 SIGMA = 0.1  # not stated in the paper
@@ -89,7 +89,7 @@ def findings(draws: pd.DataFrame) -> Iterator[Finding]:
 def blocks(draws: pd.DataFrame) -> list[Block]:
     if draws.empty:
         return []
-    rows: list[list[TableCell | str]] = []
+    rows: list[list[Entry]] = []
     for claim in CLAIMS:
         ours = claim.ours(draws)
         verdict = claim.verdict(ours)
@@ -97,7 +97,7 @@ def blocks(draws: pd.DataFrame) -> list[Block]:
             [
                 claim.name,
                 f"{claim.relation} {claim.stated}",
-                NOTHING if math.isnan(ours) else TableCell(f"{ours:.3f}", ours),
+                Number(ours, Column("", "", digits=4)),
                 TableCell(verdict, note="fitted" if claim.matrix == W else "", tone=TONES[verdict]),
             ]
         )

@@ -19,18 +19,19 @@ def blocks(frame: pd.DataFrame) -> list[Block]:
         return f"from {mean_of(low, column)} to {mean_of(high, column)}"
 
     text = (
-        f"She has {listed(rows['attack.antennas'].map(number))} antennas. Raising σ from {least:g} "
-        f"to {most:g} takes her error on a client {change(ERROR)}, and the server's on the mean "
-        f"{change(SERVER)}. Her condition number is {span_of(rows, 'cond_attacker')}."
+        f"The attacker has {listed(rows['attack.antennas'].map(number))} antennas. Raising σ from "
+        f"{least:g} to {most:g} takes its error on a client {change(ERROR)}, and the server's on "
+        f"the mean {change(SERVER)}. Its condition number is "
+        f"{span_of(rows, 'cond_attacker')}."
     )
     series = [
-        curve("Hers, on a client", rows, "sigma", ERROR),
+        curve("The attacker's, on a client", rows, "sigma", ERROR),
         curve("The server's, on the mean", rows, "sigma", SERVER),
     ]
     caption = "Errors against what was sent, with 95% intervals."
-    axis, columns = "Perturbation σ", [ERROR, "records_identified", "images_identified", SERVER]
+    axis, columns = "Perturbation σ", [ERROR, "records_identified", SERVER]
     return [
         Paragraph(text),
-        Plot("her-error-by-sigma", caption, axis, "Error (dB)", series, x_log=True),
-        *score_table("her-scores-by-sigma", "Her scores.", rows, {axis: "sigma"}, columns),
+        Plot("error-by-sigma", caption, axis, "Error (dB)", series, x_log=True),
+        *score_table("scores-by-sigma", "The attacker's scores.", rows, {axis: "sigma"}, columns),
     ]

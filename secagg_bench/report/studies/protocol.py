@@ -7,15 +7,24 @@ from scipy.stats import binom
 
 from secagg_bench.attacks.wire.split_view import split_view_colluders
 from secagg_bench.protocol import default_threshold
-from secagg_bench.protocol.server import SPLIT
-from secagg_bench.report.document import Block, Bullets, Paragraph, Plot, Section, Series, Table
+from secagg_bench.report.document import (
+    Block,
+    Bullets,
+    Entry,
+    Number,
+    Paragraph,
+    Plot,
+    Section,
+    Series,
+    Table,
+)
 from secagg_bench.report.frames import (
     FINISHED,
     curve,
     groups,
-    identified,
     line_plot,
     listed,
+    mean_cell,
     mean_of,
     named,
     part,
@@ -24,37 +33,40 @@ from secagg_bench.report.frames import (
     where,
 )
 from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections.answer import first_screen, leaks
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import number
+from secagg_bench.scoring.column import Column, number
 from secagg_bench.scoring.intervals import rate_interval
-from secagg_bench.scoring.verdicts import verdict
 
+IDENTIFIED, IDEAL = "records_identified", "records_identified_ideal"
 COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")
 
 
 def sections(results: StoredRun) -> list[Section]:
     variants = part(results, "variants", "variants, signed")
     searches = part(results, "thresholds", "thresholds, signed")
-    caption = (
-        f"What each server exposed, with {workload_text(variants)}. With active=true, clients sign "
-        f"their keys and the list of survivors. {_helpers(variants)}"
-    )
+    caption = f"{workload_text(variants)}. With active=true, clients sign. {_helpers(variants)}"
     return [
+        first_screen(
+            "Which server breaks which variant of the protocol?",
+            [*leaks(variants)[:2], *_thresholds(searches)],
+            exposure.matrix(results, [("", variants)], caption),
+            remedies(results, variants),
+        ),
         Section(
-            "Which server breaks which variant",
+            "How many colluders it takes",
             [
-                *exposure.matrix(results, variants, "verdicts", caption),
-                Bullets([*_late_client(variants), *_fake_keys(variants), *_thresholds(searches)]),
+                Bullets([*_late_client(variants), *_fake_keys(variants), *_sparse(searches)]),
                 *limits.breaking_points(results, searches),
                 _against_theory(searches),
+                *_colluders(part(results, "colluders")),
             ],
         ),
-        Section("Leakage against colluders", _colluders(part(results, "colluders"))),
         Section("Success against dropouts", _dropouts(part(results, "dropouts"))),
         Section("Time and bytes", _costs(results)),
-        Section("All scores", exposure.details(results, variants, "variants")),
     ]
 
 
@@ -69,13 +81,17 @@ def _secagg(frame: pd.DataFrame, attack: str, active: bool) -> pd.DataFrame:
     return where(frame, scheme="secagg", attack=attack, scheme__active=active)
 
 
+def _answer(rows: pd.DataFrame) -> str:
+    return exposure.answers(rows)[0]
+
+
 def _late_client(frame: pd.DataFrame) -> Iterator[str]:
     single = where(frame, scheme="secagg_single_mask", attack="late_client")
     double = _secagg(frame, "late_client", active=False)
     yield (
         f"late_client's error on its target is {mean_of(single, 'client_nmse_db')} under a single "
-        f"mask ({verdict(single)}), and {mean_of(double, 'client_nmse_db')} under secagg's two "
-        f"({verdict(double)})."
+        f"mask ({_answer(single)}), and {mean_of(double, 'client_nmse_db')} under secagg's two "
+        f"({_answer(double)})."
     )
 
 
@@ -83,9 +99,9 @@ def _fake_keys(frame: pd.DataFrame) -> Iterator[str]:
     unsigned, signed = (_secagg(frame, "fake_keys", active) for active in (False, True))
     yield (
         f"fake_keys has an error of {mean_of(unsigned, 'client_nmse_db')} on unsigned secagg "
-        f"({verdict(unsigned)}). With signatures, a client refused to go on in "
+        f"({_answer(unsigned)}). With signatures, a client refused to go on in "
         f"{(signed['refusals'] > 0).sum()} of {len(signed)} trials, and the error is "
-        f"{mean_of(signed, 'client_nmse_db')} ({verdict(signed)})."
+        f"{mean_of(signed, 'client_nmse_db')} ({_answer(signed)})."
     )
 
 
@@ -96,10 +112,13 @@ def _thresholds(frame: pd.DataFrame) -> Iterator[str]:
     clients = int(frame["workload.clients"].iloc[0])
     yield (
         f"With {clients} clients, of whom t = {default_threshold(clients)} can rebuild a secret, "
-        f"secagg {needs('collusion', False)} against a server that follows the protocol. Against "
-        f"one that splits the view it {needs('split_view', False)}, and with signed messages it "
+        f"secagg {needs('collusion', False)} against a server that follows the protocol; against "
+        f"one that splits the view it {needs('split_view', False)}, and if signed it "
         f"{needs('split_view', True)}."
     )
+
+
+def _sparse(frame: pd.DataFrame) -> Iterator[str]:
     sparse = where(frame, scheme="secagg_plus", attack="collusion")
     yield (
         f"secagg_plus is sized here for {sparse['scheme.corrupt'].iloc[0]:.0%} of corrupt clients. "
@@ -118,7 +137,7 @@ def _fate(searches: pd.DataFrame) -> str:
 def _against_theory(frame: pd.DataFrame) -> Table:
     clients = int(frame["workload.clients"].iloc[0])
     threshold = default_threshold(clients)
-    rows = []
+    rows: list[list[Entry]] = []
     for active in (False, True):
         counted = {
             "collusion": threshold,
@@ -126,9 +145,11 @@ def _against_theory(frame: pd.DataFrame) -> Table:
         }
         for attack, expected in counted.items():
             trials = _secagg(frame, attack, active)
-            agreeing = f"{(trials['breaking_point'] == expected).sum()} of {len(trials)}"
-            found = mean_of(trials, "breaking_point")
-            rows.append([attack, "yes" if active else "no", str(expected), found, agreeing])
+            agreeing = Number(
+                (trials["breaking_point"] == expected).mean(), Column("", "", unit="%")
+            )
+            found = mean_cell(COLUMNS["breaking_point"], trials)
+            rows.append([attack, "yes" if active else "no", Number(expected), found, agreeing])
     header = ["Server", "Signed", "By counting shares", "Found", "Trials that agree"]
     return Table("theory", "The colluders that break secagg, against theory.", header, rows)
 
@@ -137,29 +158,29 @@ def _colluders(frame: pd.DataFrame) -> list[Block]:
     names = frame["attack"] + frame["scheme.active"].map({True: ", signed", False: ""})
     curious = _secagg(frame, "collusion", active=False)
     x, error = "attack.colluders", "client_sent_nmse_worst_db"
-    images = [
-        curve("secagg", curious, x, identified(curious)),
-        curve("ideal aggregator", curious, x, identified(curious, "ideal"), "reference"),
+    records = [
+        curve("secagg", curious, x, IDENTIFIED),
+        curve("ideal aggregator", curious, x, IDEAL, "reference"),
     ]
     return [
         *line_plot(
             "colluders-error",
-            f"Her error on secagg's worst-off client: {span_of(frame, error)}.",
+            f"The attacker's error on secagg's worst-off client: {span_of(frame, error)}.",
             *(frame, names, x, error, "Colluders"),
         ),
         Plot(
-            "colluders-images",
-            "Images of honest clients that a curious server identifies: "
-            f"{span_of(curious, identified(curious))}, and from an ideal aggregator's sum "
-            f"{span_of(curious, identified(curious, 'ideal'))}.",
-            *("Colluders", COLUMNS[identified(curious)].axis, images),
+            "colluders-records",
+            "Records of honest clients that a curious server identifies: "
+            f"{span_of(curious, IDENTIFIED)}, and from an ideal aggregator's sum "
+            f"{span_of(curious, IDEAL)}.",
+            *("Colluders", COLUMNS[IDENTIFIED].axis, records),
         ),
     ]
 
 
 def _dropouts(frame: pd.DataFrame) -> list[Block]:
     frame = frame.assign(done=frame["status"] == "ok")
-    # An aborted round has no count, and neither have runs that were stored without the column.
+    # An aborted round has no count.
     counted = frame.dropna(subset="excess_dropouts")["scheme"]
     sparse = frame[frame["scheme"].isin(counted)]
     covered = sparse.assign(
@@ -184,25 +205,10 @@ def _dropouts(frame: pd.DataFrame) -> list[Block]:
     )
     caption = (
         f"Rounds of {clients} clients that gave a mean when clients fall silent before uploading, "
-        "with Wilson's 95% intervals."
-    )
-    plot = Plot("dropouts", caption, "Dropout rate (%)", FINISHED.axis, series)
-    return [plot, _sparse_endings(sparse)] if len(sparse) else [plot]
-
-
-def _sparse_endings(frame: pd.DataFrame) -> Table:
-    rows = []
-    for rate, trials in groups(frame, "dropout.rate"):
-        done, beyond = trials["done"], trials["excess_dropouts"] > 0
-        split = trials["reason"].astype(str).str.startswith(SPLIT)
-        endings = done & ~beyond, done & beyond, split, ~done & ~split
-        rows.append([f"{rate:.0%}", *(str(ending.sum()) for ending in endings)])
-    caption = (
-        "How secagg_plus's rounds ended. Beyond the dropouts that its graph was sized for, a mean "
+        "with Wilson's 95% intervals. Beyond the dropouts that secagg_plus was sized for, its mean "
         "is still right, but the bounds on what colluders learn do not hold."
     )
-    header = ["Mean, within bounds", "Mean, beyond bounds", "Graph split", "Too few shares"]
-    return Table("sparse-endings", caption, ["Dropout rate", *header], rows)
+    return [Plot("dropouts", caption, "Dropout rate (%)", FINISHED.axis, series)]
 
 
 def _costs(results: StoredRun) -> list[Block]:
@@ -218,6 +224,7 @@ def _costs(results: StoredRun) -> list[Block]:
 
     signed = _secagg(by_clients, "none", active=True)
     largest = signed[signed["clients"] == signed["clients"].max()]
-    stages = results.series(largest, "stages")
+    if (stages := results.series(largest, "stages")).empty:  # results.csv alone has none
+        return blocks
     caption = f"Signed secagg, stage by stage, with {number(largest['clients'].max())} clients."
     return [*blocks, *score_table("stages", caption, stages, {"Stage": "stage"}, COSTS)]

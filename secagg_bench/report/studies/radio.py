@@ -12,16 +12,16 @@ from secagg_bench.report.frames import (
     mean_of,
     part,
     score_table,
-    span_of,
     value_text,
     where,
 )
 from secagg_bench.report.sections import conjecture, distortion, exposure, service
+from secagg_bench.report.sections.answer import first_screen, leaks
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.shares import leads
-from secagg_bench.scoring.verdicts import EXPOSED, REASSURING, verdict
 
 ANTENNAS, DISTANCE, SECRET = "attack.antennas", "attack.distance", "scheme.secret_pilot"
 CLIENT, MEAN, RECORDS = "client_sent_nmse_db", "attacker_mean_nmse_db", "records_identified"
@@ -35,44 +35,25 @@ def sections(results: StoredRun) -> list[Section]:
     lies, places = part(results, "secret pilot", "mixtures"), part(results, "distance")
     curves = part(results, "distortion", "distortion under modulo")
     spread = conjecture.cells(part(results, "spread"))
-    caption = f"What each adversary exposed, with {service.workload_text(attacks)}."
-    found = [
-        *_held(attacks),
-        *_lies(lies),
-        *_reach(places),
-        *_closed_forms(curves),
-        *conjecture.findings(spread),
-    ]
+    caption = f"What each attack exposed, with {service.workload_text(attacks)}."
     return [
-        Section(
-            "What leaks, and to whom",
-            [*bullets(found), *exposure.matrix(results, attacks, "verdicts", caption)],
+        first_screen(
+            "Which over-the-air schemes hold against radio adversaries?",
+            leaks(attacks),
+            exposure.matrix(results, [("", attacks)], caption),
+            remedies(results, part(results, "adversaries")),
         ),
         Section("Accuracy and cost", _costs(attacks)),
-        Section("False channel gains", _false_gains(results, lies)),
-        Section("Errors against SNR", _errors(results, curves)),
-        Section("Her distance and her antennas", list(_maps(results, places))),
-        Section("Does a high condition number stop her?", conjecture.blocks(spread)),
-        Section("All scores", [*exposure.details(results, attacks, "all")]),
+        Section("False channel gains", [*bullets([*_lies(lies)]), *_false_gains(results, lies)]),
+        Section(
+            "Errors against SNR", [*bullets([*_closed_forms(curves)]), *_errors(results, curves)]
+        ),
+        Section("Distance and antennas", [*bullets([*_reach(places)]), *_maps(results, places)]),
+        Section(
+            "Does a high condition number stop an attacker?",
+            [*bullets([*conjecture.findings(spread)]), *conjecture.blocks(spread)],
+        ),
     ]
-
-
-def _held(attacks: pd.DataFrame) -> Iterator[str]:
-    cells = {key: verdict(rows) for key, rows in groups(attacks, "scheme", "attack")}
-    schemes = list(attacks["scheme"].unique())
-    own = {one: [found for key, found in cells.items() if key[0] == one] for one in schemes}
-    held = [one for one in schemes if set(own[one]) <= set(REASSURING)]
-    if broken := [one for one in schemes if set(own[one]) & set(EXPOSED)]:
-        yield f"Some adversary exposes single clients of {listed(broken)}."
-    if not held:
-        yield "No scheme keeps every adversary to the mean."
-    for scheme in held:
-        rows = where(attacks, scheme=scheme)
-        yield (
-            f"{scheme} keeps every adversary here to the mean or less, at an SNR of "
-            f"{mean_of(service.undisturbed(rows), 'snr_db')}. She still identifies "
-            f"{span_of(rows, RECORDS)} of the records, since the mean is not private."
-        )
 
 
 def _lies(rows: pd.DataFrame) -> Iterator[str]:
@@ -90,18 +71,18 @@ def _lies(rows: pd.DataFrame) -> Iterator[str]:
 
 def _reach(places: pd.DataFrame) -> Iterator[str]:
     for scheme, rows in groups(places[places[ANTENNAS] == places[ANTENNAS].max()], "scheme"):
-        tied = [
+        reached = [
             own
             for _, own in groups(rows.sort_values(DISTANCE), DISTANCE)
             if leads(own, "records", "attributed", "attributed_chance")
         ]
         who = f"Under {scheme}, an outsider with {value_text(rows[ANTENNAS].max())} antennas"
-        if not tied:
-            yield f"{who} ties no more records to their clients than chance, at any distance tried."
+        if not reached:
+            yield f"{who} attributes no more records than chance, at any distance tried."
             continue
         yield (
-            f"{who} still ties {mean_of(tied[-1], 'records_attributed')} of the records to their "
-            f"clients from {value_text(tied[-1][DISTANCE].max())} times the server's distance."
+            f"{who} still attributes {mean_of(reached[-1], 'records_attributed')} of the records "
+            f"from {value_text(reached[-1][DISTANCE].max())} times the server's distance."
         )
 
 
@@ -111,8 +92,8 @@ def _closed_forms(curves: pd.DataFrame) -> Iterator[str]:
     ]
     apart = means.mean().diff(axis=1).iloc[:, 1::2].abs().max().max()
     yield (
-        "Simulated mean squared errors, hers and the server's, differ from their closed forms by "
-        f"at most {apart:.2f} dB at any point."
+        "Simulated mean squared errors, the attacker's and the server's, differ from their closed "
+        f"forms by at most {apart:.2f} dB at any point."
     )
 
 
@@ -127,9 +108,8 @@ def _costs(attacks: pd.DataFrame) -> list[Block]:
 
 
 def _false_gains(results: StoredRun, rows: pd.DataFrame) -> list[Block]:
-    rounds = rows["attack.rounds"].map(value_text)
-    lie = (", " + rows["attack.lie"] + " in " + rounds).where(rows["attack.lie"].notna(), "")
-    lie = lie.str.replace(r" in 1$", "", regex=True).str.replace(r"(\d)$", r"\1 rounds", regex=True)
+    lie = (", " + rows["attack.lie"]).fillna("")
+    lie += rows["attack.rounds"].map(lambda count: f" in {count:.0f} rounds" if count > 1 else "")
     caption = (
         f"Attacks on the pilots of {listed(rows['scheme'])}. With a secret pilot, clients measure "
         "their own gains on a broadcast that no outsider can copy, and take no feedback."
@@ -150,13 +130,13 @@ def _errors(results: StoredRun, curves: pd.DataFrame) -> list[Block]:
     shown: list[Block] = []
     for scheme, rows in groups(curves, "scheme"):
         shown += distortion.errors(results, rows, scheme)
-    for antennas in (curves[ANTENNAS].min(), curves[ANTENNAS].max()):
-        rows, name = curves[curves[ANTENNAS] == antennas], f"antennas-{value_text(antennas)}"
-        for column in distortion.HERS:
-            for plot in distortion.hers(results, rows, name, column):
-                hers = f" Her antennas: {value_text(antennas)}."
-                shown.append(replace(plot, caption=plot.caption + hers))
-    return shown + distortion.table(results, curves, "distortion")
+    most = curves[ANTENNAS].max()
+    for column in distortion.ATTACKERS:
+        for plot in distortion.attackers(
+            results, curves[curves[ANTENNAS] == most], "array", column
+        ):
+            shown.append(replace(plot, caption=f"{plot.caption} It has {most:.0f} antennas."))
+    return shown
 
 
 def _maps(results: StoredRun, places: pd.DataFrame) -> Iterator[HeatMap]:

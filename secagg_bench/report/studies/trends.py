@@ -1,14 +1,15 @@
 """The report of a study in which each part sweeps one key: how the leak changes with it."""
 
+from dataclasses import replace
+
 import pandas as pd
 
-from secagg_bench.report.document import Block, Bullets, Plot, Section
+from secagg_bench.report.document import Block, Entry, Plot, Section, Table, TableCell
 from secagg_bench.report.frames import (
     curve,
     groups,
     is_numeric,
     listed,
-    mean_of,
     require,
     score_table,
     value_text,
@@ -16,65 +17,64 @@ from secagg_bench.report.frames import (
     wide,
 )
 from secagg_bench.report.sections import exposure
+from secagg_bench.report.sections.answer import first_screen, leaks
 from secagg_bench.report.sections.galleries import gallery
+from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.warnings import listed_in
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import NOTHING
+from secagg_bench.scoring.records import KIND_SCORES
 
-CURVES = {
-    "records_exact": "copied exactly",
-    "words_found": "words found",
-    "records_identified": "identified",
-}
 CHANCE = "records_identified_chance"
-TABLED = (
-    *("records_exact", "tokens_in_place", "words_found", "words_found_baseline"),
-    *("fields_right", "fields_right_chance", "records_identified", CHANCE),
-    *("records_identified_bound", "member_auc", "epsilon_analytic"),
+OF_KINDS = [column for score in KIND_SCORES for column in score.columns if column.unit == "%"]
+CURVES = (
+    *(COLUMNS["records_exact"], COLUMNS["records_identified"]),
+    *(column for column in OF_KINDS if column.heading),
 )
+TABLED = ("records_exact", "records_identified", CHANCE, "member_auc", "epsilon", *OF_KINDS)
 
 
 def sections(results: StoredRun) -> list[Section]:
-    findings, parts = [], []
+    rows: list[list[Entry]] = []
+    parts = []
     for name, frame in groups(results.full, "part"):
         keys = varying(results, frame)
         require(len(keys) == 1 and is_numeric(frame[keys[0]]), f"one swept number in {name!r}")
         title, label = name[:1].upper() + name[1:], setting_name(keys[0], results)
-        elsewhere = listed_in(results.full["warnings"].drop(frame.index))
-        own = [one for one in listed_in(frame["warnings"]) if one not in elsewhere]
-        findings.append(" ".join([_finding(frame, title, keys[0], label), *own]))
+        rows.append([TableCell(title, note=label)])
+        for value, trials in groups(frame.sort_values(keys[0]), keys[0]):
+            cell = exposure.verdict_cell(trials)
+            rows[-1].append(replace(cell, text=f"At {value_text(value)}: {cell.text}"))
         parts.append(Section(title, _part(results, frame, title, keys[0], label)))
-    return [Section("What comes out of the sum", [Bullets(findings)]), *parts]
-
-
-def _measured(frame: pd.DataFrame) -> dict[str, str]:
-    return {column: words for column, words in CURVES.items() if frame[column].notna().any()}
-
-
-def _finding(frame: pd.DataFrame, title: str, key: str, label: str) -> str:
-    settings = list(groups(frame.sort_values(key), key))
-    said = [
-        f"{words}, {' → '.join(mean_of(rows, column) for _, rows in settings)}"
-        for column, words in _measured(frame).items()
-    ]
-    if frame["records_exact"].isna().all():
-        said.append("no recovery of whole records ran here")
-    values = " → ".join(value_text(value) for value, _ in settings)
-    return f"{title}. {label}, {values}: {'; '.join(said)}."
+    steps = max(map(len, rows)) - 1
+    table = Table(
+        "verdicts",
+        f"What {listed(results.full['attack'])} got as one setting grows. The worse of a cell's "
+        "two answers is on top. A guess identifies 1% of the records.",
+        ["What is varied", *(f"Step {at + 1}" for at in range(steps))],
+        [[*row, *[NOTHING] * (steps + 1 - len(row))] for row in rows],
+    )
+    first = first_screen(
+        "Does a secure sum protect the records?",
+        leaks(results.full),
+        [table, exposure.scale()],
+        remedies(results, results.full),
+    )
+    return [first, *parts]
 
 
 def _part(results: StoredRun, frame: pd.DataFrame, title: str, key: str, label: str) -> list[Block]:
     caption = (
-        f"{listed(frame['attack'])} against {listed(frame['scheme'])} on "
-        f"{listed(frame['workload.model'].map(value_text))}, with {workload_text(frame)}."
+        f"{listed(frame['scheme'])} on {listed(frame['workload.model'].map(value_text))}, with "
+        f"{workload_text(frame)}."
     )
-    series = [curve(words, frame, key, column) for column, words in _measured(frame).items()]
+    series = [curve(one.label, frame, key, one) for one in CURVES if frame[one.name].notna().any()]
     if frame[CHANCE].notna().any():
-        series.append(curve("identified by chance", frame, key, CHANCE, "reference"))
+        series.append(curve("Identified by chance", frame, key, CHANCE, "reference"))
     return [
         Plot(title, caption, label, "Share (%)", series, x_log=wide(frame[key])),
-        *score_table(f"{title}-scores", caption, frame, {label: key}, TABLED),
+        *score_table(f"{title}-scores", "Its scores.", frame, {label: key}, TABLED, folded=True),
         *gallery(results, frame, f"{title}-records", title, key),
-        *exposure.matrix(results, frame, f"{title}-verdicts", "The verdicts."),
     ]

@@ -10,21 +10,23 @@ import pytest
 from secagg_bench.report.document import (
     Bullets,
     Code,
-    Diagram,
     Document,
     Gallery,
     GalleryRow,
     HeatMap,
     Key,
+    Number,
     Paragraph,
     Plot,
+    Scale,
     Section,
     Series,
-    Stage,
     Table,
     TableCell,
 )
+from secagg_bench.scoring.column import Column
 
+DECIBELS, SHARE = Column("", "", unit="dB"), Column("", "", unit="%")
 ROWS = [
     *("plain", "ota_gaussian", "ota_optimized", "ota_perturbed", "secagg", "secagg_plus"),
     *("secagg_single_mask", "secagg_compressed", "secagg_dp", "local_dp", "ota_dp", "ota_masked"),
@@ -81,7 +83,7 @@ def matrix():
 def scores(rows=60):
     """A table that is both wider and longer than a page."""
     names = itertools.islice(itertools.product(ROWS, COLUMNS), rows)
-    cell = TableCell("−100.8 dB", -100.83, interval=(-102.6, -99.1))
+    cell = Number(-100.83, DECIBELS, (-102.6, -99.1))
     header = ["Scheme", "Attack", *(f"Reconstruction error {letter}" for letter in "ABCDEFGHIJKL")]
     return Table("scores", "Scores.", header, [[*name, *[cell] * 12] for name in names], True, 2)
 
@@ -102,11 +104,7 @@ def sample():
         for label, y in zip(["dense updates", "sparse updates"], errors, strict=True)
     ]
     costs = [
-        [
-            name,
-            TableCell(f"−{-y:.1f}", y, f"−{1 - y:.1f} to −{-y:.1f}"),
-            TableCell(f"{7850 * n:,}", 7850 * n),
-        ]
+        [name, Number(y, DECIBELS, (y - 1, y)), Number(7850 * n)]
         for n, (name, y) in enumerate(zip(ROWS, errors[0], strict=True))
     ]
     reason = "The scheme sends nothing over the air, so this adversary has no signal to receive."
@@ -158,8 +156,10 @@ NAMES = [
 
 def everywhere(name):
     """A document with `name` in every place that takes text, apart from figures."""
-    table = Table(name, name, [name, name], [[name, TableCell(name, 1, name)], [name, name]])
+    table = Table(
+        name, name, [name, name], [[name, TableCell(name, 1, name, more=[name])], [name, name]]
+    )
     blocks = [Paragraph(name), Bullets([name]), Code(name), table]
     blocks += [Key([(name, name), (TableCell(name, tone="calm"), name)])]
-    blocks += [Diagram(name, [Stage(name, name, name)] * 2)]
-    return Document(name, name, [Section(name, blocks)])
+    blocks += [Scale([TableCell(name, tone="calm", rank=1)]), Paragraph(name, lead=name)]
+    return Document(name, name, [Section(name, blocks), Section(name, [], folded=True)])

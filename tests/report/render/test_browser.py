@@ -2,13 +2,27 @@
 
 import html
 import json
+import math
 import os
 import re
 
-from secagg_bench.report.document import Table, TableCell
-from secagg_bench.report.render import render
-from tests.report.render.helpers import COLUMNS, ROWS, document_of, everywhere, matrix, run, scores
+import pytest
 
+from secagg_bench.report.document import Number, Table, TableCell
+from secagg_bench.report.render import render
+from tests.report.render.helpers import (
+    COLUMNS,
+    DECIBELS,
+    ROWS,
+    SHARE,
+    document_of,
+    everywhere,
+    matrix,
+    run,
+    scores,
+)
+
+pytestmark = pytest.mark.slow
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -38,20 +52,25 @@ def chromium(folder, page, *arguments):
     return run("chromium", *FLAGS, profile, *arguments, (folder / "page.html").as_uri())
 
 
+def probes(folder, pages, script, width=1366):
+    """What `script` returns on each page. Frames can be narrower than a window."""
+    frames = ""
+    for at, page in enumerate(pages):
+        added = f"""<head><script>
+            let blocked = 0;
+            addEventListener("securitypolicyviolation", () => blocked++);
+            onerror = message => parent.seen[{at}] = message;
+            onload = () => parent.seen[{at}] = (() => {{ {script} }})();
+        </script>"""
+        framed = html.escape(page.decode().replace("<head>", added, 1))
+        frames += f'<iframe width="{width}" height="768" srcdoc="{framed}"></iframe>'
+    gather = "<script>seen = []; onload = () => document.title = JSON.stringify(seen)</script>"
+    dumped = chromium(folder, f'<meta charset="utf-8">{gather}{frames}', "--dump-dom")
+    return json.loads(html.unescape(re.search("<title>(.*?)</title>", dumped)[1]))
+
+
 def probe(folder, page, script, width=1366):
-    """What `script` returns. A frame sets the width, as Chromium's window cannot be so narrow."""
-    added = f"""<head><script>
-        let blocked = 0;
-        addEventListener("securitypolicyviolation", () => blocked++);
-        onerror = message => parent.document.title = message;
-        onload = () => parent.document.title = JSON.stringify((() => {{ {script} }})());
-    </script>"""
-    framed = html.escape(page.decode().replace("<head>", added, 1))
-    outer = (
-        f'<meta charset="utf-8"><iframe width="{width}" height="768" srcdoc="{framed}"></iframe>'
-    )
-    title = re.search("<title>(.*?)</title>", chromium(folder, outer, "--dump-dom"))[1]
-    return json.loads(html.unescape(title))
+    return probes(folder, [page], script, width)[0]
 
 
 def test_on_a_desktop_the_answer_comes_first_and_nothing_is_fetched(files, tmp_path):
@@ -62,15 +81,12 @@ def test_on_a_desktop_the_answer_comes_first_and_nothing_is_fetched(files, tmp_p
     assert seen["loaded"] == [True] * 7
 
 
-def test_on_a_phone_only_tables_scroll_sideways(files, tmp_path):
-    seen = probe(tmp_path, files["report.html"], LAYOUT, width=360)
+def test_on_a_phone_only_tables_scroll_sideways_whatever_the_names(files, tmp_path):
+    pages = files["report.html"], render(everywhere("w" * 200))["report.html"]
+    seen, long_names = probes(tmp_path, pages, LAYOUT, width=360)
     assert (seen["overflow"], seen["scrolled"], seen["nameOffset"]) == (0, 300, 0)
     assert seen["chartTops"][0] < seen["chartTops"][1]
-
-
-def test_long_names_do_not_widen_a_phone_page(tmp_path):
-    page = render(everywhere("w" * 200))["report.html"]
-    assert probe(tmp_path, page, LAYOUT, width=360)["overflow"] == 0
+    assert long_names["overflow"] == 0
 
 
 def test_headings_take_the_focus_and_sort(tmp_path):
@@ -97,9 +113,10 @@ def test_headings_take_the_focus_and_sort(tmp_path):
     ]
 
 
-def test_numbers_given_as_text_sort_as_numbers(tmp_path):
-    up = ["−20 dB", "-3", "1e−05", "1 of 240", "0.03", "10%", "0.3", "≈ 26", "100", "1,000", "∞"]
-    rows = [[text] for text in ["–", *up[1::2], "not run", *up[::2]]]
+def test_numbers_sort_by_value_before_words(tmp_path):
+    numbers = [Number(-20, DECIBELS), Number(0.1, SHARE), *map(Number, (26, 1000, math.inf))]
+    up = ["−20.0 dB", "10%", "26", "1,000", "∞"]
+    rows = [[one] for one in ["–", *numbers[1::2], "not run", *numbers[::2]]]
     page = render(document_of(Table("t", "", ["σ"], rows)))["report.html"]
     script = """
         return [1, 2].map(() => {
@@ -110,7 +127,7 @@ def test_numbers_given_as_text_sort_as_numbers(tmp_path):
     assert probe(tmp_path, page, script) == [[*one, "not run", "–"] for one in (up, up[::-1])]
 
 
-def test_on_a_phone_headings_stay_and_the_focus_is_in_sight(tmp_path):
+def test_on_a_phone_keys_stay_no_row_hides_and_the_focus_is_in_sight(tmp_path):
     script = """
         document.querySelector("details").open = true;
         const box = document.querySelector(".scroll");
@@ -123,9 +140,9 @@ def test_on_a_phone_headings_stay_and_the_focus_is_in_sight(tmp_path):
         };
         box.scrollIntoView();
         box.scrollTo(1e4, 1e4);
-        const [scheme, attack] = box.querySelector("tbody tr:last-child").cells;
+        const [scheme, attack] = box.querySelector("tbody tr").cells;
         return {
-            scrolled: box.scrollLeft > 500 && box.scrollTop > 500,
+            scrolled: box.scrollLeft > 500 && box.scrollHeight === box.clientHeight,
             stayed: [scheme, attack, buttons[0], buttons[1], buttons.at(-1)].map(shows),
             hidden: [...buttons, ...buttons.toReversed()].filter(button => {
                 button.focus();

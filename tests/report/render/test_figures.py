@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from secagg_bench.aggregators import SCHEMES
 from secagg_bench.report.document import Gallery, GalleryRow, HeatMap, Plot, Series
+from secagg_bench.report.page import built_in
 from secagg_bench.report.render import render
 from secagg_bench.report.render.canvas import plain_number
 from secagg_bench.report.render.grids import draw_heat_map
@@ -18,6 +18,7 @@ from secagg_bench.report.render.palette import Palette
 from secagg_bench.report.render.plots import draw_plot
 from tests.report.render.helpers import document_of, run, sample, write
 
+SCHEMES = built_in()
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -33,6 +34,7 @@ def visible_ticks(axis):
     return [label.get_text() for place, label in ticks if low <= place <= high]
 
 
+@pytest.mark.slow
 def test_output_repeats_and_neither_reads_nor_changes_the_callers_settings(files, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     with matplotlib.rc_context({"text.usetex": True, "savefig.bbox": "tight", "font.size": 20}):
@@ -41,6 +43,7 @@ def test_output_repeats_and_neither_reads_nor_changes_the_callers_settings(files
         assert dict(matplotlib.rcParams.copy()) == before
 
 
+@pytest.mark.slow
 def test_pdfs_are_one_column_wide_with_embedded_truetype(files, tmp_path):
     pdfs = sorted(write(files, tmp_path).glob("figures/*.pdf"))
     assert len(pdfs) == 4
@@ -52,6 +55,7 @@ def test_pdfs_are_one_column_wide_with_embedded_truetype(files, tmp_path):
     assert b"/Subtype /Image" not in files["figures/antennas.pdf"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["<b>&_%=1+1", "_$x$ $\\frac{$ 中"])
 def test_names_stay_text_in_figures(name, tmp_path):
     blocks = [
@@ -106,20 +110,23 @@ def test_plain_numbers():
     assert list(map(plain_number, values)) == texts
 
 
+VARIANTS = ["own, bits=8", "own, bits=16", "own / imprint", "own: signed"]
+GROUPS = dict.fromkeys(VARIANTS, "own") | {"secagg at ε = 4": "secagg"}
+
+
 def looks_of(*plots, fixed=()):
-    plots = [[Series(label, [], []) for label in plot] for plot in plots]
+    plots = [[Series(label, [], [], group=GROUPS.get(label)) for label in plot] for plot in plots]
     palette = Palette(plots, fixed)
     return [palette.looks(plot) for plot in plots]
 
 
 def test_a_scheme_has_one_colour_and_marker_however_many_series_come_between():
     crowd = [f"scheme{n}" for n in range(19)]
-    variants = ["own, bits=8", "own, bits=16", "own / imprint", "own: signed"]
-    (first, _), many, namesakes, last = looks_of(["own", "x"], crowd, variants, [*crowd[:9], "own"])
+    (first, _), many, namesakes, last = looks_of(["own", "x"], crowd, VARIANTS, [*crowd[:9], "own"])
     assert {(one.colour, one.marker) for one in (*namesakes, last[-1])} == {
         (first.colour, first.marker)
     }
-    assert len({one.fill for one in namesakes}) == len(variants)
+    assert len({one.fill for one in namesakes}) == len(VARIANTS)
     assert last[:9] == many[:9]
     assert len({one.colour for one in many}) == len(crowd)
     assert len({one.colour for one in last}) == len({one.marker for one in last}) == 10

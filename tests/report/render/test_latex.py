@@ -11,6 +11,8 @@ from secagg_bench.report.document import Table, TableCell
 from secagg_bench.report.render import render
 from tests.report.render.helpers import COLUMNS, NAMES, ROWS, document_of, run, scores, write
 
+pytestmark = pytest.mark.slow
+
 
 def typeset(folder, packages, body):
     """The log and the text of the compiled document."""

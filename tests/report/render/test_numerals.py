@@ -5,11 +5,11 @@ import math
 import pandas as pd
 import pytest
 
-from secagg_bench.report.document import TableCell
+from secagg_bench.report.document import Number, Table, TableCell
 from secagg_bench.report.frames import score_table
-from secagg_bench.report.render.numerals import in_one_format, read_number
+from secagg_bench.report.render.numerals import written
 from secagg_bench.report.render.tables import columns_of
-from secagg_bench.scoring.column import number
+from tests.report.render.helpers import DECIBELS, SHARE
 
 
 @pytest.mark.parametrize(
@@ -23,15 +23,21 @@ from secagg_bench.scoring.column import number
     ],
 )
 def test_numbers_take_the_format_of_the_finest(values, texts):
-    cells = in_one_format([TableCell(number(value), value) for value in values])
+    cells = written([Number(value) for value in values])
     assert [cell.text for cell in cells] == texts
 
 
-def test_only_a_number_that_is_its_cells_value_is_written_again():
-    kept = [TableCell("100% identified", 6.9), TableCell("5%"), TableCell("3 of 240", 0.0125)]
-    kept += [TableCell("not up to 19", math.inf), TableCell("−3.0 dB", -3.04), TableCell("–")]
-    cells = in_one_format([TableCell("0.3%", 0.003), TableCell("49% ★", 0.4875), *kept])
-    assert cells == [TableCell("0.3%", 0.003), TableCell("48.8% ★", 0.4875), *kept]
+def test_words_stay_as_they_are_and_each_unit_has_its_own_format():
+    kept = [TableCell("100% identified", 6.9), TableCell("5%"), TableCell("not up to 19", math.inf)]
+    numbers = [
+        Number(0.003, SHARE),
+        Number(0.4875, SHARE),
+        Number(-3.04, DECIBELS),
+        Number(math.nan),
+    ]
+    cells = written([*numbers, *kept])
+    assert [cell.text for cell in cells[:4]] == ["0.3%", "48.8%", "−3.0 dB", "–"]
+    assert cells[4:] == kept
 
 
 def test_a_table_of_scores_has_one_format_for_settings_shares_and_intervals():
@@ -53,6 +59,6 @@ def test_a_table_of_scores_has_one_format_for_settings_shares_and_intervals():
     assert (sigma.alignment, sigma.is_key, shares.is_key) == ("right", True, False)
 
 
-@pytest.mark.parametrize("text", ["", "–", "2nd", "1.2.3", "12,34", "secagg 3", "1e999999"])
-def test_other_text_is_no_number(text):
-    assert read_number(text) is None
+def test_text_is_never_taken_for_a_number():
+    (column,) = columns_of(Table("t", "", ["a"], [["12"], ["3.5%"]]))
+    assert [(cell.value, cell.is_number) for cell in column.cells] == [(None, False)] * 2

@@ -1,6 +1,7 @@
 """Text stays text in HTML, Markdown, CSV and file names."""
 
 import csv
+import functools
 import io
 import re
 from html.parser import HTMLParser
@@ -13,10 +14,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from secagg_bench.base.errors import InputError
-from secagg_bench.report.document import Code, GalleryRow, HeatMap, Series, Table, TableCell
+from secagg_bench.report.document import Code, GalleryRow, HeatMap, Number, Series, Table, TableCell
 from secagg_bench.report.render import render
 from secagg_bench.report.render.text import csv_text
-from tests.report.render.helpers import NAMES, document_of, everywhere
+from tests.report.render.helpers import DECIBELS, NAMES, SHARE, document_of, everywhere
 
 
 class Page(HTMLParser):
@@ -35,6 +36,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@functools.lru_cache(8)
 def page_of(name, path):
     text = render(everywhere(name))[path].decode()
     if path.endswith(".md"):
@@ -121,6 +123,16 @@ def test_a_table_csv_has_what_the_page_shows_and_no_sort_key():
         ["a", "a", "a (note)"],
         ["'=x", "only the mean", "66% identified"],
         ["y", "–", ""],
+    ]
+
+
+def test_a_table_csv_holds_numbers_and_their_intervals():
+    rows = [[Number(-3.04, DECIBELS, (-4, -2)), Number(0.125, SHARE)], [Number(np.nan), "not run"]]
+    text = render(document_of(Table("t", "", ["a", "b"], rows)))["tables/t.csv"].decode()
+    assert read(text) == [
+        ["a (dB)", "a (dB), from", "a (dB), to", "b (%)", "b (text)"],
+        ["-3.04", "-4", "-2", "12.5", ""],
+        ["", "", "", "", "not run"],
     ]
 
 

@@ -20,7 +20,7 @@ function pinKeys(table) {
     const pinned = column === 0 || left + width < 0.62 * box.clientWidth;
     for (const row of table.rows) {
       row.cells[column].style.left = pinned ? `${left}px` : "auto";
-      row.cells[column].style.zIndex = pinned ? "" : row.rowIndex ? 0 : 2;
+      row.cells[column].style.zIndex = pinned ? "" : 0;
     }
     left += width;
     if (pinned) box.style.scrollPaddingLeft = `${left}px`;
@@ -47,6 +47,10 @@ for (const table of document.querySelectorAll(".scroll table")) {
     });
   });
 }
+
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll("section > details")) folded.open = true;
+});
 
 // A browser leaves a heading where it is if any of it shows, even from under a pinned column.
 addEventListener("focusin", ({ target }) => {

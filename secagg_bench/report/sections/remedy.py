@@ -1,0 +1,154 @@
+"""What would help: the smallest change among the cells that ran which stops a leak."""
+
+import itertools
+import math
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from secagg_bench.base.dotted import flatten
+from secagg_bench.report.frames import given, listed, mean_of, value_text
+from secagg_bench.report.sections.answer import judged_cells
+from secagg_bench.report.sections.exposure import LISTENING, limit_text, outcome
+from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.outcome import Level, RecordsVerdict
+from secagg_bench.scoring.shares import BOUND
+
+COSTS = ("accuracy", "uplink_bytes", "mean_nmse_db")
+SEARCH = "scheme=secagg_dp,local_dp scheme.epsilon=1,4,16"
+
+
+@dataclass
+class Setting:
+    """What a defender chooses, and the cell of each attack that met it."""
+
+    scheme: str
+    options: Mapping[str, str]  # those that some cell of the run was given
+    asked: Mapping[str, str]  # those that this one was given
+    cells: dict[str, pd.DataFrame] = field(default_factory=dict)
+    levels: dict[str, Level] = field(default_factory=dict)
+
+    @property
+    def level(self) -> Level:
+        return max(self.levels.values())
+
+    @property
+    def usual(self) -> pd.DataFrame:
+        """A cell whose attack leaves the round alone, if there is one."""
+        return self.cells[min(self.cells, key=LISTENING.__contains__)]
+
+    @property
+    def loss(self) -> float:
+        """Lower is better for the server."""
+        losses = -self.usual["accuracy"].mean(), self.usual["mean_nmse_db"].mean()
+        return float(next((one for one in losses if not math.isnan(one)), math.inf))
+
+    @property
+    def is_proved(self) -> bool:
+        return all(outcome(rows).records is RecordsVerdict.LIMITED for rows in self.cells.values())
+
+    @property
+    def met_a_listener(self) -> bool:
+        return any(attack not in LISTENING for attack in self.levels)
+
+    def changes(self, before: "Setting") -> list[str]:
+        """As one would type them."""
+        other = self.scheme != before.scheme
+        return [f"scheme={self.scheme}"] * other + [
+            f"{key}={value}"
+            for key, value in self.options.items()
+            if before.options.get(key) != value
+            and (key in self.asked or not (other and key.startswith("scheme.")))
+        ]
+
+
+def remedies(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
+    """One for each workload on which something leaked."""
+    workloads = _settings(results, frame)
+    for workload, settings in workloads.items():
+        if any(one.level > Level.MEAN for one in settings):
+            yield f"{workload}: " * (len(workloads) > 1) + _remedy(workload, settings)
+
+
+def _settings(results: StoredRun, frame: pd.DataFrame) -> dict[str, list[Setting]]:
+    shown = set(zip(frame["cell"], frame["part"], strict=True))
+    entries = {one.key: one for one in results.manifest.cells if (one.key, one.part) in shown}
+    keys = sorted({key for one in entries.values() for key in given(one)} - {"scheme.name"})
+    keys = [key for key in keys if not key.startswith("attack.")]
+    found: dict[str, dict[object, Setting]] = {}
+    for rows in judged_cells(frame):
+        cell, workload, scheme, attack = (
+            rows[name].iloc[0] for name in ("cell", "workload", "scheme", "attack")
+        )
+        config = flatten(entries[cell].config)
+        options = {key: value_text(config[key]) for key in keys if key in config}
+        setting = Setting(scheme, options, given(entries[cell]))
+        setting = found.setdefault(workload, {}).setdefault((scheme, *options.items()), setting)
+        if (level := outcome(rows).level) > setting.levels.get(attack, Level.NOT_APPLICABLE):
+            setting.cells[attack], setting.levels[attack] = rows, level
+    return {workload: list(settings.values()) for workload, settings in found.items()}
+
+
+def _remedy(workload: str, settings: Sequence[Setting]) -> str:
+    if pair := _smallest_change(settings, Level.MEAN):
+        before, after = pair
+        effect = "stops the leak that was found, with no proof"
+        if after.is_proved:
+            limit = max(rows[BOUND].max() for rows in after.cells.values())
+            effect = f"limits the records identified to {limit_text(limit)}"
+        return _change(before, after, effect)
+    worst = max(settings, key=lambda one: one.level)
+    if all(one.level <= Level.INCONCLUSIVE for one in settings):
+        return "Mend what makes the result inconclusive, which the warnings name, and run again."
+    own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith("workload.")]
+    attacks = ",".join(name for name, level in worst.levels.items() if level > Level.MEAN)
+    words = shlex.join([f"attack={attacks}", f"workload={workload}", *own])
+    partly = _smallest_change(settings, Level.IDENTIFIED)
+    return (
+        _change(*partly, "exposes no single client") + " " if partly else ""
+    ) + f"No tested change protects the records. To search for one: secagg-bench {SEARCH} {words}"
+
+
+def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting, Setting] | None:
+    """From a setting that is past `goal` against some attack, to one that met it and never is.
+
+    A proof comes first, then having met more attacks, then fewer changes, then a lower cost.
+    """
+    leak = max(goal, Level.INCONCLUSIVE)
+    pairs = [
+        (before, after)
+        for before, after in itertools.permutations(settings, 2)
+        if after.level <= goal
+        and after.met_a_listener >= before.met_a_listener
+        and not (after.met_a_listener and (after.usual["status"] != "ok").any())
+        and any(before.levels.get(attack, goal) > leak for attack in after.levels)
+    ]
+
+    def size(pair: tuple[Setting, Setting]) -> tuple[float, ...]:
+        before, after = pair
+        tested = not after.is_proved, -len(after.levels)
+        return *tested, len(after.changes(before)), after.loss, before.level, before.loss
+
+    return min(pairs, key=size, default=None)
+
+
+def _change(before: Setting, after: Setting, effect: str) -> str:
+    costs = [
+        f"{COLUMNS[name].label.lower()} from {old} to {new}"
+        for name in COSTS
+        if after.usual[name].notna().any() and before.usual[name].notna().any()
+        if (old := mean_of(before.usual, name)) != (new := mean_of(after.usual, name))
+    ]
+    if costs and after.usual["mean_nmse_db"].mean() > 0:
+        costs[-1] += ", which is worse than guessing zero"
+    where = "On" if after.scheme == before.scheme else "In place of"
+    met = listed(after.levels) if len(after.levels) < 4 else f"{len(after.levels)} attacks"
+    untried = [attack for attack in before.levels if attack not in after.levels]
+    return (
+        f"{where} {before.scheme}, {' '.join(after.changes(before))} {effect}, against {met}"
+        + (f" (it was not run against {listed(untried, 2)})." if untried else ".")
+        + (f" It takes the {listed(costs)}." if costs else "")
+    )

@@ -1,0 +1,105 @@
+"""The first screen and the terminal, on made-up results."""
+
+import io
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from secagg_bench.report.page import document
+from secagg_bench.report.sections import exposure
+from secagg_bench.report.sections.answer import leaks
+from secagg_bench.report.sections.remedy import remedies
+from secagg_bench.report.terminal import summary_table
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.table import StoredRun
+from tests.report.cells import CELLS, entry, run_of
+
+
+def grid(*cells):
+    """From each cell's scheme, attack, kind and options of the scheme."""
+    entries, trials = [], {}
+    for key, (scheme, attack, kind, options) in enumerate(cells):
+        one = entry(str(key), scheme, attack)
+        one.config["scheme"].update(options)
+        entries.append(replace(one, overridden=[f"scheme.{name}" for name in options]))
+        trials[str(key)] = [*map(Measured, CELLS[kind])]
+    return StoredRun(replace(run_of().manifest, cells=entries), trials)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("copied", "leak under copied against curious_server; up to 10% of the records are copied"),
+        ("identified", "The mean alone identifies 90% of the records under identified"),
+        ("more", "More than the mean leaks"),
+        ("crashed", "inconclusive"),
+        ("mean", "but the records were not tested"),
+        ("limited", "A proof limits the records identified to 10%"),
+        ("unattacked", "nothing about privacy"),
+    ],
+)
+def test_the_answer_follows_the_worse_verdict_and_ignores_the_control(kind, words):
+    (sentence,) = leaks(run_of("control", kind).full)
+    assert words in sentence
+
+
+def test_the_answer_has_three_sentences_at_most_and_the_worst_first():
+    first, second, third = leaks(run_of(*CELLS).full)
+    assert ["leak" in first, "identifies" in second, "proof" in third] == [True] * 3
+
+
+def help_for(*cells):
+    results = grid(*cells)
+    return " ".join(remedies(results, results.full))
+
+
+LEAKY = "mine", "curious_server", "identified", {"noise": 0, "bits": 8}
+
+
+def test_the_remedy_is_the_smallest_change_that_has_a_proof():
+    unproved = "mine", "curious_server", "mean", {"noise": 1, "bits": 8}
+    small = "mine", "curious_server", "private", {"noise": 2, "bits": 8}
+    large = "other", "curious_server", "private", {"noise": 3, "bits": 4}
+    assert help_for(LEAKY, unproved, large, small).startswith("On mine, scheme.noise=2 limits")
+    assert "scheme.noise=1 stops the leak that was found, with no proof" in help_for(
+        LEAKY, unproved
+    )
+    assert not help_for(small)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [],
+        [("other", "curious_server", "crashed", {})],
+        [("other", "eavesdropper", "private", {})],
+        [("other", "curious_server", "private", {}), ("other", "imprint", "copied", {})],
+        [("mine", "imprint", *LEAKY[2:]), ("other", "imprint", "private", {})],
+    ],
+    ids=["alone", "inconclusive", "another attack", "leaks elsewhere", "met no listener"],
+)
+def test_a_change_that_was_not_shown_to_help_is_no_remedy(others):
+    assert "To search for one: secagg-bench scheme=" in help_for(LEAKY, *others)
+
+
+def test_an_active_attack_is_never_shown_as_weaker_than_listening():
+    results = grid(LEAKY, ("mine", "fake_keys", "mean", {}), ("mine", "imprint", "copied", {}))
+    ((_, listening, lie, model),) = exposure.matrix(results, [("", results.full)], "")[0].rows
+    assert (lie.tone, lie.note) == (listening.tone, "as curious_server")
+    assert (listening.text, model.text) == ("90% identified", "10% copied")
+    assert model.rank > listening.rank
+
+
+def test_the_terminal_gives_both_answers_or_a_dash():
+    console = Console(file=io.StringIO(), width=200)
+    console.print(summary_table(run_of("identified", "unattacked", "inapplicable")))
+    lines = [line.strip() for line in console.file.getvalue().splitlines() if line.strip()]
+    endings = "90% identified, only the mean", "–", "not applicable"
+    assert [line.endswith(end) for line, end in zip(lines[-3:], endings, strict=True)] == [True] * 3
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_every_kind_of_cell_gets_an_answer_and_an_exhibit(kind):
+    answer, exhibit, *_ = document(run_of(kind)).sections[0].blocks
+    assert (answer.lead, bool(answer.text), exhibit is not None) == ("Answer.", True, True)
