@@ -12,6 +12,7 @@ from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases, facto
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.memo import digest_arrays, remembered
+from secagg_bench.base.progress import counted
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.parameters import model_digest
@@ -131,7 +132,7 @@ class Background:
         picks[:spared] = np.arange(spared)
         shares = picks.reshape(task.samples, count).T
         raws, sents, power = [], [], 0.0
-        for rows in _batches(np.arange(count), task.dimension):
+        for rows in counted(_batches(np.arange(count), task.dimension), "imitating batch"):
             sent = raw = task.updates(
                 self._model, map(task.auxiliary.take, shares[rows]), rows.tolist()
             )

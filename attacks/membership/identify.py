@@ -15,6 +15,7 @@ from secagg_bench.attacks.history import PastRound
 from secagg_bench.attacks.membership.silence import ruled_out
 from secagg_bench.attacks.membership.tally import Tally
 from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.progress import counted
 from secagg_bench.federation.adversary import Evidence
 from secagg_bench.linear.compression import Identity
 from secagg_bench.linear.observation import Observation
@@ -40,7 +41,7 @@ def identify(
     tally = Tally(evidence.public, question)
     sent = [_models(evidence, round, question) for round in range(len(evidence.views))]
     runs = [list(run) for _, run in itertools.groupby(range(len(sent)), sent.__getitem__)]
-    for run in runs:
+    for run in counted(runs, "testing membership, model"):
         rounds = slice(run[0], run[-1] + 1)
         part = replace(evidence, plans=evidence.plans[rounds], views=evidence.views[rounds])
         observation: Observation | None

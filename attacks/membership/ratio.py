@@ -15,6 +15,7 @@ from secagg_bench.attacks.membership.background import Background, Crowd, Suspec
 from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.reading import Reading
 from secagg_bench.base.arrays import Floats, Integers
+from secagg_bench.base.progress import counted
 
 STATISTICS = 3
 BATCH_VALUES = 2**24
@@ -55,7 +56,7 @@ def measure(
     alike = not np.ptp(noise)
     noise = noise[:1] if alike else noise
     multiples = np.vecdot(shifts, shifts) if alike else np.ones(len(groups), np.float32)
-    for at, part in enumerate(background.parts):
+    for at, part in enumerate(counted(background.parts, "testing membership, part")):
         precisions = math.sqrt(repeats) / (repeats * crowd.variances[at] + noise)
         white = part.axes.of_blocks(blocks[part.layer])
         white -= expected * crowd.means[at]

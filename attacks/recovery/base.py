@@ -9,7 +9,6 @@ from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.checks import check_count
 from secagg_bench.base.errors import InputError
 from secagg_bench.workloads.base import Task
-from secagg_bench.workloads.records import Reconstruction as Reconstruction
 
 METHODS = ("analytic", "matching")
 LARGEST = 1e6  # far above any gradient, and its square is still a float32

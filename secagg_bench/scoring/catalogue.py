@@ -10,6 +10,7 @@ from secagg_bench.scoring.measures import ConditionScore, SearchScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.records import KIND_SCORES, RecordScore
 from secagg_bench.scoring.same_sum import SameSumScore
+from secagg_bench.scoring.score import Score
 from secagg_bench.scoring.server import CostScore, ServerScore
 from secagg_bench.scoring.updates import UpdateScore
 
@@ -24,7 +25,7 @@ TEXTS = (
 )
 # Of what an attack on updates concludes.
 ATTACKED = (UpdateScore, RecordScore, *KIND_SCORES, SameSumScore)
-SCORES = (
+SCORES: tuple[type[Score], ...] = (
     ServerScore,
     *ATTACKED,
     GuaranteeScore,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +19,6 @@ from secagg_bench.workloads.training import LocalTraining
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from secagg_bench.kinds.base import Kind
     from secagg_bench.workloads.local import Client
 
 
@@ -29,8 +27,8 @@ class Task:
     """What every party knows, adversaries included. Nothing private can be reached from it.
 
     An update is what `training` makes of `loss`, in the order of `parameters.sent_parameters`.
-    A kind of data subclasses this:
-    to name its `folder`, to score reconstructions, and to add what else is public.
+    A kind of data subclasses this: to name its `folder`, to score reconstructions, and to add
+    what else is public.
     """
 
     # In `workloads/`, where its `scores.COLUMNS` are, and in `attacks/recovery/`.
@@ -44,15 +42,7 @@ class Task:
     samples: int  # records per client; the most, if they differ
     training: LocalTraining = field(default_factory=LocalTraining)
     device: str = "cpu"
-    # By name, since a kind draws on attacks and scores, which themselves read tasks.
-    kind_name: str = "secagg_bench.kinds.base.Kind"
     warnings: tuple[str, ...] = ()  # what the attacker has that a real one might not
-
-    @property
-    def kind(self) -> Kind:
-        """What is particular to this kind of data."""
-        found: Kind = pkgutil.resolve_name(self.kind_name)(self)
-        return found
 
     @property
     def dimension(self) -> int:

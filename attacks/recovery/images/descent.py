@@ -8,6 +8,7 @@ from torch import Tensor
 from secagg_bench.attacks.recovery.images.misfit import Misfit
 from secagg_bench.attacks.recovery.images.prior import Prior
 from secagg_bench.base.arrays import Integers
+from secagg_bench.base.progress import counted
 
 STEP = 0.1
 VARIATION_WEIGHT = 0.5
@@ -47,7 +48,7 @@ def descend(
     pixels = start.clone()
     weights = weights.to(start).view(-1, 1, 1, 1, 1)
     optimiser = torch.optim.Adam([pixels], betas=(0.9, 0.99), fused=True)
-    for step in range(steps):
+    for step in counted(range(steps), "matching step"):
         slope = misfit(pixels)[1] + weights * images.slope(pixels, labels)
         pixels.grad = slope.nan_to_num_(0).clamp_(-1e12, 1e12).contiguous()
         optimiser.param_groups[0]["lr"] = STEP * (1 + math.cos(math.pi * step / steps)) / 2

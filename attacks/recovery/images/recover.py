@@ -46,9 +46,10 @@ def recover(
     size = targets.updates.shape[1] + targets.samples * prior.features.shape[1]
     step = max(1, VALUES_PER_GROUP // size)
     budget = iterations if method == "matching" else 0
+    groups = np.split(distinct, range(step, len(distinct), step))
     found = [
         one
-        for group in np.split(distinct, range(step, len(distinct), step))
+        for group in counted(groups, "recovering batch")
         for one in _recover_each(task, prior, targets.take(group), budget, rng)
     ]
     pixels, labels, shortlists = zip(*(found[at] for at in position), strict=True)

@@ -12,6 +12,7 @@ from secagg_bench.attacks.recovery.images.dropped import drop_levels
 from secagg_bench.attacks.recovery.images.surrogates import with_curved_relus
 from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
+from secagg_bench.base.progress import counted
 from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.tables.schema import Categories, Schema
 from secagg_bench.workloads.tables.task import TableTask
@@ -125,7 +126,7 @@ def match(
     rows = misfit.tensor((valid[picks] + valid.mean(axis=0)) / 2).requires_grad_()
     # Adam with one step size a row: one for each entry would not survive the projection.
     direction, power = torch.zeros_like(rows), torch.zeros_like(rows[..., :1])
-    for step in range(iterations):
+    for step in counted(range(iterations), "matching step"):
         slope = hull.centred(torch.autograd.grad(misfit(rows).sum(), rows)[0].nan_to_num_(0))
         direction.lerp_(slope, 0.1)
         power.lerp_(slope.square().mean(-1, keepdim=True), 0.05 if step else 1)

@@ -9,6 +9,7 @@ from secagg_bench.attacks.recovery.tables.matching import STARTS, match
 from secagg_bench.attacks.recovery.tables.solving import lone_row, solve
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.progress import counted
 from secagg_bench.workloads.models import seeded
 from secagg_bench.workloads.parameters import clone
 from secagg_bench.workloads.records import Reconstruction, Records
@@ -43,11 +44,12 @@ def recover(
             found[at] = row
     rest = np.setdiff1d(np.arange(len(gradients)), list(found))
     size = STARTS * (task.dimension + targets.samples * sum(gradients.shape[1:]))
-    for start in range(0, len(rest), step := max(1, VALUES_AT_ONCE // size)):
+    step = max(1, VALUES_AT_ONCE // size)
+    for start in counted(range(0, len(rest), step), "recovering batch"):
         group = rest[start : start + step]
         with seeded(int(rng.integers(2**63)), task.device):
             matched = match(task, layers, targets.take(group), iterations, rng)
-        for at, starts in zip(group, matched, strict=True):
+        for at, starts in zip(counted(group, "solving update"), matched, strict=True):
             found[at] = _solved(first, task, gradients[at], starts, rng) if solvable else starts[0]
     rows = Records.joined([found[at] for at in range(len(gradients))])
     owners = np.repeat(np.arange(len(gradients)), targets.samples)

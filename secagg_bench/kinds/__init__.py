@@ -1,1 +1,0 @@
-"""What is particular to each kind of data, behind one interface."""
