@@ -121,7 +121,7 @@ def kind_score(folder: str) -> type[Score]:
     return type(f"{folder.title()}Score", (Score,), declared)
 
 
-KIND_SCORES = tuple(
+KIND_SCORES: tuple[type[Score], ...] = tuple(
     kind_score(file.parent.name)
     for file in sorted(Path(workloads.__file__).parent.glob("*/scores.py"))
 )
