@@ -17,24 +17,26 @@ from secagg_bench.report.sections.sweeps import sweeps
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.catalogue import COLUMNS
 from tests.experiment.helpers import FILE, PROBE, TINY
 
 NAME = "<b>&_%=1+1"
-HER = "figures/grid-client_sent_nmse_db"
+ERROR = "figures/grid-client_sent_nmse_db"
 
 
+@pytest.mark.slow
 def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
     words = "scheme=ota_optimized", f"scheme.name={NAME}", "scheme.snr_db=20,0", "out=run"
     ran = lab.run(*FILE, *words, "attack=curious_server,eavesdropper", "attack.antennas=8,2")
     table, run = lab.table(), Path("run")
-    hers = table.query("attack == 'eavesdropper'")
-    errors = hers.groupby(["attack.antennas", "scheme.snr_db"])["client_sent_nmse_db"]
+    outsider = table.query("attack == 'eavesdropper'")
+    errors = outsider.groupby(["attack.antennas", "scheme.snr_db"])["client_sent_nmse_db"]
 
-    (heat,) = run.glob(f"{HER}-map-*.csv")
+    (heat,) = run.glob(f"{ERROR}-map-*.csv")
     assert list(pd.read_csv(heat).iloc[:, -1]) == pytest.approx(list(errors.mean()))
-    line = pd.read_csv(run / f"{HER}-by-attack-antennas.csv")
+    line = pd.read_csv(run / f"{ERROR}-by-attack-antennas.csv")
     half = stats.t.ppf(0.975, 2) * errors.sem()
-    assert sorted(line["Her error on a client (dB), to"]) == pytest.approx(
+    assert sorted(line[f"{COLUMNS['client_sent_nmse_db'].axis}, to"]) == pytest.approx(
         sorted(errors.mean() + half)
     )
     assert len(pd.read_csv(run / "figures/grid-mean_nmse_db-by-scheme-snr_db.csv")) == 2
@@ -55,7 +57,7 @@ def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
     lab.write(
         "paper.tex",
         r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-        rf"\includegraphics{{run/{HER}-by-attack-antennas.pdf}}"
+        rf"\includegraphics{{run/{ERROR}-by-attack-antennas.pdf}}"
         r"\input{run/tables/grid-cost.tex}\end{document}",
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)

@@ -25,7 +25,7 @@ class Shown:
 
 
 def galleries(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
-    """For each adversary, private records beside her reconstructions under each scheme."""
+    """For each adversary, private records beside the reconstructions under each scheme."""
     if (frame := attacked(frame)).empty:
         return []
     cells = worst_cells(results, frame)[0]
@@ -34,7 +34,7 @@ def galleries(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]
         for attack in dict.fromkeys(attack for _, attack in cells)
         for shown in _gallery(
             results,
-            {scheme: rows for (scheme, hers), rows in cells.items() if hers == attack},
+            {scheme: rows for (scheme, own), rows in cells.items() if own == attack},
             f"{name}-{attack}",
             attack,
         )
@@ -96,12 +96,12 @@ def _images(cells: list[Shown], name: str, about: str) -> Gallery:
         if "guessed" in run[0].arrays:
             rows.append(GalleryRow(BLIND, run[0].arrays["guessed"]))
         for cell in run:
-            share = mean_of(cell.trials, "images_identified")
+            share = mean_of(cell.trials, "records_exact")
             rows.append(GalleryRow(f"{cell.label} ({share})", cell.arrays["recovered"]))
     caption = (
         f"{about}: the first trial's first images, above the reconstructions matched to them. "
         "The matching uses the truth, so an image that looks like the average of its class shows "
-        "no leak. In brackets: the share identified from the reconstructions."
+        "no leak. In brackets: the share copied exactly."
     )
     return Gallery(name, caption, rows)
 
@@ -140,6 +140,6 @@ def _texts(cells: list[Shown], name: str, about: str) -> Table:
             rows.append([cell.label, str(private), TableCell("".join(pieces), marks=marks)])
     caption = (
         f"{about}: the first trial's first texts, beside the guesses matched to them, or else a "
-        "sample of her bag of words. Wrong words are underlined. The matching uses the truth."
+        "sample of the words found. Wrong words are underlined. The matching uses the truth."
     )
     return Table(name, caption, ["From", "Private", "Recovered"], rows)
