@@ -24,7 +24,7 @@ TEXTS = (
     *("protocol_check", "protocol_reason", "privacy_unit", "trusts"),
 )
 # Of what an attack on updates concludes.
-ATTACKED = (UpdateScore, RecordScore, *KIND_SCORES, SameSumScore)
+ATTACKED: tuple[type[Score], ...] = (UpdateScore, RecordScore, *KIND_SCORES, SameSumScore)
 SCORES: tuple[type[Score], ...] = (
     ServerScore,
     *ATTACKED,

@@ -19,7 +19,7 @@ def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:
 
 def _table_frame(table: Table) -> pd.DataFrame:
     columns = [
-        pd.Series(values, name=name, dtype=object)
+        pd.Series(np.array(values, object), name=name, dtype=object)
         for at, heading in enumerate(table.header)
         for order, (name, values) in enumerate(_fields(heading, [row[at] for row in table.rows]))
         if not order or any(value not in (None, "") for value in values)

@@ -185,7 +185,7 @@ def matrix(
 def _entry(line: Mapping[str, pd.DataFrame], attack: str) -> Entry:
     if attack not in line:
         return NOTHING
-    own, name = verdict_cell(line[attack]), LISTENING.get(line[attack]["attack"].iloc[0])
+    own, name = verdict_cell(line[attack]), LISTENING.get(line[attack]["attack"].iloc[0], "")
     if name not in line or not Level.NOT_APPLICABLE < own.rank < outcome(line[name]).level:
         return own
     more = [f"Listening gets more, as {name} shows. This attack itself: {own.text}.", *own.more]

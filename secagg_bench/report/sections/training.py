@@ -17,6 +17,7 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.sections.service import LISTENERS, workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
+from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.server import CostScore
 from secagg_bench.scoring.shares import BOUND
 
@@ -39,7 +40,7 @@ def section(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     watched = {", ".join(key) if several else key[0]: rows for key, rows in runs.items()}
     by = {"Scheme": schemes, "Attack": attacks} if several else {"Scheme": schemes}
     caption = f"Training with {workload_text(frame)}. Costs are per round."
-    columns = (
+    columns: tuple[str | Column, ...] = (
         *("accuracy", LEAK, BOUND, "epsilon", "aborted_rounds"),
         *(*suited(results, CostScore.tabled()), "tuned_learning_rate", "tuned_clip_norm"),
     )

@@ -45,7 +45,7 @@ COUNTERMEASURES = {
 }
 WORKLOADS = ("local steps", "skewed labels", "trained model", "larger batches")
 IDENTIFIED = "records_identified"
-SCORES = (IDENTIFIED, "records_exact", "records_identified_chance")
+SCORES = [COLUMNS[name] for name in (IDENTIFIED, "records_exact", "records_identified_chance")]
 
 
 def sections(results: StoredRun) -> list[Section]:
@@ -213,4 +213,6 @@ def _workloads(results: StoredRun) -> list[Block]:
         f"training, or {frame['workload.samples'].max():.0f} records a client."
     )
     by = {"Workload": "part", "Scheme": "scheme"}
-    return [*score_table("workloads", caption, frame, by, ("client_sent_nmse_db", *SCORES))]
+    return [
+        *score_table("workloads", caption, frame, by, [COLUMNS["client_sent_nmse_db"], *SCORES])
+    ]

@@ -82,7 +82,7 @@ def _size(rows: pd.DataFrame) -> str:
 def _answer(against: Mapping[str, Standing]) -> Iterator[str]:
     wins: dict[str | None, list[str]] = {}
     for adversary, standing in against.items():
-        wins.setdefault(standing.advice and standing.advice.scheme, []).append(adversary)
+        wins.setdefault(standing.advice.scheme if standing.advice else None, []).append(adversary)
     unmet = wins.pop(None, [])
     if advice := against[CURIOUS_SERVER].advice:
         yield (

@@ -33,7 +33,8 @@ CURVES = (
     *(COLUMNS["records_exact"], COLUMNS["records_identified"]),
     *(column for column in OF_KINDS if column.heading),
 )
-TABLED = ("records_exact", "records_identified", CHANCE, "member_auc", "epsilon", *OF_KINDS)
+SCORES = ("records_exact", "records_identified", CHANCE, "member_auc", "epsilon")
+TABLED = (*(COLUMNS[name] for name in SCORES), *OF_KINDS)
 
 
 def sections(results: StoredRun) -> list[Section]:
