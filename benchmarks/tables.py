@@ -85,7 +85,7 @@ def load():
         with tempfile.TemporaryDirectory() as folder:
             make(np.random.default_rng(0)).to_csv(path := Path(folder, "rows.csv"), index=False)
             times = []
-            for _ in range(3):
+            for _ in range(7):
                 path.touch()  # or else the rows are remembered
                 times.append(
                     [cpu_seconds(pd.read_csv, path), cpu_seconds(TableWorkload(path=path).load)]

@@ -57,9 +57,9 @@ class TableFile(Options):
 
     def only(self, kind: type[Form]) -> Form:
         """The options that `kind` declares, out of a workload's, in a form that can key a cache."""
-        given = {one.name: getattr(self, one.name) for one in dataclasses.fields(kind)}
-        lists = {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-        return kind(**(given | lists))
+        given: dict[str, Any] = {o.name: getattr(self, o.name) for o in dataclasses.fields(kind)}
+        given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        return kind(**given)
 
     def table_file(self) -> TableFile:
         return self.only(TableFile)
@@ -90,8 +90,7 @@ def read_table(path: Path, form: TableFile, names: Mapping[str, str], **parsing:
             if "nrows" not in parsing and len(header) > 1:
                 _check_rows(path, form, frame)
             frame.columns = header
-    frame.index = range(1, len(frame) + 1)
-    return _without_headers(frame)
+    return _without_headers(frame.set_axis(range(1, len(frame) + 1)))
 
 
 def tidy(text: str) -> str:

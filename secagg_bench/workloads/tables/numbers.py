@@ -25,10 +25,14 @@ def unit(text: str) -> str:
     return "".join(UNIT.findall(text)).replace(" ", "")
 
 
+def _bare(text: str) -> str:
+    text = UNIT.sub("", text).replace("−", "-").strip().removeprefix("'")
+    return re.sub(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)", r"-\1\2\3", text)  # as accountants write
+
+
 def number(text: str, mark: str) -> float:
     """NaN unless `text` is a finite number with this decimal mark, and perhaps a unit."""
-    text = UNIT.sub("", text).replace("−", "-").strip().removeprefix("'")
-    text = re.sub(r"^\( ?(.*?) ?\)$|^(.*?) ?-$|^- (.*)", r"-\1\2\3", text)  # as accountants write
+    text = _bare(text)
     if not FORMS[mark].fullmatch(text):
         return math.nan
     value = float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
@@ -37,7 +41,8 @@ def number(text: str, mark: str) -> float:
 
 def marks_of(text: str) -> list[str]:
     """The decimal marks with which `text` is a number."""
-    return [mark for mark in FORMS if not math.isnan(number(text, mark))]
+    bare = _bare(text)
+    return [mark for mark, form in FORMS.items() if form.fullmatch(bare)]
 
 
 def settled_mark(texts: Iterable[str]) -> str | None:

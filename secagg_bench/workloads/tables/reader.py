@@ -102,15 +102,24 @@ def encode_rows(
     schema = Schema(tuple(column for column, _ in read.values()), label)
     width = sum(column.width for column in schema.columns)
     check_memory(f"Loading {path}", 12 * len(labels) * width, "Use fewer rows or categories.")
-    inputs = np.empty((len(labels), width), np.float32)
-    for start in counted(range(0, len(labels), BLOCK), "encoding block"):
-        rows = slice(start, start + BLOCK)
-        parts = [one.encode(cells[rows]) for one, cells in read.values()]  # type: ignore[arg-type]
-        np.concatenate(parts, axis=1, out=inputs[rows])
+    inputs = _encoded(schema, [cells for _, cells in read.values()], width)
     owners = None if roles.client is None else _owners(columns[roles.client], options)
     used = {*read, roles.label, roles.client}
     unread = [one.name for at, one in enumerate(columns) if one.name and at not in used]
     return Rows(set_aside(inputs, labels, owners), schema, [*_described(schema, unread), *said])
+
+
+def _encoded(schema: Schema, columns: list[Any], width: int) -> Floats:
+    inputs = np.zeros((len(columns[0]), width), np.float32)
+    for start in counted(range(0, len(inputs), BLOCK), "encoding block"):
+        block = inputs[start : start + BLOCK]
+        for (column, span), cells in zip(schema.spans(), columns, strict=True):
+            part = cells[start : start + BLOCK]
+            if isinstance(column, Numbers):
+                block[:, span] = column.encode(part)
+            else:
+                block.reshape(-1)[np.arange(span.start, block.size, width) + part] = 1
+    return inputs
 
 
 def _roles(path: Path, frame: pd.DataFrame, options: TableOptions) -> Roles:
