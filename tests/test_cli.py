@@ -22,7 +22,7 @@ no_figures = pytest.fixture(skip_figures)
 @pytest.mark.parametrize(
     ("line", "status", "said", "unwanted"),
     [
-        ("--help", 0, "check-scheme", {"numpy", "hydra", "pandas"}),
+        ("--help", 0, "check-scheme", {"numpy", "hydra"}),
         ("list", 0, "secagg_dp", set()),
         ("scheme=plain,ota_perturbed scheme.sigma=-1", 2, "sigma must be", set()),
     ],
@@ -33,7 +33,7 @@ def test_quick_commands_import_nothing_heavy(line, status, said, unwanted):
     assert said in ran.stdout + ran.stderr
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "argparse" in imported
-    assert not imported & {"torch", "sklearn", "matplotlib", *unwanted}
+    assert not imported & {"torch", "sklearn", "matplotlib", "pandas", "scipy.stats", *unwanted}
 
 
 def test_version(lab):

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
 from secagg_bench.base.atomic import OWNER_ONLY, replacing
@@ -33,6 +32,8 @@ END = "__end__"
 
 def cache_folder() -> Path:
     """`$SECAGG_BENCH_CACHE`, or the user's cache folder."""
+    import platformdirs
+
     chosen = os.environ.get("SECAGG_BENCH_CACHE") or platformdirs.user_cache_dir("secagg-bench")
     return _closed(user_path(chosen))
 

@@ -84,6 +84,11 @@ class Configs:
     def group(self, group: str, name: str, shared: Sequence[str] = ()) -> dict[str, Any]:
         """One option of a config group, unresolved."""
         self.check_choice(group, name)
+        with plain_errors():
+            file = self._files.load_config(f"{group}/{name}")
+        # Nothing is composed into a file that stands alone, and most do.
+        if file and not (shared or file.defaults_list or file.header["package"]):
+            return cast(dict[str, Any], OmegaConf.to_container(file.config))
         return cast(dict[str, Any], self.choose(shared, {group: name}).get(group) or {})
 
     def choose(self, shared: Sequence[str], names: Mapping[str, str]) -> dict[str, Any]:

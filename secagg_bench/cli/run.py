@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.progress import listening
 from secagg_bench.base.terminal import complain, say
@@ -17,7 +18,16 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     configs = Configs(config_dir)
     with listening(complain, "reading the inputs"):
         grid = plan(configs, arguments)
+
+    # A grid that is refused does not wait for these.
+    from secagg_bench.cli.launch import launch
+    from secagg_bench.cli.report import conclude
+    from secagg_bench.cli.worker import Worker
+    from secagg_bench.report.studies import LAYOUTS
+    from secagg_bench.results.table import StoredRun
+
     study, store = grid.config.study, Store(grid.out)
+    check_choice("study.layout", study.layout, LAYOUTS)
     manifest = Manifest(
         str(study.title or TITLE),
         # A study's own report would pool cells that it does not know to differ.
@@ -37,13 +47,6 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
         for line in (*opening, *(" ".join(job.overrides) for job in pending)):
             say(line)
         return 0
-
-    # A grid that is refused does not wait for these.
-    from secagg_bench.cli.launch import launch
-    from secagg_bench.cli.report import conclude
-    from secagg_bench.cli.worker import Worker
-    from secagg_bench.results.table import StoredRun
-
     hidden = folders_to_hide(manifest)
     resolved = Store(store.folder.resolve())
     worker = Worker(
