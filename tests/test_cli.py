@@ -141,6 +141,7 @@ def test_a_mistake_in_a_plug_in_gets_one_line(lab, old, new, message):
     assert message in lab.refuse(*words, *TINY)
 
 
+@pytest.mark.slow
 def test_list_shows_options_and_defaults_even_beside_a_broken_plug_in(lab):
     lab.plug_in("probe.Probe", PROBE)
     lab.write("my/attack/broken.yaml", "_target_: absent.Attack")
@@ -154,6 +155,7 @@ def test_list_shows_options_and_defaults_even_beside_a_broken_plug_in(lab):
     assert "secagg" not in one
 
 
+@pytest.mark.slow
 def test_check_scheme_explains_a_failure(lab):
     lab.plug_in("probe.Probe", PROBE)  # whose noise is undeclared
     words = "check-scheme", "probe", "--config-dir", "my"

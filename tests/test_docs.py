@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from secagg_bench.cli import main
 from secagg_bench.scoring.catalogue import manual
+from tests.experiment.helpers import compose_once, skip_figures
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,10 +26,14 @@ def blocks(page):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run_in_order(page, tmp_path, monkeypatch):
     if page.name == "flower.md":
         pytest.importorskip("flwr", reason="needs the extra `flower`")
+    compose_once(monkeypatch)
+    if page.name != "README.md":  # its commands stand for the drawing of the others' figures
+        skip_figures(monkeypatch)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.experiment.helpers import FILE, ROOT, open_lab, run_python, skip_figures, updates
+from tests.experiment.helpers import FILE, ROOT, open_lab, skip_figures, updates
 
 lab = pytest.fixture(open_lab)
 no_figures = pytest.fixture(skip_figures)
@@ -19,6 +19,7 @@ def examples(lab):
     shutil.copytree(ROOT / "examples", "examples")
 
 
+@pytest.mark.slow
 def test_the_schemes_keep_the_contract(lab):
     out = lab.run("--config-dir", "examples", "check-scheme", "jammed,quantised,two_servers").out
     assert {line.split()[0] for line in out.splitlines()} == {
@@ -26,6 +27,7 @@ def test_the_schemes_keep_the_contract(lab):
     }
 
 
+@pytest.mark.slow
 def test_the_schemes_and_the_attack_meet_the_built_in_ones(lab, no_figures):
     grid = "scheme=jammed,quantised,secagg", "attack=eavesdropper_array,differencing"
     size = "workload.clients=4", "workload.samples=1", "trials=1"
@@ -40,6 +42,7 @@ def test_the_schemes_and_the_attack_meet_the_built_in_ones(lab, no_figures):
     assert table["uplink_bytes"]["quantised", "differencing"] == 7850 * 4 / 8
 
 
+@pytest.mark.slow
 def test_two_servers_hide_clients_from_one_server_and_a_new_score_shows_it(lab):
     grid = "scheme=two_servers", "attack=curious_server,eavesdropper", "score=cosine"
     out = lab.run("--config-dir", "examples", *grid, *FILE, "trials=1", "out=run").out
@@ -67,9 +70,11 @@ def test_two_servers_hide_clients_from_one_server_and_a_new_score_shows_it(lab):
     assert "| 960 |" in page
 
 
-def test_the_notebook_ends_in_a_report_of_its_sweep(lab):
-    ran = run_python([sys.executable, "examples/notebook.py"])
-    assert ran.returncode == 0, ran.stderr
+@pytest.mark.slow
+def test_the_notebook_ends_in_a_report_of_its_sweep(lab, monkeypatch):
+    monkeypatch.syspath_prepend("examples")
+    runpy.run_path("examples/notebook.py", run_name="__main__")
+    del sys.modules["jammed"]
     errors = lab.table("runs/notebook").groupby("scheme.jamming")["client_sent_nmse_db"].mean()
     assert len(errors) == 3
     assert errors.is_monotonic_increasing

@@ -122,17 +122,27 @@ def run_python(command, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, env=env, **options)
 
 
-def compose_once(configs, overrides, compose=Configs.compose, composed={}):  # noqa: B006
-    """Hydra takes 0.2 s for each config, and most tests ask for the same few."""
-    own = sorted(configs._folder.rglob("*.yaml")) if configs._folder else []
-    key = *overrides, *((file, file.read_bytes()) for file in own)
-    if key not in composed:
-        composed[key] = pickle.dumps(compose(configs, overrides))
-    return pickle.loads(composed[key])
+def once(compose):
+    """Hydra is slow to compose a config, and most tests ask for the same few."""
+    composed = {}
+
+    def remembered(configs, overrides):
+        own = sorted(configs._folder.rglob("*.yaml")) if configs._folder else []
+        key = *overrides, *((file, file.read_bytes()) for file in own)
+        if key not in composed:
+            composed[key] = pickle.dumps(compose(configs, overrides))
+        return pickle.loads(composed[key])
+
+    return remembered
+
+
+def compose_once(patch, compose=once(Configs.compose), plain=once(Configs.plain)):  # noqa: B008
+    patch.setattr(Configs, "compose", compose)
+    patch.setattr(Configs, "plain", plain)
 
 
 def open_lab(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(Configs, "compose", compose_once)
+    compose_once(monkeypatch)
     monkeypatch.chdir(tmp_path)
     # Python would take a file that is edited within a second, at the same size, for unchanged.
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -144,3 +154,9 @@ def skip_figures(monkeypatch):
     """Drawing takes most of a tiny run's time. The report is still composed."""
     pages = {"report.html": b"page", "report.md": b"page", "figures/plot.pdf": b"plot"}
     monkeypatch.setattr("secagg_bench.report.publish.render", lambda document: pages)
+
+
+def skip_report(monkeypatch):
+    """For tests of running and storing, which read only results.csv."""
+    skip_figures(monkeypatch)
+    monkeypatch.setattr("secagg_bench.report.publish.document", lambda results: None)

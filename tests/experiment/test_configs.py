@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from omegaconf import OmegaConf
 
 from secagg_bench.attacks import ATTACKS
@@ -31,7 +32,7 @@ def shipped(*groups):
 @pytest.fixture(scope="module")
 def configs():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Configs, "compose", compose_once)
+        compose_once(patch)
         yield Configs(None)
 
 
@@ -41,6 +42,8 @@ def test_a_shipped_config_builds_with_every_default_on_record(configs, group, na
     cell = cell_config(configs.choose([], {group: name}), dict.fromkeys(GROUPS, name), options)
     assert isinstance(build(group, cell[group]), GROUPS[group])
     assert set(defaults_of(locate(group, cell[group]))) <= set(cell[group])
+    if group in ("workload", "measure"):  # sb.evaluate reads these without Hydra
+        assert "defaults" not in yaml.safe_load((BUILT_IN / group / f"{name}.yaml").read_bytes())
     assert cell["dropout"] == defaults_of(Dropout)
     assert cell["federation"] == defaults_of(Federation)
 
@@ -79,6 +82,7 @@ def test_python_and_the_command_line_share_their_names(configs, group, registry)
     assert {name: locate(group, configs.group(group, name)) for name in names} == registry
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for _, name in shipped("experiment") if not (ROOT / "reports" / name).exists()]
 )
@@ -106,6 +110,7 @@ def test_an_option_applies_to_the_schemes_that_have_it(lab, configs):
     assert found == [("plain", None), ("ota_perturbed", 1), ("ota_perturbed", 2)]
 
 
+@pytest.mark.slow
 def test_glob_finds_the_schemes_and_nothing_else(lab, configs):
     found = settings(configs, ["scheme=glob(*)", "attack=none"], ("scheme", "name"))
     assert set(OWN_SCHEMES) <= {name for (name,) in found} <= set(SCHEMES)

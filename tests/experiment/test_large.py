@@ -61,6 +61,7 @@ def test_scores_of_updates_are_the_same(scheme, attack, weights, rate, monkeypat
     assert_same(lambda: trial(scheme, attack, workload, rate), monkeypatch)
 
 
+@pytest.mark.slow
 def test_scores_of_records_are_the_same(monkeypatch):
     workload = ImageWorkload(clients=4, samples=2, imbalance=0.5)
     assert_same(lambda: trial("secagg", "curious_server", workload), monkeypatch)

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from secagg_bench.cli.launch import _fit_to_machine
 from tests.experiment.helpers import FILE, untimed
 
-pytestmark = [pytest.mark.usefixtures("no_figures"), pytest.mark.slow]
+pytestmark = [pytest.mark.usefixtures("no_report"), pytest.mark.slow]
 
 # Fails the cell if any thread pool, loaded now or later, is larger than asked for.
 COUNT_THREADS = """

@@ -47,6 +47,7 @@ def test_schemes_share_a_table_only_if_they_met_the_same_conditions():
     assert set(apart["part"]) == {"grid of x", "grid of y"}
 
 
+@pytest.mark.slow
 def test_report_joins_runs_into_a_new_folder(lab, no_figures):
     lab.run(*lab.probe("1,2"), "out=first")
     lab.run(*lab.probe("2,3"), "out=second")

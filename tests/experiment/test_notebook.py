@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,14 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import secagg_bench as sb
+from secagg_bench.base.options import settings_of
 from secagg_bench.scoring.catalogue import COLUMNS
 from tests.experiment.helpers import FILE, TINY, untimed, updates
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 
+@pytest.mark.slow
 def test_evaluate_gives_the_command_lines_scores_and_leaves_no_trace(lab):
     def state():
         root = logging.getLogger()
@@ -70,6 +73,21 @@ def test_namesakes_are_told_apart_by_their_options():
     schemes = [sb.load_scheme("ota_optimized", channel={"subcarriers": n}) for n in (1, 2)]
     table = sb.evaluate(schemes, "none", updates=updates(), trials=1)
     assert list(table["scheme.channel.subcarriers"]) == [1, 2]
+
+
+def test_plug_in_rules_are_told_apart_by_their_class():
+    @dataclass(frozen=True)
+    class Outer:
+        rule: object = None
+
+    @dataclass(frozen=True)
+    class First:
+        pass
+
+    class Second(First):
+        pass
+
+    assert settings_of(Outer(First())) != settings_of(Outer(Second()))
 
 
 def test_a_failed_cell_warns():

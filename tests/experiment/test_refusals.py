@@ -30,7 +30,8 @@ def contents(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
-def test_a_report_never_replaces_another_run(lab, no_figures):
+@pytest.mark.slow
+def test_a_report_never_replaces_another_run(lab, no_report):
     lab.run("scheme=plain", *TINY, "out=a")
     lab.run("scheme=secagg", *TINY, "out=b")
     before = contents("b")
@@ -47,6 +48,7 @@ def test_a_report_never_replaces_another_run(lab, no_figures):
     assert set(lab.table("b")["scheme"]) == {"plain", "secagg"}
 
 
+@pytest.mark.slow
 def test_the_terminal_and_the_report_say_what_was_read(lab):
     out = lab.run("scheme=plain", *TINY).out
     for text in (out, Path("run/report.md").read_text(), lab.run("report", "run").out):
@@ -112,6 +114,7 @@ def test_an_unreadable_transcript_aggregates_but_earns_no_verdict():
     assert list(table["status"]) == ["failed"]
 
 
+@pytest.mark.slow
 def test_training_that_diverges_fails_and_names_the_round():
     workload = ImageWorkload(clients=2, model="mlp")
     measure = Training(rounds=5, optimiser="sgd", learning_rate=1e30)
@@ -123,7 +126,7 @@ def test_training_that_diverges_fails_and_names_the_round():
         scores("plain", listening, workload, federation=Federation(learning_rate=1e30))
 
 
-def test_a_manifest_cell_without_a_scheme_is_named(lab, no_figures):
+def test_a_manifest_cell_without_a_scheme_is_named(lab, no_report):
     lab.run("scheme=plain", *TINY)
     stored = json.loads(Path("run/manifest.json").read_text())
     for broken in ({}, {"scheme": "plain"}, {"scheme": {}}):
@@ -143,6 +146,7 @@ def test_a_bug_in_a_study_is_not_taken_for_missing_results(lab, no_figures, monk
         publish.document(replace(results, manifest=replace(results.manifest, layout="paper")))
 
 
+@pytest.mark.slow
 def test_slurm_jobs_ask_for_the_gpu_that_the_login_node_lacks(lab, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     words = "scheme=plain", "attack=none", *FILE, "device=cuda"

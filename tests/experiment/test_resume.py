@@ -11,9 +11,10 @@ from pandas.testing import assert_frame_equal
 from secagg_bench.results import store
 from tests.experiment.helpers import FILE, PROBE, TINY, untimed, updates
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
+@pytest.mark.slow
 def test_a_run_stopped_in_every_way_ends_like_an_unbroken_one(lab, monkeypatch):
     words = lab.probe()
     lab.run(*words, "out=unbroken")

@@ -39,6 +39,7 @@ def test_a_run_of_format_1_opens_whole(lab):
     assert list(Path("run/figures").glob("*images*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_out", [(), ("cells",), ("cells", "manifest.json")])
 def test_a_run_of_format_2_opens_whole_and_from_its_table_alone(lab, no_figures, left_out):
     shutil.copytree(FORMAT_2, "old", ignore=shutil.ignore_patterns(*left_out))
@@ -61,6 +62,7 @@ def test_a_table_that_lacks_planned_cells_is_not_judged(lab):
     assert "does not hold the cells that were planned" in lab.refuse("gate", "old")
 
 
+@pytest.mark.slow
 def test_an_old_run_on_the_users_data_shows_its_records_only_on_request(lab, no_figures):
     shutil.copytree(FORMAT_2, "old")
     text = Path("old/manifest.json").read_text()
@@ -118,7 +120,7 @@ def test_two_runs_cannot_write_to_one_folder_at_once(tmp_path):
         assert Store(tmp_path).load_manifest().commands == ["first"]
 
 
-def test_a_committed_report_is_replaced_only_by_its_own_command(lab, no_figures):
+def test_a_committed_report_is_replaced_only_by_its_own_command(lab, no_report):
     words = "scheme=plain", *TINY, "out=reports/default"
     lab.run(*words)
     shutil.rmtree("reports/default/cells")

@@ -9,7 +9,7 @@ import torch
 from secagg_bench import evaluate
 from tests.experiment.helpers import updates
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def array(folder):
