@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any
 
 # A row has one of these if an adversary was scored.
@@ -50,16 +49,13 @@ def with_spent_epsilon(row: Mapping[str, Any], config: Mapping[str, Any]) -> dic
 def _without_own_share(row: Mapping[str, Any], gain: float) -> dict[str, float]:
     """Those runs counted a client's own noise against it. It had `gain` times the information.
 
-    ε grows at most in proportion. The limit is the larger of the Gaussian and the Rényi form.
+    ε grows at most in proportion, and so does the logarithm of the limit over chance.
     """
-    mended, normal = {}, NormalDist()
+    mended = {}
     if (epsilon := _number(row, "epsilon_analytic")) is not None:
         mended["epsilon_analytic"] = gain * epsilon
-    if STORED_CHANCE < (limit := _number(row, "records_identified_bound") or 0) < 1:
-        start, depth = normal.inv_cdf(STORED_CHANCE), math.sqrt(-math.log(STORED_CHANCE))
-        gaussian = normal.cdf(start + math.sqrt(gain) * (normal.inv_cdf(limit) - start))
-        left = depth - math.sqrt(gain) * (depth - math.sqrt(-math.log(limit)))
-        mended["records_identified_bound"] = max(gaussian, math.exp(-(max(left, 0) ** 2)))
+    if (limit := _number(row, "records_identified_bound")) is not None:
+        mended["records_identified_bound"] = min(STORED_CHANCE * (limit / STORED_CHANCE) ** gain, 1)
     return mended
 
 
