@@ -41,6 +41,7 @@ class Disclosure:
     clip_norm: float | None = None
     signs: float | None = None  # each entry that is kept becomes its sign times this
     majority: bool = False  # the server returns the sign of their mean, at the same size
+    averaged: bool = True  # whether the server's rule is the mean
 
     @property
     def sparsifies(self) -> bool:
@@ -185,17 +186,6 @@ class Aggregator(ABC):
     @property
     def traits(self) -> Traits:
         return Traits()
-
-    @property
-    def lean(self) -> bool:
-        return self.traits.lean
-
-    @property
-    def needs_extremes(self) -> bool:
-        return self.traits.needs_extremes
-
-    def epsilon_for(self, information: float, clients: int, dimension: int) -> float | None:
-        return self.guarantee(clients, dimension).epsilon_for(information)
 
     def start(self, seed: int | None = None, error_feedback: bool = False) -> "Run":
         """Begin a sequence of rounds."""

@@ -159,7 +159,7 @@ class Composed(Options, Aggregator):
 
     @property
     def disclosure(self) -> Disclosure:
-        told = Disclosure()
+        told = Disclosure(averaged=self.server_rule.averages)
         for step in self.parts().steps:
             told = step.disclose(told)
         return told

@@ -16,7 +16,7 @@ from secagg_bench.aggregators.secagg import Masked
 from secagg_bench.aggregators.steps.adaptive import Clipping
 from secagg_bench.aggregators.steps.compress import Compressing
 from secagg_bench.aggregators.steps.noise import GaussianNoise, SkellamNoise
-from secagg_bench.aggregators.steps.shaping import Clip, clipped  # noqa: F401
+from secagg_bench.aggregators.steps.shaping import Clip
 from secagg_bench.base.options import option
 from secagg_bench.ota.air import Radio
 from secagg_bench.ota.channels import Channel

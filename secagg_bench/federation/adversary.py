@@ -137,8 +137,8 @@ class Adversary:
 
     @property
     def lean(self) -> bool:
-        """Whether it only watches one round, and so never copies its large updates."""
-        return type(self).plan is Adversary.plan and type(self).access is Adversary.access
+        """Whether it is known to watch one round only, and so never to copy large updates."""
+        return False
 
     def memory(self, size: Size) -> float:
         """The bytes that it needs beyond a few copies of one round's updates."""

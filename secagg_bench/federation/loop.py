@@ -214,6 +214,7 @@ class Loop:
         if result is not None:
             if recipient or (self.training and not self.federation.encrypted_downlink):
                 downlink = Broadcast.of(transcript, result.mean, round.weights)
+                downlink = replace(downlink, averaged=self.public.disclosure.averaged)
                 if recipient:
                     downlink = replace(downlink, noise=downlink.noise.for_client())
                 if self.public.disclosure.majority:
@@ -232,7 +233,12 @@ class Loop:
             models = [plan.models.get(client, self.model) for client in clients]
             known = {model: model_digest(model) for model in set(models)}
             digests = [known[model] for model in models]
-        updates = self._updates(plan, clients, index, models)
+        try:
+            updates = self._updates(plan, clients, index, models)
+        except (InputError, NotApplicable):
+            raise
+        except BenchError as error:
+            raise BenchError(f"Stopped in round {index + 1}: {error}") from None
         if self.optimiser is not None:
             self._require(bool(np.isfinite(updates).all()), index)
         colluders = self.access.colluders

@@ -140,7 +140,7 @@ class MeanNoise:
         """If each contributor `added` noise of some variance to its own update."""
         own = added * np.where(added > 0, information, 0)
         second, first = np.sort(np.append(own, 0))[-2:]
-        return cls(variance, information, np.where(own == first, second, first))
+        return cls(variance, information, np.asarray(np.where(own == first, second, first)))
 
     def for_client(self) -> "MeanNoise":
         """Against a client, which knows the noise that it added itself.

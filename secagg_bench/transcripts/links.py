@@ -13,6 +13,7 @@ from secagg_bench.transcripts.cost import Cost
 
 # A client agrees a key with the server in each round (X25519), and seals each message (AES-GCM).
 KEY_BYTES, TAG_BYTES = 32, 16
+NO_MEAN = "The server's rule is not the mean, and the attack reads its estimate as if it were."
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Broadcast(Heard):
     contributors: tuple[int, ...]
     shares: Floats  # (contributors,)
     noise: MeanNoise
+    averaged: bool = True  # False if another rule made it, which `linear` only approximates
 
     @classmethod
     def of(cls, transcript: Transcript, mean: Floats, weights: Floats) -> "Broadcast":
@@ -41,6 +43,9 @@ class Broadcast(Heard):
 
     def raw(self) -> Floats:
         return self.mean
+
+    def doubt(self) -> str | None:
+        return None if self.averaged else NO_MEAN
 
     def linear(self, view: View) -> Observation:
         noise = np.full((1, 1), self.noise.variance)

@@ -8,9 +8,9 @@ from secagg_bench.cli.configs import Configs
 from secagg_bench.cli.grid import plan
 from secagg_bench.federation.loop import Loop
 from secagg_bench.protocol import FixedPoint
-from secagg_bench.workloads.base import Records
 from secagg_bench.workloads.file import FileWorkload
 from secagg_bench.workloads.images import ImageWorkload
+from secagg_bench.workloads.records import Records
 
 
 def played(cohort, scheme="secagg", attack="curious_server", **options):
@@ -80,6 +80,7 @@ def test_public_records_give_the_ranges_of_the_model_that_is_sent(scheme, attack
     )
 
 
+@pytest.mark.slow
 def test_auto_is_the_default_only_where_the_scale_is_unknown():
     pytest.importorskip("peft")
     grid = ["scheme=secagg", "attack=none", "workload.model=mlp", "workload.lora_rank=null,2"]

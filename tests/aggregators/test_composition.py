@@ -13,6 +13,7 @@ from secagg_bench.aggregators.rules.builtin import Median
 from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.federation.settings import Dropout
 from secagg_bench.transcripts.grouped import LEFT_OUT
+from secagg_bench.transcripts.links import NO_MEAN
 from tests.helpers import encounter, scores
 
 UPDATES = np.random.default_rng(0).normal(0, 0.1, (13, 60))
@@ -172,6 +173,11 @@ def test_active_attacks_reach_their_target_within_its_group():
         scores(radio, sb.load_attack("pilot_spoofing", power=power), UPDATES) for power in (1e6, 0)
     )
     assert spoofed["attacker_mean_nmse_db"] < min(-10, quiet["attacker_mean_nmse_db"] - 5)
+
+
+def test_the_broadcast_of_a_median_cannot_reassure():
+    assert scores(scheme("plain", rule="median"), "curious_client")["model_check"] == NO_MEAN
+    assert "model_check" not in scores("plain", "curious_client")
 
 
 @pytest.mark.parametrize("name", ["secagg_dp", "ota_dp"])

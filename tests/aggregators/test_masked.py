@@ -32,6 +32,7 @@ def test_the_weighted_mean_is_exact_to_a_step(name, options, weights):
     assert np.abs(result.mean - expected).max() <= STEP / 2
 
 
+@pytest.mark.slow
 @given(st.integers(2, 7), st.data())
 def test_masks_cancel_at_the_threshold_and_the_round_aborts_below_it(clients, data):
     threshold = data.draw(st.integers(2, clients))
@@ -134,6 +135,7 @@ def test_a_round_says_when_its_graph_was_sized_for_fewer_dropouts(options, dropp
     assert record.excess_dropouts == len(record.warnings) == excess
 
 
+@pytest.mark.slow
 def test_no_sparse_round_gives_a_partial_sum_at_30_percent_dropouts():
     scheme, splits = sb.load_scheme("secagg_plus"), 0
     for seed in range(30):

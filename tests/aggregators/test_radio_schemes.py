@@ -216,15 +216,18 @@ def test_the_gain_and_noise_through_a_wrap_are_the_sampled_ones(spread):
 
 
 def test_modulo_gives_an_array_the_mean_one_antenna_nothing_and_colluders_the_rest():
-    array, one = (
-        scores("ota_modulo", name, SHORT) for name in ("eavesdropper_array", "eavesdropper")
-    )
-    assert (array["attacker_rank"], one["attacker_rank"]) == (1, 0)
+    array = scores("ota_modulo", "eavesdropper_array", SHORT)
+    assert array["attacker_rank"] == 1
+    # A lucky channel nearly equalises the gains, which leaves one equation that is all but noise.
+    singles = [scores("ota_modulo", "eavesdropper", SHORT, seed) for seed in range(5)]
+    assert np.median([one["attacker_rank"] for one in singles]) == 0
+    assert min(one["attacker_mean_nmse_db"] for one in singles) > -1
     assert array["attacker_mean_nmse_db"] < -20
     last = scores("ota_modulo", sb.load_attack("collusion", colluders=5), SHORT)
     assert last["client_nmse_db"] < -12
 
 
+@pytest.mark.slow
 def test_a_receiver_step_cannot_hide_that_the_masks_are_missing():
     class Unmasked(Whole):
         def receive(self, samples):

@@ -23,6 +23,7 @@ def test_the_servers_error_and_sign_errors_are_the_textbook_ones():
     assert row["mse_gap_db"] == 0
 
 
+@pytest.mark.slow
 def test_without_noise_k_equations_leave_one_less_k_over_m():
     scheme, attack = sb.load_scheme("ota_uncompressed", noise_std=0), "eavesdropper"
     rows = [measured(scheme, attack, seed, SHAPE[:, :50]) for seed in range(150)]

@@ -34,6 +34,7 @@ def test_plain_training_is_full_batch_descent_on_the_pooled_data():
     assert found == pytest.approx(right.mean(), abs=0.0011)
 
 
+@pytest.mark.slow
 def test_secagg_and_the_air_with_error_feedback_track_plain():
     air = sb.load_scheme("ota_optimized", snr_db=20)
     plain, secagg, ota = (train(scheme).row["accuracy"] for scheme in ("plain", "secagg", air))
@@ -59,6 +60,7 @@ def test_the_search_is_right_in_few_probes(threshold):
     assert len(probes) <= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheme", "attack", "resource", "amounts"),
     [
@@ -80,6 +82,7 @@ def test_the_search_agrees_with_a_full_sweep(scheme, attack, resource, amounts):
     assert row["probes"] < len(amounts)
 
 
+@pytest.mark.slow
 def test_images_attributed_to_clients_break_a_scheme_whose_updates_stay_noisy():
     scheme, workload = sb.load_scheme("ota_perturbed", sigma=1), ImageWorkload(clients=6)
     measured = BreakingPoint(limit=8).run(trial(scheme, "eavesdropper", workload))

@@ -53,6 +53,7 @@ def test_evidence_grows_over_the_rounds_and_stays_under_its_bound(digits):
     assert column(measured, "epsilon_analytic")[-1] == pytest.approx(measured.row["epsilon_target"])
 
 
+@pytest.mark.slow
 def test_sums_over_changing_cohorts_give_away_clients_only_once_pooled(digits):
     few, many = (
         train(digits, "secagg", "curious_server", rounds=rounds, participants=4, recover=True,

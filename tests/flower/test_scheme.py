@@ -118,6 +118,7 @@ def test_floats_and_integers_are_read_as_flower_reads_them(shares):
             assert {len(group) for group in rosters(packets).values()} == {graph.group}
 
 
+@pytest.mark.slow
 def test_flower_halts_and_leaks_on_just_the_rings_that_we_predict():
     scheme, seen = flower(num_shares=3, reconstruction_threshold=2), set()
     cases = [((), (0, 1))] * 3 + [((5,), (0,))] * 3 + [((4, 5), ())] * 3

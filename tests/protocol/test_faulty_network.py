@@ -145,11 +145,13 @@ def run_rounds(examples=150):
     return endings
 
 
+@pytest.mark.slow
 def test_a_round_is_exact_or_aborts():
     endings = run_rounds()
     assert min(endings["aborted"], endings["some"]) >= 15, endings
 
 
+@pytest.mark.slow
 def test_without_the_checksum_the_network_produces_a_wrong_sum(monkeypatch):
     monkeypatch.setattr(messages, "checksum", lambda _: bytes(messages.CHECKSUM_BYTES))
     with pytest.raises(AssertionError, match="wrong sum"):

@@ -25,6 +25,7 @@ def uploaders(clients, dropouts):
     return tuple(i for i in range(clients) if dropouts.get(i, "unmasking") == "unmasking")
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.integers(2, 9), st.integers(1, 64), st.booleans(), st.booleans(), st.data())
 def test_masks_cancel_at_the_threshold_and_the_round_aborts_below(n, bits, double, active, data):
@@ -40,6 +41,7 @@ def test_masks_cancel_at_the_threshold_and_the_round_aborts_below(n, bits, doubl
         assert f"the threshold is {threshold}" in record.abort_reason
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(st.integers(2, 5), st.booleans(), dropouts_among(14, most=9))
 def test_a_sparse_round_is_exact_or_aborts_for_want_of_neighbours(threshold, double, dropouts):

@@ -93,6 +93,7 @@ def test_the_split_view_bears_dropouts(stage):
     assert splits(small(12, 5), 0, dropouts={1: stage, 11: stage})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("double", [False, True])
 def test_on_a_ring_the_split_view_fails_as_t_nears_k(double):
     # At t = k a peer's key needs the target's share, which it will not give. At t = k − 1 it
@@ -108,6 +109,7 @@ def test_a_ring_falls_to_colluders_beside_the_target():
     assert (0,) in attack(parameters, split_view(0), beside)[1]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.sampled_from(ATTACKS),

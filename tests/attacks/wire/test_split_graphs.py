@@ -40,6 +40,7 @@ def test_a_split_aborts_before_it_shows_the_sums_of_its_pieces(self_mask, stage,
     assert [len(group) for group in attack(parameters, dropouts=dropouts)[1]] == [4, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("self_mask", [False, True])
 def test_random_dropouts_never_give_a_partial_sum(self_mask):
     parameters, rng, splits = ring(self_mask), np.random.default_rng(0), 0

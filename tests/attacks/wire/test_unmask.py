@@ -40,6 +40,7 @@ def test_colluders_that_drop_out_keep_their_shares():
     assert attack(small(), colluders=range(3), dropouts=dropouts)[1] == singly(range(3, 7))
 
 
+@pytest.mark.slow
 @given(st.sets(st.integers(0, 13)), st.integers(2, 4))
 def test_on_a_ring_it_learns_the_components_of_the_unbroken_clients(colluders, threshold):
     parameters = small(14, threshold, neighbours=4)
