@@ -67,7 +67,10 @@ def test_sums_over_changing_cohorts_give_away_clients_only_once_pooled(digits):
 
 @pytest.mark.parametrize(
     "options",
-    [{"name": "central_dp", "noise": "correlated", "clip_quantile": 0.5}, {"name": "secagg_dp"}],
+    [
+        {"name": "central_dp", "noise": "correlated", "clip_quantile": 0.5},
+        {"name": "secagg_dp", "tolerated_colluders": 1},  # for the client's own share of the noise
+    ],
     ids=lambda options: options["name"],
 )
 def test_a_schedule_spends_the_budget_on_a_clients_turns(digits, options):
