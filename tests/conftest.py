@@ -25,3 +25,9 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SECAGG_BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_progress(monkeypatch):
+    """What a test prints must not depend on how busy the machine is."""
+    monkeypatch.setattr("secagg_bench.base.progress.QUIET_SECONDS", 3600)

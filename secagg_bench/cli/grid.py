@@ -23,6 +23,7 @@ from secagg_bench.cli.configs import (
 from secagg_bench.cli.overrides import Sweep, parse, value_of
 from secagg_bench.experiment.cell import GROUPS, SETTINGS, locate
 from secagg_bench.experiment.planner import Job, Request, plan_jobs
+from secagg_bench.report.studies import LAYOUTS
 from secagg_bench.results.provenance import digest
 from secagg_bench.workloads.options import check_device
 
@@ -109,6 +110,7 @@ def _steer(configs: Configs, key: str, values: list[str], added: bool) -> str:
 def _check_study(study: DictConfig) -> None:
     for key in study:
         check_choice("key", f"study.{key!s}", (f"study.{one}" for one in STUDY_KEYS))
+    check_choice("study.layout", study.layout, LAYOUTS)
     check_count("study.workers", study.workers)
     if not isinstance(study.show_records, bool | None):
         raise InputError(f"study.show_records must be true or false, not {study.show_records!r}.")

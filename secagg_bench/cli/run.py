@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
-from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.progress import listening
 from secagg_bench.base.terminal import complain, say
@@ -23,11 +23,9 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
     from secagg_bench.cli.launch import launch
     from secagg_bench.cli.report import conclude
     from secagg_bench.cli.worker import Worker
-    from secagg_bench.report.studies import LAYOUTS
     from secagg_bench.results.table import StoredRun
 
     study, store = grid.config.study, Store(grid.out)
-    check_choice("study.layout", study.layout, LAYOUTS)
     manifest = Manifest(
         str(study.title or TITLE),
         # A study's own report would pool cells that it does not know to differ.
@@ -36,6 +34,7 @@ def run(arguments: Sequence[str], config_dir: Path | None, command: str, dry_run
         [job.entry for job in grid.jobs],
         show_records=study.show_records,
         own_grid=grid.own,
+        date=date.today().isoformat(),
     )
     distinct = {job.entry.key: job for job in grid.jobs}.values()
     pending = [

@@ -1,5 +1,6 @@
 """A run from its table of results, where its cells are not at hand. It has no series or records."""
 
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,8 +27,8 @@ def from_table(table: pd.DataFrame, keys: list[str], control: str = "plain", **e
             "that tells them apart, as in table.assign(seed=1)."
         )
     entries, trials = [], {}
-    for _, group in table.groupby([*NAMED, "part", *keys], sort=False, dropna=False):
-        first, *_ = rows = _rows(group)
+    for rows in _grouped(table, [*NAMED, "part", *keys]):
+        first = rows[0]
         config = {name: {"name": str(first[name])} for name in NAMED}
         config |= {key: first[key] for key in keys if key in first}
         inputs = digest(rows)  # nothing is known of them but the scores that they gave
@@ -57,7 +58,7 @@ def from_csv(store: Store) -> Run:
 
 def _as_planned(store: Store, table: pd.DataFrame, keys: list[str]) -> Run:
     manifest = store.load_manifest()
-    cells = [_rows(rows) for _, rows in table.groupby((table["trial"] == 0).cumsum())]
+    cells = _grouped(table, [(table["trial"] == 0).cumsum()])
     planned = [[entry.config[name]["name"] for name in NAMED] for entry in manifest.cells]
     if [[rows[0].get(name) for name in NAMED] for rows in cells] != planned:
         raise InputError(
@@ -88,10 +89,14 @@ def _read(path: Path) -> pd.DataFrame:
     return table.replace(r"^'(\s*[=+\-@])", r"\1", regex=True)
 
 
-def _rows(table: pd.DataFrame) -> list[Row]:
-    """As plain values, without the empty ones."""
+def _grouped(table: pd.DataFrame, by: list[Any]) -> list[list[Row]]:
+    """Each group's rows, as plain values without the empty ones."""
+    numbers = table.groupby(by, sort=False, dropna=False).ngroup()
     records = json.loads(json.dumps(table.to_dict("records"), default=str))
-    return [{key: one[key] for key in one if pd.isna(one[key]) is not True} for one in records]
+    groups: dict[int, list[Row]] = {}
+    for number, record, known in zip(numbers, records, table.notna().to_numpy(), strict=True):
+        groups.setdefault(number, []).append(dict(itertools.compress(record.items(), known)))
+    return list(groups.values())
 
 
 def _measured(rows: Sequence[Row], keys: Sequence[str]) -> list[Measured]:

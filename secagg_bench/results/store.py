@@ -56,6 +56,7 @@ class Manifest:
     format_version: int = FORMAT_VERSION
     show_records: bool | None = None  # None shows those of public data only
     own_grid: bool = True  # and not one of the built-in studies as it stands
+    date: str = ""  # the ISO day on which it was last run, if that is known
 
     def shows(self, private: bool) -> bool:
         """Whether records may be written, of the user's own data or of public data."""

@@ -116,7 +116,8 @@ class StoredRun:
 
 def _judged(frame: pd.DataFrame) -> pd.DataFrame:
     """Each cell's verdict and warnings, on each of its rows."""
+    found: dict[int, Mapping[str, str]] = {}
     for _, trials in frame.groupby(["cell", "part"]):
-        words = derived(trials)
-        frame.loc[trials.index, list(words)] = list(words.values())
-    return frame
+        found |= dict.fromkeys(trials.index, derived(trials))
+    words = pd.DataFrame(found.values(), index=list(found), dtype=object)
+    return frame.assign(**{str(name): column for name, column in words.items()})

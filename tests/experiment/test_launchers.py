@@ -90,4 +90,4 @@ def test_a_log_hears_of_a_long_cell_that_counts_nothing(lab, monkeypatch, worker
     monkeypatch.setattr("secagg_bench.cli.launch.REFRESH_SECONDS", 0.1)
     lab.write("fault.py", "time.sleep(1.2)")
     out = lab.run(*lab.probe("1,2"), f"study.workers={workers}").out
-    assert re.search(r"1/2 cells: .*; probe against none, trial [12]/2: .* so far, \w+ 0:00:", out)
+    assert re.search(r"1/2 cells: .*; probe against none, trial \d/2.* 0:00:\d\d left", out), out

@@ -17,7 +17,7 @@ from secagg_bench.experiment import keys
 from secagg_bench.experiment.measures.training import Training
 from secagg_bench.experiment.trial import attempt
 from secagg_bench.federation.settings import Federation
-from secagg_bench.report import publish
+from secagg_bench.report.page import document
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
 from secagg_bench.workloads.file import ArrayWorkload
@@ -141,9 +141,9 @@ def test_a_manifest_cell_without_a_scheme_is_named(lab, no_report):
 def test_a_bug_in_a_study_is_not_taken_for_missing_results(lab, no_figures, monkeypatch):
     lab.run("scheme=plain", *TINY)
     results = StoredRun.load(Store(Path("run")))
-    monkeypatch.setitem(publish.LAYOUTS, "paper", lambda results: {}["typo"])
+    monkeypatch.setattr("secagg_bench.report.studies.paper.sections", lambda results: {}["typo"])
     with pytest.raises(KeyError, match="typo"):
-        publish.document(replace(results, manifest=replace(results.manifest, layout="paper")))
+        document(replace(results, manifest=replace(results.manifest, layout="paper")))
 
 
 @pytest.mark.slow

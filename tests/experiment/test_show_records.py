@@ -6,7 +6,7 @@ import pytest
 
 import secagg_bench as sb
 from secagg_bench.report.document import Gallery
-from secagg_bench.report.publish import document
+from secagg_bench.report.page import document
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Entry, Store
 from secagg_bench.results.table import StoredRun
