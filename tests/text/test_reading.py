@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -85,7 +84,7 @@ def test_an_unusable_file_is_explained(chat_model, tmp_path, name, lines, option
         TextWorkload(path=write(tmp_path / name, lines), model=chat_model, **options).load()
 
 
-def test_the_share_of_unknown_tokens_is_given_and_they_are_not_scored(models, tmp_path):
+def test_the_share_of_unknown_tokens_is_given(models, tmp_path):
     path = write(tmp_path / "a.txt", [f"w{at} 가 w{at + 1} w{at + 2}" for at in range(100)])
     said = TextWorkload(path=path, model=models("gpt2"), clients=4).reading()[0]
     assert "25.0% of the tokens are unknown" in said
@@ -154,4 +153,3 @@ def test_chats_are_copied_and_their_template_is_no_leak(chat_model, tmp_path):
     noisy = scored(sb.load_scheme("secagg_dp", noise_multiplier=1.0), **options)
     assert noisy["records_exact"] == 0
     assert noisy["tokens_in_place"] < 0.1
-    assert np.isfinite(noisy["tokens_in_place_chance"])

@@ -17,7 +17,7 @@ from secagg_bench.attacks.recovery.text.recover import (
 )
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.base.errors import InputError
-from secagg_bench.workloads.records import Records
+from secagg_bench.workloads.records import Held, Records
 from secagg_bench.workloads.text import TextWorkload
 from tests.text.tiny import attacked, scored, sentences
 
@@ -107,6 +107,31 @@ def test_where_no_recovery_exists_the_attacker_says_so(models, corpus, options):
     claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), **options)
     assert claims.reconstruction is None
     assert "No recovery of text exists" in claims.note
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prompt", ["", "w495 w496 w497 w498 w499 " * 2])
+def test_noise_does_not_end_the_search_at_a_shared_start(chat_model, tmp_path, prompt):
+    (tmp_path / "a.txt").write_text("\n".join(prompt + text for text in sentences(300)), "utf-8")
+    cohort = TextWorkload(path=tmp_path / "a.txt", model=chat_model, clients=3, samples=1).draw(0)
+    task, truth, rng = cohort.task, cohort.truth, np.random.default_rng(0)
+    mean = cohort.updates(range(3)).mean(0, keepdims=True)
+    noisy = mean + rng.normal(0, (0.02 if prompt else 0.1) * mean.std(), mean.shape)
+    found = recover(task, Targets(noisy, 3, np.zeros(1)), "", 1, rng)
+    held = Held([Records.joined(truth.private)], truth.decoys, truth.test, rng)
+    row, _ = task.compare(found, held)
+    assert row["tokens_in_place"] > 0.5 > 0.1 > row["tokens_in_place_chance"]
+
+
+def test_a_text_without_the_public_prompt_is_found_too(models, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(f"w498 w499 w{at} w{at + 1}" for at in range(50)))
+    task = TextWorkload(path=tmp_path / "a.txt", model=models("gpt2"), samples=1).draw(0).task
+    private = task.auxiliary.take(slice(2))
+    private = Records(private.inputs.copy(), private.labels)
+    private.inputs[1, :2] = 300, 301
+    update = task.updates(task.model, [private], [0])
+    found = recover(task, Targets(update, 2, np.zeros(1)), "", 1, None)
+    assert texts(found.inputs[found.listed]) == texts(private.inputs)
 
 
 def test_heavy_noise_leaves_no_more_than_a_guess(models, corpus):

@@ -62,7 +62,7 @@ def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, 
     )
     exact = pd.read_csv(lab.folder / "run/results.csv")["records_exact"]
     np.testing.assert_equal(exact.to_numpy(), [1, np.nan])
-    (table,) = lab.folder.glob("run/tables/*images*.csv")
+    (table,) = lab.folder.glob("run/tables/*recovered*.csv")
     shown = pd.read_csv(table).map(lambda text: text.removeprefix("'"))
     assert len(shown) == 3
     assert shown["Recovered"].tolist() == shown["Private"].tolist()

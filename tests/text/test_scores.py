@@ -76,6 +76,12 @@ def test_a_common_value_must_be_right_in_a_copy():
     assert row["records_exact"] == 0
 
 
+def test_a_copy_need_not_have_the_footer_of_every_text():
+    public = rows(*([at, at + 1, *FOOTER] for at in range(10, 50)))
+    for guess in [1, 2], [1, 2, *FOOTER, 5]:
+        assert scores_of(claim([guess], []), [rows([1, 2, *FOOTER])], public)["records_exact"] == 1
+
+
 def test_a_text_of_unknown_words_is_never_copied():
     texts = [UNKNOWN] * 3, [*PROMPT, UNKNOWN]
     public = rows(*([*PROMPT, at] for at in range(10, 50)))

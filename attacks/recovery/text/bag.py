@@ -91,6 +91,12 @@ def expected_words(public: Integers, records: int) -> int:
     return round(distinct(len(public)) * math.pow(records / len(public), growth))
 
 
+def shared_prompt(public: Integers) -> tuple[int, ...]:
+    """The tokens that all these records start with."""
+    same = (public == public[0]).all(axis=0)
+    return tuple(public[0, : same.argmin()].tolist())
+
+
 def tokens_per_record(public: Integers) -> float:
     """The directions that such a record adds to a span. A prompt that all share adds none."""
     first, *others = (tuple(row[row >= 0].tolist()) for row in public[:65])

@@ -15,11 +15,12 @@ from secagg_bench.attacks.recovery.text.bag import (
     expected_words,
     present,
     row_strengths,
+    shared_prompt,
     tokens_per_record,
     words_that_fill,
 )
 from secagg_bench.attacks.recovery.text.probe import Prefix, Probe, Projection
-from secagg_bench.attacks.recovery.text.sentences import find_sentences
+from secagg_bench.attacks.recovery.text.sentences import Search
 from secagg_bench.attacks.recovery.text.span import Span
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.progress import counted
@@ -29,6 +30,7 @@ from secagg_bench.workloads.text.tokens import PAD
 
 LARGEST = 1e12
 OVERFULL = 1.5  # times the model's width, in tokens
+WORDY = 1.5  # times the distinct tokens in as many public texts
 DOUBTFUL = 1.2  # tokens tried in sentences for each that is claimed, if noise blurs the bag
 TOO_MANY = (
     "An update or sum fills the model's whole width, as it does with more tokens than the model is "
@@ -124,9 +126,10 @@ class Reader:
         unwanted = set(task.closing if task.objective == "classes" else ())
         unwanted = unwanted.difference(task.auxiliary.inputs.flat)
         tried = ranking[: count if sure else round(DOUBTFUL * count)].tolist()
-        sentences = []
-        if bag := [token for token in tried if token not in unwanted]:
-            sentences = find_sentences(self._probe, spans, bag, records, task.opening, task.length)
+        bag = [token for token in tried if token not in unwanted]
+        prompt = shared_prompt(task.auxiliary.inputs)
+        search = Search(self._probe, spans, bag, records)
+        sentences = search.sentences(task.opening, prompt, task.length)
         room = min(layer.capacity for layer in self._later)
         crowded = records * tokens_per_record(task.auxiliary.inputs) > room
         return Reading(words, sentences, TOO_MANY if crowded else "")
@@ -157,7 +160,9 @@ class Reader:
             complete = len(certain) == rank
             # A masked token is only a label, so it is in no span.
             if self._rows is None or (complete and task.objective != "masked"):
-                return distances.argsort(stable=True), present(1 / distances, rank, most), complete
+                # Uneven noise, as from rounding each tensor to its own range, raises the rank.
+                usual = rank if complete else min(rank, round(WORDY * expected))
+                return distances.argsort(stable=True), present(1 / distances, usual, most), complete
             if complete:
                 expected = round(rank * (1 + MASKED_SHARE))
         if self._rows is None:

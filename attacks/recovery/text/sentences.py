@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -14,50 +15,75 @@ from secagg_bench.base.progress import counted
 BEAM, SHORTLIST = 1.5, 5  # prefixes kept, and prefixes tried on every layer, per sentence
 HOPELESS = math.log(1000)  # a prefix this much further out than those that may be true is dropped
 NEEDED = math.log(1.3)  # the least F ratio of a token that stays
+BATCH = 4096
 MOST_ECHOES = 3  # times that a text may start with one token, where that leaves no trace
 
 
-def find_sentences(
-    probe: Probe,
-    spans: Mapping[Projection, Span],
-    bag: Sequence[int],
-    count: int,
-    opening: Prefix,
-    length: int,
-) -> list[Prefix]:
-    """At most `count` sentences of the tokens in `bag`, each of which follows `opening`."""
-    layers, beam = list(spans), [opening]
-    distances: dict[Prefix, float] = {}
-    inputs: dict[Prefix, list[Tensor]] = {}
-    for cut in range(1, len(opening) + 1):
-        distances[opening[:cut]] = math.log(EXACT)
-        inputs[opening[:cut]] = [x[0] for x in probe.last_inputs(layers, [opening[:cut]])]
-    for _ in counted(range(length), "token"):
-        tried = [(*prefix, token) for prefix in beam for token in bag]
-        # An echo is in the span whether or not it was written, so only what follows it can tell.
-        echoes = [one for one in tried if len(set(one)) == 1 < len(one) and probe.echoes]
-        tried = [one for one in tried if one not in echoes]
-        if not tried:
-            break
-        if len(tried) > SHORTLIST * (count + 2):
-            near = [
-                spans[layers[0]].distance(probe.last_inputs(layers[:1], tried[at : at + 4096])[0])
-                for at in counted(range(0, len(tried), 4096), "batch of guesses")
-            ]
-            best = torch.cat(near).topk(SHORTLIST * (count + 2), largest=False).indices
-            tried = [tried[at] for at in sorted(best.tolist())]
-        found = probe.last_inputs(layers, tried)
-        # Where the noise is slight, the search ends with the last sentence.
-        worst, beam = max(_worst_believed(distances), math.log(EXACT)) + HOPELESS, []
-        for at, score in _nearest(list(spans.values()), found, math.ceil(BEAM * count), worst):
-            beam.append(tried[at])
-            distances[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
-            first, echo = tried[at][:1], tried[at][:-1]
-            while echo and echo not in distances:
-                distances[echo], inputs[echo], echo = distances[first], inputs[first], echo[:-1]
-        beam += [one for one in echoes if len(one) <= MOST_ECHOES]
-    ends = _pruned(distances, inputs, list(spans.values()), count)
-    return [end[len(opening) :] for end in ends if len(end) > len(opening)]
+@dataclass
+class Search:
+    """For at most `count` sentences of the tokens in `bag`."""
+
+    probe: Probe
+    spans: Mapping[Projection, Span]
+    bag: Sequence[int]
+    count: int
+    _inputs: dict[Prefix, list[Tensor]] = field(default_factory=dict)  # of each prefix kept
+
+    def sentences(self, opening: Prefix, prompt: Prefix, length: int) -> list[Prefix]:
+        """Those that follow `opening`, and most likely start with `prompt`.
+
+        A prompt is loud, so that under noise its near copies crowd out what follows it. One search
+        therefore starts after it, and another from the beginning, for texts that lack it.
+        """
+        found: dict[Prefix, float] = {}
+        for start in dict.fromkeys([(*opening, *prompt), opening]):
+            tree = self._grow(start, len(opening) + length - len(start))
+            for end in self._prune(tree, start):
+                found |= {end[:cut]: tree[end[:cut]] for cut in range(1, len(end) + 1)}
+        return [end[len(opening) :] for end in self._prune(found, opening)]
+
+    def _prune(self, tree: Mapping[Prefix, float], start: Prefix) -> list[Prefix]:
+        if len(tree) <= len(start):
+            return []
+        ends = _pruned(tree, self._inputs, list(self.spans.values()), self.count)
+        return [end for end in ends if len(end) > len(start)]
+
+    def _grow(self, start: Prefix, steps: int) -> dict[Prefix, float]:
+        """The prefixes that a beam search keeps, with their distances from the spans."""
+        layers, spans, inputs = list(self.spans), list(self.spans.values()), self._inputs
+        tree = {start[: end + 1]: math.log(EXACT) for end in range(len(start))}
+        found = self.probe.last_inputs(layers, list(tree))
+        inputs |= {prefix: [x[at] for x in found] for at, prefix in enumerate(tree)}
+        beam = [start]
+        for _ in counted(range(steps), "token"):
+            tried = [(*prefix, token) for prefix in beam for token in self.bag]
+            # An echo is in the span whether or not it was written, so only what follows can tell.
+            echoes = [one for one in tried if self.probe.echoes and len(set(one)) == 1 < len(one)]
+            if not (tried := self._shortlist([one for one in tried if one not in echoes])):
+                break
+            found = self.probe.last_inputs(layers, tried)
+            # Where the noise is slight, the search ends with the last sentence.
+            worst = max(_worst_believed(tree, len(start)), math.log(EXACT)) + HOPELESS
+            beam = [one for one in echoes if len(one) <= MOST_ECHOES]
+            for at, score in _nearest(spans, found, math.ceil(BEAM * self.count), worst):
+                beam.append(tried[at])
+                tree[tried[at]], inputs[tried[at]] = score, [x[at] for x in found]
+                first, echo = tried[at][:1], tried[at][:-1]
+                while echo and echo not in tree:
+                    tree[echo], inputs[echo], echo = tree[first], inputs[first], echo[:-1]
+        return tree
+
+    def _shortlist(self, tried: list[Prefix]) -> list[Prefix]:
+        """Those nearest to the first layer's span, which is the cheapest to reach."""
+        if len(tried) <= (kept := SHORTLIST * (self.count + 2)):
+            return tried
+        layer, span = next(iter(self.spans.items()))
+        near = [
+            span.distance(self.probe.last_inputs([layer], tried[at : at + BATCH])[0])
+            for at in counted(range(0, len(tried), BATCH), "batch of guesses")
+        ]
+        best = torch.cat(near).topk(kept, largest=False).indices
+        return [tried[at] for at in sorted(best.tolist())]
 
 
 def _nearest(
@@ -83,11 +109,12 @@ def _nearest(
             x -= torch.outer(x @ direction, direction)
 
 
-def _worst_believed(distances: Mapping[Prefix, float]) -> float:
-    """The median distance of the best prefix of each length so far."""
+def _worst_believed(distances: Mapping[Prefix, float], given: int) -> float:
+    """The median distance of the best prefix of each length so far, past the `given` tokens."""
     best: dict[int, float] = {}
     for prefix, distance in distances.items():
-        best.setdefault(len(prefix), distance)
+        if len(prefix) > given:
+            best.setdefault(len(prefix), distance)
     return sorted(best.values())[len(best) // 2] if best else math.inf
 
 

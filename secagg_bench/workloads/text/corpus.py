@@ -75,4 +75,5 @@ def read_corpus(
         said += f" {strange:.1%} of the tokens are unknown to the model, and are not scored."
     if blank := read.blank + int((~kept).sum()):
         said += f" {blank:,} rows without a text were left out."
-    return Corpus(set_aside(tokens[kept], labels, owners), said, templated)
+    # No wider than the longest text, which is all that the model is known to take.
+    return Corpus(set_aside(tokens[kept, : counts.max()], labels, owners), said, templated)

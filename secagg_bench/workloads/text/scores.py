@@ -85,7 +85,7 @@ def _match(
     from scipy.optimize import linear_sum_assignment
 
     private = known.private(texts)
-    copies = (agreement(texts, guesses, known.words(texts)) == 1) & allowed
+    copies = (agreement(texts, guesses, known.needed(texts)) == 1) & allowed
     shared = agreement(texts, guesses, private) * allowed
     rows, columns = linear_sum_assignment(shared + copies, maximize=True)
     in_place = np.zeros(len(texts))
@@ -100,10 +100,14 @@ def _mean(values: Flags | Floats) -> float | None:
 
 
 def agreement(texts: Integers, guesses: Integers, scored: Flags) -> Floats:
-    """(texts, guesses): the share of `scored` positions that are equal. A longer guess errs."""
+    """(texts, guesses): the share of `scored` positions that are equal.
+
+    Where a text's last token is scored, so is whatever a guess puts after it.
+    """
+    ends = np.take_along_axis(scored, np.sum(texts >= 0, axis=1, keepdims=True) - 1, axis=1)
     shares = np.zeros((len(texts), len(guesses)))
     for column, guess in zip(shares.T, guesses, strict=True):
-        used = scored | ((texts < 0) & (guess >= 0))
+        used = scored | (ends & (texts < 0) & (guess >= 0))
         column[:] = np.sum((texts == guess) & used, axis=1) / np.maximum(used.sum(axis=1), 1)
     return shares
 
