@@ -16,6 +16,7 @@ _HOMES = {
     "aggregators.privacy.guarantee": ["Guarantee"],
     "aggregators.rules.base": ["Groups", "ServerRule"],
     "aggregators.steps.base": ["ClientStep"],
+    "aggregators.wire": ["WireScheme"],
     "attacks": ["load_attack"],
     "attacks.analyst": ["Inference"],
     "attacks.base": ["Attack"],
@@ -38,6 +39,7 @@ _HOMES = {
     "transcripts.clear": ["ClearUploads"],
     "transcripts.cost": ["Cost"],
     "transcripts.sums": ["Sums"],
+    "wire.wire": ["Wire"],
     "workloads.records": ["Reconstruction"],
 }
 
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from secagg_bench.aggregators.privacy.guarantee import Guarantee
     from secagg_bench.aggregators.rules.base import Groups, ServerRule
     from secagg_bench.aggregators.steps.base import ClientStep
+    from secagg_bench.aggregators.wire import WireScheme
     from secagg_bench.attacks import load_attack
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
@@ -71,6 +74,7 @@ if TYPE_CHECKING:
     from secagg_bench.transcripts.clear import ClearUploads
     from secagg_bench.transcripts.cost import Cost
     from secagg_bench.transcripts.sums import Sums
+    from secagg_bench.wire.wire import Wire
     from secagg_bench.workloads.records import Reconstruction
 
 __all__ = [
@@ -114,6 +118,8 @@ __all__ = [
     "Targets",
     "Transcript",
     "View",
+    "Wire",
+    "WireScheme",
     "check_feasibility",
     "check_parameters",
     "evaluate",

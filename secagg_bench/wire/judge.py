@@ -1,0 +1,145 @@
+"""Does a coalition's view of a protocol depend on more than the sum? See docs/wire.md."""
+
+import contextlib
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secagg_bench.base.errors import BenchError, describe
+from secagg_bench.base.memo import remembered
+from secagg_bench.wire.examine import SHORT, examine
+from secagg_bench.wire.fairness import fair_play, repeatable
+from secagg_bench.wire.findings import Finding, Status, doubt, name_coalition, worst
+from secagg_bench.wire.placement import Placement, placements
+from secagg_bench.wire.replays import Irregular
+from secagg_bench.wire.rounds import across_rounds
+from secagg_bench.wire.scene import Coalition, Scene, outline
+from secagg_bench.wire.wire import Turnout
+
+ROUNDS = 300
+DROPOUT_EVERY = 2  # rounds of the long run, if clients drop out at all
+
+_HARMFUL: dict[Hashable, list[Placement]] = {}
+
+
+@dataclass(frozen=True)
+class Threat:
+    """The coalition of a cell, and how far the judge may go beyond its first round."""
+
+    coalition: Coalition
+    movable: bool = True  # whether its clients may be any others, as many
+    dropouts: int = 0  # the most in a round
+    late: bool = False  # whether they drop out after uploading
+    rounds: int = ROUNDS
+
+    def turnout(self, index: int, dropouts: frozenset[int]) -> Turnout:
+        return Turnout(index, leaving=dropouts) if self.late else Turnout(index, absent=dropouts)
+
+
+def judge(scene: Scene, threat: Threat) -> Finding:
+    """`scene` is the cell's first round."""
+    found = worst(_guarded(scene, _findings(scene, threat)))
+    if found.status is not Status.HOLDS:
+        return found
+    who = name_coalition(threat.coalition)
+    reason = f"In replays of the protocol, what {who} hears depends on the sum alone."
+    if found.assumptions:
+        reason += f" Assumed: {'; '.join(found.assumptions)}."
+    return replace(found, reason=reason)
+
+
+def most_harmful(scene: Scene, coalition: Coalition) -> Coalition:
+    """As many clients, at a place where they learn more than the sum, if one is found."""
+    with contextlib.suppress(Exception):  # the judge will meet it again, and report it
+        for clients, _ in _harmful(scene, Threat(coalition))[-1:]:
+            return coalition.with_clients(clients)
+    return coalition
+
+
+def shortest(scene: Scene, least: int | None = None) -> Scene:
+    """On few entries: by default one for each client, so that a mask can be cut into pieces."""
+    for dimension in (one for one in (least or scene.clients, 256) if one < scene.dimension):
+        with contextlib.suppress(Exception):  # a protocol may refuse a length in any way
+            short = scene.shortened(dimension)
+            if short.over(Turnout(0)).play()[0].total is not None:
+                return short
+    return scene
+
+
+def _guarded(scene: Scene, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except Irregular:
+        yield doubt(scene.over(), "in some rounds, secrets decide which messages are sent")
+    except Exception as error:  # noqa: BLE001  a protocol can raise anything
+        words = str(error) if isinstance(error, BenchError) else describe(error)
+        yield doubt(scene.over(), f"a replay of the protocol failed: {words}")
+
+
+def _findings(scene: Scene, threat: Threat) -> Iterator[Finding]:
+    coalition, calm = threat.coalition, scene.over(Turnout(0))
+    scenes = [calm]
+    if scene.rounds != calm.rounds:
+        scenes.append(scene)
+    if threat.dropouts and (len(scenes) == 1 or scene.play()[0].total is None):
+        first = min(set(range(scene.clients)) - coalition.clients)
+        scenes.append(scene.over(threat.turnout(0, frozenset([first]))))
+    for one in scenes:
+        if (found := repeatable(one)).status is not Status.HOLDS:
+            yield found
+            return
+        yield fair_play(one)
+        yield examine(one, coalition)
+    for clients, dropouts in _harmful(scene, threat):
+        placed = scene.over(threat.turnout(0, dropouts)), coalition.with_clients(clients)
+        yield examine(*placed)
+        yield _in_miniature(shortest(placed[0]), placed[1])
+    if scene.dimension > SHORT and (short := shortest(scenes[-1], SHORT)).dimension == SHORT:
+        yield _in_miniature(short, coalition)
+    yield from across_rounds(_long_run(scene, threat), coalition)
+
+
+def _in_miniature(short: Scene, coalition: Coalition) -> Finding:
+    """A leak that the real size did not confirm is a doubt."""
+    found = examine(short, coalition)
+    if found.status is not Status.LEAKS:
+        return found
+    return Finding(Status.UNSURE, f"With only {short.dimension} entries: {found.reason}")
+
+
+def _harmful(scene: Scene, threat: Threat) -> list[Placement]:
+    """From trials on a short vector: the first placement in doubt, then the first that leaks."""
+    short, coalition = shortest(scene), threat.coalition
+    calm = short.over(Turnout(0)).play()[0]
+    colluders = len(coalition.clients)
+    moving = colluders if threat.movable else 0
+    dropouts = max(min(threat.dropouts, scene.clients - colluders - 2), 0)
+
+    def search() -> list[Placement]:
+        found: list[Placement] = []
+        for count in sorted({0, min(dropouts, 1), dropouts} - (set() if moving else {0})):
+            for chosen, absent in placements(calm, scene.clients, moving, count):
+                clients = chosen or coalition.clients
+                tried = short.over(threat.turnout(0, absent - clients))
+                status = examine(tried, coalition.with_clients(clients), (), 1, quick=True).status
+                if status is Status.LEAKS:
+                    return [*found, (clients, absent - clients)]
+                if status is Status.UNSURE and not found:
+                    found.append((clients, absent - clients))
+        return found
+
+    anyone = coalition.with_clients(range(moving)) if moving else coalition
+    asked = replace(threat, coalition=anyone, rounds=0)
+    key = scene.setting.protocol, scene.setting.weights, outline(calm), asked
+    return remembered(_HARMFUL, key, search, most=16)
+
+
+def _long_run(scene: Scene, threat: Threat) -> Scene:
+    rng = np.random.default_rng(scene.setting.seed)
+    honest = sorted(set(range(scene.clients)) - threat.coalition.clients)
+    rounds = [Turnout(index) for index in range(threat.rounds)]
+    for index in range(1, threat.rounds if threat.dropouts else 0, DROPOUT_EVERY):
+        absent = rng.permutation(honest)[1:][: rng.integers(threat.dropouts) + 1]
+        rounds[index] = threat.turnout(index, frozenset(absent.tolist()))
+    return shortest(scene).over(*rounds)
