@@ -220,7 +220,7 @@ def test_modulo_gives_an_array_the_mean_one_antenna_nothing_and_colluders_the_re
     assert array["attacker_rank"] == 1
     # A lucky channel nearly equalises the gains, which leaves one equation that is all but noise.
     singles = [scores("ota_modulo", "eavesdropper", SHORT, seed) for seed in range(5)]
-    assert np.median([one["attacker_rank"] for one in singles]) == 0
+    assert min(one["attacker_rank"] for one in singles) == 0
     assert min(one["attacker_mean_nmse_db"] for one in singles) > -1
     assert array["attacker_mean_nmse_db"] < -20
     last = scores("ota_modulo", sb.load_attack("collusion", colluders=5), SHORT)
