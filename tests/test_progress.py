@@ -11,7 +11,7 @@ from secagg_bench.base.progress import Step, counted, listening, step, timing
         ([Step("a", 10, 4, 0, 20)], "about 0:00:30 left"),  # 5 s each, and the fifth just begun
         ([Step("a", 3, 0, 0, 0), Step("b", 10, 5, 10, 20)], "about 0:01:10 left"),  # 30 s each
         ([Step("a", 3, 1, 0, 10), Step("b", 4, 1, 10, 20)], "about 0:00:40 left"),  # b is slower
-        ([Step("a", 3, 0, 0, 0)], "over 0:00:40 left"),
+        ([Step("a", 3, 0, 0, 0)], "perhaps 0:00:40 left"),
         ([Step("a", 1, 0, 0, 0)], "time left unknown"),
     ],
 )

@@ -59,7 +59,7 @@ class Options:
             if one.metadata["choices"] and isinstance(value, str):
                 check_choice(name, value, one.metadata["choices"])
             elif limits := one.metadata["limits"]:
-                counts = _hints(type(self)).get(one.name) in (int, int | None)
+                counts = _counts(self.__class__, one.name)
                 (check_count if counts else check_number)(name, value, **limits)
 
 
@@ -88,11 +88,12 @@ def _options_of(factory: Any) -> dict[str, inspect.Parameter]:
 
 def help_of(factory: Callable[..., object]) -> dict[str, str]:
     """The help of every option, by its dotted name, such as `channel.fading`."""
-    declared = {one.metadata.get("option", one.name): one.metadata for one in _fields(factory)}
+    declared = {one.name: dict(one.metadata) for one in _fields(factory)}
     helps = {}
     for name, one in options_of(factory).items():
-        helps[name] = declared.get(name, {}).get("help", "")
-        if choices := declared.get(name, {}).get("choices"):
+        metadata = declared.get(one.name, {})
+        helps[name] = metadata.get("help", "")
+        if choices := metadata.get("choices"):
             helps[name] += f" One of: {', '.join(choices)}."
         if _is_group(one.annotation):
             helps |= {f"{name}.{key}": text for key, text in help_of(one.annotation).items()}
@@ -161,6 +162,11 @@ def whole(value: Any) -> Any:
 
 def _fields(kind: object) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+
+
+def _counts(kind: Any, name: str) -> bool:
+    hint: object = _hints(kind).get(name)
+    return hint in [int, int | None]
 
 
 @functools.cache

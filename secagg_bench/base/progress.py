@@ -55,14 +55,14 @@ def counted(items: Collection[Item], doing: str) -> Iterator[Item]:
 
 
 def timing(steps: Sequence[Step], now: float) -> str:
-    """The time that nested steps have taken and have left. Without a pace, it is a lower bound."""
+    """The time that nested steps have taken and have left. Until an item ends, that is a guess."""
     left, paced = 0.0, False
     for one in reversed(steps):
         spent = now - one.latest
         pace = (one.latest - one.began) / one.done if one.done else spent + left
         left = max(pace - spent, left) + pace * (one.total - one.done - 1)
         paced |= one.done > 0
-    rest = f"{'about' if paced else 'over'} {timedelta(seconds=math.ceil(left))} left"
+    rest = f"{'about' if paced else 'perhaps'} {timedelta(seconds=math.ceil(left))} left"
     taken = timedelta(seconds=round(now - steps[0].began))
     return f"{taken} so far, {rest if left else 'time left unknown'}"
 

@@ -211,7 +211,8 @@ class Store:
                     f"{FORMAT_VERSION}. Upgrade secagg-bench."
                 )
             stored = migration.manifest(stored)
-            return Manifest(**stored | {"cells": [_entry(cell) for cell in stored["cells"]]})
+            stored["cells"] = [_entry(cell) for cell in stored["cells"]]
+            return Manifest(**stored)
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is damaged. Delete it and repeat the run's command: its cells are kept."

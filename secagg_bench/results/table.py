@@ -119,5 +119,5 @@ def _judged(frame: pd.DataFrame) -> pd.DataFrame:
     found: dict[int, Mapping[str, str]] = {}
     for _, trials in frame.groupby(["cell", "part"]):
         found |= dict.fromkeys(trials.index, derived(trials))
-    words = pd.DataFrame(found.values(), index=list(found), dtype=object)
+    words = pd.DataFrame([*found.values()], index=list(found), dtype=object)
     return frame.assign(**{str(name): column for name, column in words.items()})
