@@ -27,7 +27,8 @@ SCORED = {
     "records_identified_plain": 1,
 }
 UNATTACKED = {"status": "ok", "reason": "", "mean_nmse_db": -60}
-PRIVATE = HELD | SCORED | {"records_identified_bound": 0.1, "epsilon": 4, "epsilon_analytic": 4}
+GUARANTEE = {"records_identified_bound": 0.1, "epsilon": 4, "epsilon_analytic": 4}
+PRIVATE = HELD | SCORED | GUARANTEE | {"attacker_mean_nmse_db": 0}
 CELLS = {
     "control": [EXPOSED | {"energy": 1}] * 3,
     "data": [EXPOSED | {"records_exact": 0.5, "records_scored": 20}] * 3,
@@ -35,6 +36,7 @@ CELLS = {
     "more": [MORE | {"records_identified_bound": 0.4}] * 3,
     "limited": [MORE | SCORED | {"records_identified_bound": 0.1}] * 3,
     "private": [PRIVATE] * 3,
+    "unproved": [HELD | SCORED | {"attacker_mean_nmse_db": 0}] * 3,
     "overspent": [PRIVATE, PRIVATE, PRIVATE | {"epsilon": 5.98, "epsilon_analytic": 5.98}],
     "identified": [HELD | SCORED | {"records_identified": 0.9}] * 3,
     "copied": [HELD | SCORED | {"records_identified": 0.9, "records_exact": 0.1}] * 3,

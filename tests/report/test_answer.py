@@ -91,6 +91,12 @@ def test_an_active_attack_is_never_shown_as_weaker_than_listening():
     assert model.rank > listening.rank
 
 
+def test_an_active_attack_does_not_inherit_the_listener_s_proof():
+    results = grid(("mine", "curious_server", "private", {}), ("mine", "collusion", "unproved", {}))
+    ((_, listening, colluding),) = exposure.matrix(results, [("", results.full)], "")[0].rows
+    assert (listening.text, colluding.text) == ("limited to 10%", "nothing found")
+
+
 def test_the_terminal_gives_both_answers_or_a_dash():
     console = Console(file=io.StringIO(), width=200)
     console.print(summary_table(run_of("identified", "unattacked", "inapplicable")))

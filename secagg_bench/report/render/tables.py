@@ -52,12 +52,11 @@ def has_long_word(text: str) -> bool:
 
 
 def is_matrix(table: Table) -> bool:
-    """Whether cells have ranks, or most have a tone, so that the table reads as a grid of tiles."""
-    words = [one for row in table.rows for one in row[1:] if isinstance(one, TableCell)]
-    toned = [one for one in words if one.tone]
-    return any(one.rank for one in toned) or 2 * len(toned) > len(table.rows) * len(
-        table.header[1:]
-    )
+    """Whether the table reads as a grid of tiles: it ends in ranks, or most cells have a tone."""
+    cells = [one for row in table.rows for one in row[1:]]
+    toned = sum(isinstance(one, TableCell) and one.tone is not None for one in cells)
+    ranked = any(isinstance(last, TableCell) and last.rank for *_, last in table.rows)
+    return ranked or 2 * toned > len(cells)
 
 
 def columns_of(table: Table) -> list[TableColumn]:

@@ -186,7 +186,8 @@ def _entry(line: Mapping[str, pd.DataFrame], attack: str) -> Entry:
     if attack not in line:
         return NOTHING
     own, name = verdict_cell(line[attack]), LISTENING.get(line[attack]["attack"].iloc[0], "")
-    if name not in line or not Level.NOT_APPLICABLE < own.rank < outcome(line[name]).level:
+    # What listening leaks carries over, but a limit that is proved for it does not.
+    if name not in line or not own.rank or outcome(line[name]).level <= max(own.rank, Level.MEAN):
         return own
     more = [f"Listening gets more, as {name} shows. This attack itself: {own.text}.", *own.more]
     return replace(verdict_cell(line[name]), note=f"as {name}", more=more)
