@@ -80,7 +80,7 @@ def test_each_heading_and_colour_on_the_page_is_defined(mixed):
 def test_only_a_run_with_a_radio_speaks_of_one(mixed):
     assert RADIO.search(repr(mixed))
     text = render(page({"plain": sb.load_scheme("plain")}))["report.md"].decode()
-    assert not RADIO.findall(re.sub("- <b>array</b>.*", "", text))  # but for the attack's own line
+    assert not RADIO.findall(re.sub("- (<b>)?array.*", "", text))  # but for the attack's own lines
 
 
 def test_a_gallery_shows_the_guess_that_needs_no_view():

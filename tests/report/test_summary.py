@@ -45,9 +45,11 @@ def test_it_says_what_came_out_worst_first_and_what_is_unknown():
     ]
 
 
-def test_it_gives_the_most_that_a_private_scheme_spent():
-    table = summary.section(run_of("overspent")).blocks[3]
-    assert "5.98" in table.rows[0][3]
+def test_it_gives_the_day_and_the_most_that_a_private_scheme_spent():
+    results = run_of("overspent")
+    page = summary.section(replace(results, manifest=replace(results.manifest, date="2001-02-03")))
+    assert page.title.endswith("2001-02-03")
+    assert "ε = 5.98" in page.blocks[3].rows[0][3]
 
 
 @pytest.mark.parametrize("kind", ["unattacked", "inapplicable"])

@@ -50,7 +50,10 @@ LISTENING = {"pilot_spoofing": "eavesdropper"} | dict.fromkeys(
 OUTSIDERS = ("eavesdropper", "eavesdropper_array")
 IDENTIFIED = "records_identified"
 # What an opened cell lists, each with its controls.
-OPENED = (IDENTIFIED, "records_attributed", "records_exact", "client_nmse_worst_db")
+OPENED = (
+    *(COLUMNS[name] for name in (IDENTIFIED, "records_attributed", "records_exact")),
+    replace(COLUMNS["client_nmse_worst_db"], label="Error on the worst-off client"),
+)
 MEASURES = (
     replace(COLUMNS["cond_attacker"], label="Eavesdropper's condition number"),
     replace(COLUMNS["client_sent_nmse_db"], label="Eavesdropper's error on a client"),
@@ -114,7 +117,7 @@ def _opened(rows: pd.DataFrame) -> Iterator[str]:
     found = outcome(rows)
     if found.verdict:
         yield found.why or MEANINGS[found.verdict]
-    for column in (COLUMNS[name] for name in OPENED if rows[name].notna().any()):
+    for column in (one for one in OPENED if rows[one.name].notna().any()):
         beside = [*map(column.on, column.controls), COLUMNS.get(f"{column.name}_chance")]
         controls = "; ".join(
             f"{one.label.lower()}, {one.mean_text(rows)}"

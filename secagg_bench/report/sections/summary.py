@@ -61,7 +61,10 @@ def section(results: StoredRun) -> Section:
         Paragraph("Warnings"),
         warnings,
     ]
-    return Section("Summary for a reviewer", blocks, own_page=True)
+    day = results.manifest.date
+    return Section(
+        f"Summary for a reviewer{day and f', of the run of {day}'}", blocks, own_page=True
+    )
 
 
 def _tested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
