@@ -14,6 +14,7 @@ from secagg_bench.base.progress import step
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.base.shared import shared
 from secagg_bench.experiment.checks.review import review
+from secagg_bench.experiment.checks.wire import placed, with_protocol
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.results.measured import Measured, Row
@@ -39,6 +40,7 @@ class Leakage(Measure, Options):
 
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
+        trial = placed(trial, cohort)
         loop = trial.loop(cohort)
         evidence = loop.play()
         for view in evidence.views:
@@ -67,7 +69,7 @@ class Leakage(Measure, Options):
         return Measured(row, series, attacked.gallery)
 
     def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
-        return review(trials, rows, _replay)
+        return with_protocol(trials, rows, lambda: review(trials, rows, _replay))
 
 
 def _replay(trial: Trial, cohort: Cohort, replica: int) -> Iterator[Played]:
