@@ -72,7 +72,9 @@ class Observer:
         )
         scored = scored or Measured({})
         row = scored.row | self._leak() | {"model_check": NOT_NEEDED}
-        if scored.row.get("analysis_failed"):  # in recovery, which the leak so far leaves out
+        if scored.row.get(
+            "analysis_failed"
+        ):  # in decoding or recovery, which the leak so far leaves out
             row["analysis_failed"] = 1
         return replace(scored, row=row)
 

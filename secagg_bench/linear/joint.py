@@ -27,6 +27,7 @@ RIDGE = 1e-9
 MOST_ITERATIONS, FEWEST_ITERATIONS = 40, 8
 # Multiplications that one decode may spend, some ten seconds of one core.
 BUDGET = 2e10
+SKIPPED = "The joint decoder was skipped as too costly, so a patient attacker may learn more."
 
 
 def coupled(observation: Observation, errors: Floats) -> bool:
@@ -58,7 +59,7 @@ def recover_jointly(observation: Observation, prior: ClientPrior) -> Recovered |
     if len(basis) * len(parts) < 2 or not power:
         return None
     if iterations < FEWEST_ITERATIONS:
-        warn("The joint decoder was skipped as too costly, so a patient attacker may learn more.")
+        warn(SKIPPED)
         return None
     powers, sources = np.ones(clients), basis
     if prior.shared > 0.25 * prior.own and clients > 1:

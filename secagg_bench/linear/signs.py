@@ -19,6 +19,7 @@ ALPHABET = np.array([-1.0, 0.0, 1.0])
 STEPS, DAMPING, SETTLED = 8, 0.5, 1e-4
 PRIOR_CLIENTS = 4  # what an entry's prior weighs, beside the other clients' signs there
 CHUNK, BUDGET = 2048, 2e9  # channel uses at once, and multiplications in a step
+SKIPPED = "The decoder of signs was skipped as too costly, so a patient attacker may do more."
 
 
 def estimate_signs(observation: Observation, size: float, odds: Floats | None) -> Estimates | None:
@@ -32,7 +33,7 @@ def estimate_signs(observation: Observation, size: float, odds: Floats | None) -
     seen = reduced(observation.remixed(lambda mixing: mixing[..., heard] * size))
     width, clients = 2 if seen.paired else 1, seen.clients
     if matrix.rows * (width * len(seen.values)) ** 2 * clients > BUDGET:
-        warn("The decoder of signs was skipped as too costly, so a patient attacker may do more.")
+        warn(SKIPPED)
         return None
     gains, noise = (_real(one, seen.paired) for one in (seen.gains, seen.disturbance))
     noise = noise + 1e-9 * np.mean(gains**2) * np.eye(noise.shape[1])

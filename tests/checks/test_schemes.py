@@ -8,6 +8,7 @@ import pytest
 import secagg_bench as sb
 from secagg_bench.experiment.checks import game, review
 from secagg_bench.experiment.contract import run_contract
+from secagg_bench.linear import joint, signs
 from tests.checks.schemes import BROKEN, MODULAR_FLAWS, Masked, Modular
 
 UPDATES = np.random.default_rng(0).normal(0, 0.1, (8, 200))
@@ -92,6 +93,16 @@ def test_a_check_that_crashes_leaves_a_sound_scheme_inconclusive(
     assert row.verdict == DOUBT
     assert said in row.verdict_reason
     assert str(error) in row.verdict_reason
+
+
+@pytest.mark.parametrize(("scheme", "decoder"), [("ota_optimized", joint), ("ota_sign", signs)])
+@pytest.mark.usefixtures("short_game")
+def test_a_decoder_skipped_as_too_costly_leaves_the_cell_inconclusive(scheme, decoder, monkeypatch):
+    assert cell(scheme).verdict == MORE
+    monkeypatch.setattr(decoder, "BUDGET", 1)
+    row = cell(scheme)
+    assert (row.verdict, row.analysis_failed) == (DOUBT, 1)
+    assert decoder.SKIPPED in row.warnings
 
 
 @pytest.mark.slow

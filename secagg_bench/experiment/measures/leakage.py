@@ -17,6 +17,7 @@ from secagg_bench.experiment.checks.review import review
 from secagg_bench.experiment.checks.wire import placed, with_protocol
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
+from secagg_bench.linear import joint, signs
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.catalogue import COLUMNS, SCORES
 from secagg_bench.scoring.records import compared, questioned
@@ -99,6 +100,8 @@ def score_claims(trial: Trial, claims: Inference, facts: Facts) -> Measured:
         row |= scores
     for score in (*(kind() for kind in SCORES), trial.score):
         row |= score.values(claims, facts)
+    if {joint.SKIPPED, signs.SKIPPED}.intersection(claims.warnings):
+        row["analysis_failed"] = 1  # a decoder that did not run cannot reassure
     return Measured(row, gallery=gallery)
 
 
