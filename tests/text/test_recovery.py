@@ -81,6 +81,7 @@ def test_a_causal_classifier_gives_its_sentences(models, labelled):
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+@pytest.mark.slow
 def test_past_the_width_the_words_remain(models, corpus, architecture):
     row = scored(SECAGG, path=corpus, model=models(architecture), samples=6)
     assert (row["records_exact"], row["texts_guessed"]) == (0, 0)
@@ -94,6 +95,7 @@ def test_past_the_width_the_search_says_that_it_could_not_run(models, corpus, sa
 
 
 @pytest.mark.parametrize("architecture", ["bert", "distilbert"])
+@pytest.mark.slow
 def test_an_encoder_gives_words_and_no_score_for_order(models, corpus, labelled, architecture):
     for options in ({"path": corpus}, labelled):
         row = scored(SECAGG, model=models(architecture), **options)

@@ -99,7 +99,7 @@ class Probe:
     ) -> list[list[Tensor]]:
         parts = []
         for length, run in itertools.groupby(prefixes, len):
-            for batch in torch.tensor(list(run)).split(max(1, BATCH_TOKENS // length)):
+            for batch in torch.split(torch.tensor(list(run)), max(1, BATCH_TOKENS // length)):
                 found = self.inputs(layers, input_ids=batch)
                 parts.append([one[length - 1 :: length].clone() for one in found])
         return parts
