@@ -98,6 +98,8 @@ class SecAggDP(SharedBudget, Clipping, SparseMasking, Masked):
 
     def _thin(self, complete: Parameters, rate: float) -> Parameters:
         """The masks must bear whatever the noise is sized for."""
+        if complete.clients == 2 and self.neighbours is None:
+            return complete
         return self.thin(complete, rate, self.tolerated_colluders, self.tolerated_dropouts)
 
 

@@ -74,8 +74,6 @@ class SparseMasking(Masking):
         It also bears these numbers of `colluders` and `dropouts`.
         """
         clients = complete.clients
-        if clients == 2 and self.neighbours is None:
-            return complete
         corrupt = max(self.corrupt, colluders / clients)
         dropout = max(LEAST_DROPOUT if self.dropout is None else self.dropout, dropouts / clients)
         if self.neighbours is not None:

@@ -17,7 +17,7 @@ class Mean(ServerRule):
 
     def combine(self, groups: Groups) -> Floats:
         if len(groups.means) == 1:
-            return np.require(groups.means[0], requirements="W")
+            return np.asarray(np.require(groups.means[0], requirements="W"))
         shares = groups.weights / groups.weights.sum()
         return np.asarray(np.einsum("m,md->d", shares, groups.means))  # float64, without a copy
 
