@@ -72,9 +72,8 @@ class Observer:
         )
         scored = scored or Measured({})
         row = scored.row | self._leak() | {"model_check": NOT_NEEDED}
-        if scored.row.get(
-            "analysis_failed"
-        ):  # in decoding or recovery, which the leak so far leaves out
+        # The leak so far knows nothing of failures in decoding or recovery.
+        if scored.row.get("analysis_failed"):
             row["analysis_failed"] = 1
         return replace(scored, row=row)
 

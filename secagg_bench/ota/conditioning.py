@@ -45,7 +45,7 @@ def _gaussian(rows: int, columns: int, like: Floats, rng: np.random.Generator) -
 
 def _add_square(gram: Floats, weight: float, block: Floats) -> None:
     """Add weight·block·blockᵀ to the upper triangle of `gram`."""
-    (syrk,) = scipy.linalg.get_blas_funcs(["syrk"], [gram])
+    syrk = scipy.linalg.blas.ssyrk if gram.dtype == np.float32 else scipy.linalg.blas.dsyrk
     syrk(weight, block, beta=1, c=gram, overwrite_c=True)
 
 
@@ -58,7 +58,8 @@ def _add_wishart(gram: Floats, weight: float, freedom: int, rng: np.random.Gener
             factor[:column, column] = rng.standard_normal(column)
         factor[np.diag_indices(rows)] = np.sqrt(rng.chisquare(freedom - np.arange(rows)[::-1]))
         factor *= math.sqrt(weight)
-        (lauum,) = scipy.linalg.get_lapack_funcs(["lauum"], [gram])
+        lapack = scipy.linalg.lapack
+        lauum = lapack.slauum if gram.dtype == np.float32 else lapack.dlauum
         gram += lauum(factor, overwrite_c=True)[0]
     elif freedom:
         _add_square(gram, weight, _gaussian(rows, freedom, gram, rng))
