@@ -117,7 +117,7 @@ def check_parameters(
     if cohort and cohort.clients > 1 and are_copies(cohort.updates(range(cohort.clients))):
         raise InputError(COPIES)
     wraps = wrap(settings, clients, counts)
-    losses = cohort and losses_on(settings, cohort)
+    losses = losses_on(settings, cohort) if cohort else None
     faults = [*_graph_faults(ring, **limits)]
     if wraps:
         faults.append("The sum can wrap.")
@@ -141,9 +141,9 @@ def check_parameters(
         exposure=ring.exposure(),
         can_wrap=wraps is not None,
         step=settings.step,
-        clipped=losses and losses.clipped / losses.entries,
-        rounded_away=losses and losses.blurred / losses.entries,
-        cheapest=graph and advise(settings, graph, counts, cohort, max_error),
+        clipped=losses.clipped / losses.entries if losses else None,
+        rounded_away=losses.blurred / losses.entries if losses else None,
+        cheapest=advise(settings, graph, counts, cohort, max_error) if graph else None,
         obstacle=TOO_FAINT if graph else TOO_FEW,
         faults=faults,
         notices=[*notices, *NOTICES],
