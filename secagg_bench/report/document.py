@@ -1,14 +1,14 @@
 """What a report says, apart from how it looks. Every string is plain text, never markup."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.base.arrays import Flags, Floats
+from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import InputError
 from secagg_bench.scoring.column import Column
 
@@ -31,9 +31,9 @@ class Bullets:
     items: Sequence[str]
 
 
-def bullets(items: Sequence[str]) -> list[Bullets]:
+def bullets(items: Iterable[str]) -> list[Bullets]:
     """A list, if there is anything to list."""
-    return [Bullets(items)] if items else []
+    return [Bullets(listed)] if (listed := list(items)) else []
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Series:
     """Points with optional intervals from `low` to `high`. Strings in `x` are categories.
 
     A "reference" is a thin dashed line, for a bound or a control. The `group`, or else the
-    `label`, sets the colour and marker. Points flagged in `emphasis` are ringed.
+    `label`, sets the colour and marker.
     Points that an axis cannot show (NaN, infinite, or not
     positive on a log scale) are left out of the picture and kept in its CSV.
     """
@@ -113,11 +113,10 @@ class Series:
     high: Values | None = None
     style: Literal["line", "points", "reference"] = "line"
     group: str | None = None
-    emphasis: Sequence[bool] | Flags | None = None
     theory: Values | None = None  # what a formula gives at each x, drawn as a line
 
     def __post_init__(self) -> None:
-        columns = (self.y, self.low, self.high, self.emphasis, self.theory)
+        columns = (self.y, self.low, self.high, self.theory)
         if any(column is not None and len(column) != len(self.x) for column in columns):
             raise InputError(f"Series {self.label!r} needs one entry per x in each of its columns.")
         if (self.low is None) != (self.high is None):

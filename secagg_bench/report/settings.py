@@ -20,7 +20,7 @@ _NAMES = {
     "dirichlet": "Dirichlet concentration of labels",
     "estimate_error": "Channel estimate's error (relative)",
     "group_size": "Clients in a group",
-    "length": "Length of a text (tokens)",
+    "length": "Length of a record (tokens)",
     "lora_rank": "LoRA rank",
     "noise_std": "Receiver's noise (standard deviation)",
     "participants": "Clients in a round",

@@ -178,7 +178,7 @@ def _failed_checks(trials: pd.DataFrame) -> Iterator[str]:
 
 def _doubts(trials: pd.DataFrame) -> Iterator[str]:
     if crashed(trials):
-        yield "Part of the analysis crashed, or does not support this model."
+        yield "Part of the analysis crashed, was too costly to run, or does not support this model."
     if not trials["client_nmse_worst_plain_db"].mean() < EXPOSED_DB:
         yield "On clear uploads the same attack exposed no update."
     tests = [test for test in TESTS if trials[f"{test}_identified"].notna().any()]

@@ -50,7 +50,7 @@ def test_two_swept_keys_and_an_awkward_name_reach_every_output(lab):
     assert html.escape(NAME) in page
     markdown = MarkdownIt("commonmark").enable("table").render((run / "report.md").read_text())
     assert f"<td>{html.escape(NAME)}" in re.sub("<td [^>]*>", "<td>", markdown)
-    assert "<b>&" not in page + markdown
+    assert not re.search("<b>&(amp;)?_", page + markdown)
 
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("needs pdflatex and pdftotext")

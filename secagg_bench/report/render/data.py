@@ -54,7 +54,7 @@ def _plot_frame(plot: Plot) -> pd.DataFrame:
     names = {"x": plot.x_label, "y": y, "low": f"{y}, from", "high": f"{y}, to"}
     names = {
         field: name
-        for field, name in (names | {"emphasis": "Ringed", "theory": "Closed form"}).items()
+        for field, name in (names | {"theory": "Closed form"}).items()
         if any(getattr(series, field) is not None for series in plot.series)
     }
     rows: list[list[object]] = []

@@ -150,9 +150,6 @@ def _draw_series(
     if series.theory is not None:
         theory = _showable(series.theory, log)[order]
         axes.plot(x, theory, color=look.colour, linewidth=0.7, zorder=2)
-    if series.emphasis is not None:
-        ringed = np.array(series.emphasis, bool)[order]
-        axes.plot(x[ringed], y[ringed], "o", ms=8.5, mfc="none", mec="black", mew=0.6, zorder=4)
 
     # A point between two gaps has no line to show it, so it always needs a mark.
     gaps = np.pad(np.isnan(y), 1, constant_values=True)

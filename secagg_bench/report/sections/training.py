@@ -17,12 +17,15 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.sections.service import LISTENERS, workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.server import CostScore
 from secagg_bench.scoring.shares import BOUND
 
 LEAK = "records_identified"
 Runs = Mapping[str, pd.DataFrame]
+SCORES = (
+    *("accuracy", LEAK, BOUND, "epsilon", "aborted_rounds"),
+    *("tuned_learning_rate", "tuned_clip_norm"),
+)
 MOST_CURVES = 12
 
 
@@ -40,10 +43,7 @@ def section(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     watched = {", ".join(key) if several else key[0]: rows for key, rows in runs.items()}
     by = {"Scheme": schemes, "Attack": attacks} if several else {"Scheme": schemes}
     caption = f"Training with {workload_text(frame)}. Costs are per round."
-    columns: tuple[str | Column, ...] = (
-        *("accuracy", LEAK, BOUND, "epsilon", "aborted_rounds"),
-        *(*suited(results, CostScore.tabled()), "tuned_learning_rate", "tuned_clip_norm"),
-    )
+    columns = [*(COLUMNS[name] for name in SCORES), *suited(results, CostScore.tabled())]
     return [
         *curves(results, undisturbed, dict(list(watched.items())[:MOST_CURVES])),
         *score_table("training", caption, frame, by, columns),

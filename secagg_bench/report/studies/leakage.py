@@ -6,7 +6,6 @@ import pandas as pd
 
 from secagg_bench.report.document import (
     Block,
-    Bullets,
     Entry,
     Plot,
     Section,
@@ -25,17 +24,15 @@ from secagg_bench.report.frames import (
     value_text,
     where,
 )
-from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections import exposure, limits, perturbation
 from secagg_bench.report.sections.answer import first_screen, leaks
 from secagg_bench.report.sections.galleries import galleries, gallery
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
-from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.column import number
 from secagg_bench.scoring.records import KIND_SCORES
-from secagg_bench.scoring.verdicts import MOST_RECORDS
 
 COUNTERMEASURES = {
     "against dead models": ("scheme.bind_model", "masks bound to the model's hash"),
@@ -55,6 +52,8 @@ def sections(results: StoredRun) -> list[Section]:
         f"{workload_text(part(results, 'schemes'), size=False)} train a linear model, or an MLP "
         "under the last two attacks."
     )
+    noisy = part(results, "decibels")
+    shown = gallery(results, noisy, "sigma", "An array on ota_perturbed", "scheme.sigma")
     imprint = _imprint_finding(where(schemes, scheme="secagg", attack="imprint"))
     return [
         first_screen(
@@ -63,16 +62,13 @@ def sections(results: StoredRun) -> list[Section]:
             exposure.matrix(results, [("", schemes)], caption),
             remedies(results, part(results, "schemes")),
         ),
-        Section("Records out of a secure sum", [Bullets([*imprint]), *_imprint(results)]),
-        Section(
-            "Decibels against records",
-            [*bullets([*_decibel_finding(part(results, "decibels"))]), *_decibels(results)],
-        ),
+        Section("Records out of a secure sum", [*bullets(imprint), *_imprint(results)]),
+        Section("Decibels against records", [*perturbation.blocks(noisy), *shown]),
         Section("Disaggregation", _disaggregation(part(results, "rounds"))),
         Section("Countermeasures", [_countermeasures(results)]),
         Section(
             "Audited privacy",
-            [*bullets([*limits.audit_findings(audits)]), *limits.audit(results, audits)],
+            [*bullets(limits.audit_findings(audits)), *limits.audit(results, audits)],
         ),
         Section("Deeper networks", _networks(results)),
         Section("Other workloads", _workloads(results)),
@@ -88,18 +84,6 @@ def _imprint_finding(rows: pd.DataFrame) -> Iterator[str]:
         f"{'correct' if error <= step else 'wrong'}: its mean was off by at most "
         f"{number(error, 2)}, with a quantisation step of {number(step, 2)}."
     )
-
-
-def _decibel_finding(frame: pd.DataFrame) -> Iterator[str]:
-    means = frame.groupby("scheme.sigma")[IDENTIFIED].mean()
-    if len(leaking := means[means >= MOST_RECORDS]):
-        sigma = leaking.index.max()
-        rows = where(frame, scheme__sigma=sigma)
-        yield (
-            f"On ota_perturbed at σ = {sigma:g}, an array's error on a client is "
-            f"{mean_of(rows, 'client_sent_nmse_db')}, and it identifies "
-            f"{mean_of(rows, IDENTIFIED)} of the records."
-        )
 
 
 def _imprint(results: StoredRun) -> list[Block]:
@@ -127,34 +111,6 @@ def _imprint(results: StoredRun) -> list[Block]:
     ]
 
 
-def _decibels(results: StoredRun) -> list[Block]:
-    frame, x = part(results, "decibels"), "scheme.sigma"
-    errors = [
-        curve("the attacker's error on a client", frame, x, "client_sent_nmse_db"),
-        curve("the server's on the mean", frame, x, "decode_nmse_db"),
-    ]
-    records = [
-        curve("by the attacker", frame, x, IDENTIFIED),
-        curve("from an honest mean", frame, x, f"{IDENTIFIED}_honest", "reference"),
-        curve("by chance", frame, x, f"{IDENTIFIED}_chance", "reference"),
-    ]
-    about = "ota_perturbed against an eavesdropper's array"
-    return [
-        Plot(
-            "sigma-error", f"Errors on {about}.", setting_name(x), "Error (dB)", errors, x_log=True
-        ),
-        Plot(
-            "sigma-records",
-            f"Records on {about}.",
-            setting_name(x),
-            COLUMNS[IDENTIFIED].axis,
-            records,
-            x_log=True,
-        ),
-        *gallery(results, frame, "sigma", about, x),
-    ]
-
-
 def _disaggregation(frame: pd.DataFrame) -> list[Block]:
     rates = frame["federation.learning_rate"]
     names = ("training at rate " + rates.map(value_text)).mask(rates == 0, "static updates")
@@ -165,15 +121,7 @@ def _disaggregation(frame: pd.DataFrame) -> list[Block]:
     x, attributed = "attack.rounds", "records_attributed"
     return [
         *line_plot("rounds-error", caption, frame, names, x, "client_sent_nmse_db", "Rounds"),
-        *line_plot(
-            "rounds-records",
-            "The same, in records attributed to their client.",
-            frame,
-            names,
-            x,
-            attributed,
-            "Rounds",
-        ),
+        *line_plot("rounds-records", "The same in records.", frame, names, x, attributed, "Rounds"),
     ]
 
 

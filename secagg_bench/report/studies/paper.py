@@ -7,15 +7,10 @@ import pandas as pd
 
 from secagg_bench.report.document import Paragraph, Section, bullets
 from secagg_bench.report.frames import listed, require, value_text, where
-from secagg_bench.report.sections import conjecture
+from secagg_bench.report.sections import conjecture, perturbation
 from secagg_bench.report.sections.answer import first_screen
 from secagg_bench.report.sections.remedy import remedies
-from secagg_bench.report.studies import (
-    paper_bounds,
-    paper_figure,
-    paper_numbers,
-    paper_perturbation,
-)
+from secagg_bench.report.studies import paper_bounds, paper_figure, paper_numbers
 from secagg_bench.report.studies.paper_outcomes import TONES, summary
 from secagg_bench.results.table import StoredRun
 
@@ -59,10 +54,13 @@ def sections(results: StoredRun) -> list[Section]:
         Section("The paper's Figure 1", figure[1:]),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
         Section("Does a high condition number stop an attacker?", conjecture.blocks(spread)),
-        Section("Do the perturbations stop an attacker?", paper_perturbation.blocks(frame)),
+        Section(
+            "Do the perturbations stop an attacker?",
+            perturbation.blocks(where(frame, part="sigma")),
+        ),
         Section(
             "What we assumed, and where we differ",
-            bullets([*_assumptions(draws, rounds)]),
+            bullets(_assumptions(draws, rounds)),
             folded=True,
         ),
     ]

@@ -59,7 +59,7 @@ def sections(results: StoredRun) -> list[Section]:
         Section(
             "How many colluders it takes",
             [
-                Bullets([*_late_client(variants), *_fake_keys(variants), *_sparse(searches)]),
+                Bullets([*_sparse(searches)]),
                 *limits.breaking_points(results, searches),
                 _against_theory(searches),
                 *_colluders(part(results, "colluders")),
@@ -79,30 +79,6 @@ def _helpers(frame: pd.DataFrame) -> str:
 
 def _secagg(frame: pd.DataFrame, attack: str, active: bool) -> pd.DataFrame:
     return where(frame, scheme="secagg", attack=attack, scheme__active=active)
-
-
-def _answer(rows: pd.DataFrame) -> str:
-    return exposure.answers(rows)[0]
-
-
-def _late_client(frame: pd.DataFrame) -> Iterator[str]:
-    single = where(frame, scheme="secagg_single_mask", attack="late_client")
-    double = _secagg(frame, "late_client", active=False)
-    yield (
-        f"late_client's error on its target is {mean_of(single, 'client_nmse_db')} under a single "
-        f"mask ({_answer(single)}), and {mean_of(double, 'client_nmse_db')} under secagg's two "
-        f"({_answer(double)})."
-    )
-
-
-def _fake_keys(frame: pd.DataFrame) -> Iterator[str]:
-    unsigned, signed = (_secagg(frame, "fake_keys", active) for active in (False, True))
-    yield (
-        f"fake_keys has an error of {mean_of(unsigned, 'client_nmse_db')} on unsigned secagg "
-        f"({_answer(unsigned)}). With signatures, a client refused to go on in "
-        f"{(signed['refusals'] > 0).sum()} of {len(signed)} trials, and the error is "
-        f"{mean_of(signed, 'client_nmse_db')} ({_answer(signed)})."
-    )
 
 
 def _thresholds(frame: pd.DataFrame) -> Iterator[str]:

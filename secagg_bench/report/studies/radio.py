@@ -44,14 +44,12 @@ def sections(results: StoredRun) -> list[Section]:
             remedies(results, part(results, "adversaries")),
         ),
         Section("Accuracy and cost", _costs(attacks)),
-        Section("False channel gains", [*bullets([*_lies(lies)]), *_false_gains(results, lies)]),
-        Section(
-            "Errors against SNR", [*bullets([*_closed_forms(curves)]), *_errors(results, curves)]
-        ),
-        Section("Distance and antennas", [*bullets([*_reach(places)]), *_maps(results, places)]),
+        Section("False channel gains", [*bullets(_lies(lies)), *_false_gains(results, lies)]),
+        Section("Errors against SNR", [*bullets(_closed_forms(curves)), *_errors(results, curves)]),
+        Section("Distance and antennas", [*bullets(_reach(places)), *_maps(results, places)]),
         Section(
             "Does a high condition number stop an attacker?",
-            [*bullets([*conjecture.findings(spread)]), *conjecture.blocks(spread)],
+            [*bullets(conjecture.findings(spread)), *conjecture.blocks(spread)],
         ),
     ]
 

@@ -100,7 +100,7 @@ def sample():
         ]
     errors = rng.uniform(-40, 0, (2, len(ROWS)))
     by_row = [
-        Series(label, ROWS, y, y - 2, y + 2, style="points", emphasis=y < -30)
+        Series(label, ROWS, y, y - 2, y + 2, style="points")
         for label, y in zip(["dense updates", "sparse updates"], errors, strict=True)
     ]
     costs = [

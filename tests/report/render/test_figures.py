@@ -72,12 +72,11 @@ def test_names_stay_text_in_figures(name, tmp_path):
     assert b"<b>&" not in files["report.html"]
 
 
-def test_unsorted_points_keep_their_intervals_and_rings():
+def test_unsorted_points_keep_their_intervals():
     y = np.array([30.0, 10, np.inf, 20])
-    axes = axes_of(Series("a", [3, 1, 4, 2], y, y - 1, y + 2, emphasis=[True, False, False, False]))
-    rings, line = axes.lines
+    axes = axes_of(Series("a", [3, 1, 4, 2], y, y - 1, y + 2))
+    (line,) = axes.lines
     np.testing.assert_array_equal(line.get_xydata(), [[1, 10], [2, 20], [3, 30], [4, np.nan]])
-    np.testing.assert_array_equal(rings.get_xydata(), [[3, 30]])
     bars = [[[x, 10 * x - 1], [x, 10 * x + 2]] for x in (1, 2, 3)]
     np.testing.assert_array_equal(axes.collections[0].get_segments(), bars)
 
