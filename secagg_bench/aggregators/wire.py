@@ -2,6 +2,7 @@
 
 import secrets
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.base.options import option
 from secagg_bench.protocol.encoding import FixedPoint
-from secagg_bench.wire.ring import Ring, Signed
+from secagg_bench.wire.ring import Ring, Signed, Words
 from secagg_bench.wire.scene import UNTOUCHED, Scene
 from secagg_bench.wire.transcript import Recording
 from secagg_bench.wire.wire import Record, Setting, Turnout, Wire, play
@@ -48,20 +49,24 @@ class WireScheme(Encoding, Aggregator):
         return _FullCohort(self, min(len(weights), MOST_IN_GAME))
 
     def run_round(self, round: Round) -> Outcome:
-        return _outcome(self.record(round))
+        return outcome_of(self.record(round))
 
-    def record(self, round: Round) -> Recording:
-        """Play the round on the wire."""
+    def record(self, round: Round, forged: Mapping[int, Words] | None = None) -> Recording:
+        """Play the round. The clients in `forged` put those (d,) words in place of their input."""
         senders, weights = round.senders(), whole_weights(round.weights)
         fixed = self._fitted(round, sum(weights))
         inputs = np.zeros(round.updates.shape, np.int64)
+        ring, forged = Ring(self.modulus), forged or {}
         for client in senders:
-            inputs[client] = _levels(fixed, client, round.updates[client]) * weights[client]
+            if client in forged:
+                inputs[client] = ring.signed(ring.of(forged[client]))
+            else:
+                inputs[client] = _levels(fixed, client, round.updates[client]) * weights[client]
         # Lasting coins need one seed for the run, also if the user gave none.
         seed, state = round.state.setdefault(WireScheme, (secrets.randbits(128), {}))
         setting = Setting(
             protocol=_Protocol(self),
-            ring=Ring(self.modulus),
+            ring=ring,
             weights=tuple(weights),
             identities=tuple(round.identities or range(len(weights))),
             top=2 ** (fixed.bits - 1) - 1,
@@ -100,7 +105,8 @@ def _levels(fixed: FixedPoint, client: int, update: Floats) -> Signed:
     return fixed.encode(client, update)[:-1].astype(np.int64) << spare >> spare
 
 
-def _outcome(recording: Recording) -> Outcome:
+def outcome_of(recording: Recording) -> Outcome:
+    """The mean that the server decodes."""
     record, setting = recording.record, recording.scene.setting
     weight = sum(setting.weights[client] for client in recording.contributors)
     if record.total is None or not weight:
@@ -141,4 +147,4 @@ class _FullCohort(Aggregator):
         self.scheme.check(clients, dimension)
 
     def run_round(self, round: Round) -> Outcome:
-        return _outcome(replace(self.scheme.record(round), search=False))
+        return outcome_of(replace(self.scheme.record(round), search=False))

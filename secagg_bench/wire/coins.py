@@ -32,7 +32,6 @@ class Draw(NamedTuple):
 
     start: int
     size: int
-    width: int  # of the last axis
 
 
 # Changes, in place, the words that a stream gives from some position on.
@@ -66,7 +65,7 @@ class Coins(np.random.Generator):
         self._seed, self._ring, self._draws, self._shift = seed, ring, draws, shift
         self._position = 0
 
-    def integers(  # type: ignore[override]
+    def integers(
         self,
         low: Any,
         high: Any = None,
@@ -84,7 +83,7 @@ class Coins(np.random.Generator):
             return drawn
         array = np.asarray(drawn)
         start, self._position = self._position, self._position + array.size
-        self._draws.add(Draw(start, array.size, array.shape[-1] if array.ndim else 1))
+        self._draws.add(Draw(start, array.size))
         if self._shift is None:
             return drawn
         if low == 0 and span == modulus and array.dtype.itemsize == 8:

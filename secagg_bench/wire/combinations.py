@@ -32,7 +32,8 @@ class Learnt:
         """Of the leaks that are linear in the tested entries, and free of all others."""
         replays, scene, ring = span.replays, span.replays.scene, span.ring
         span.take_in(leaks)
-        places, groups = [], []
+        places: list[tuple[int, int, int]] = []
+        groups = []
         for at, record in enumerate(replays.records):
             summed, rejected = replays.honest(record)
             for entry in sorted(span.entries):

@@ -65,7 +65,7 @@ def _findings(replays: Replays, probes: int, quick: bool) -> Iterator[Finding]:
     if not (survey.pairs or survey.reshaped):
         raise Irregular
     plain = None
-    if not quick or survey.reshaped or len(survey.suspects()):
+    if not quick or survey.reshaped or survey.suspects():
         plain = next(survey.leaks(), None)
     if plain is None:
         yield from _algebra(survey, probes, named=not quick)
@@ -86,8 +86,8 @@ def _explained(survey: Survey, fault: str, named: bool) -> str:
 
 
 def linear_span(survey: Survey) -> Span:
-    """Of the numbers that are linear in the coins."""
-    replays, tangled = survey.replays, survey.tangled()
+    """Of the numbers that are linear in coins and inputs."""
+    replays, tangled = survey.replays, survey.tangled() | survey.curved
     return Span(replays, ~tangled & ~_assumed(replays, tangled), _entries(replays, PROBES))
 
 
@@ -105,6 +105,7 @@ def _algebra(survey: Survey, probes: int, named: bool) -> Iterator[Finding]:
         tested = span.cover(survey.shifted & ~survey.curved)
     if (found := span.leaks()) is not None:
         leaks, narrow = found
+        named &= not survey.curved[leaks.numbers[leaks.factors.any(axis=0)]].any()
         yield _narrow(span, leaks) if narrow else leak(replays, _name(span, leaks, named))
     unsure = survey.curved & ~tangled & ~assumed
     if others.any() and not unsure.any():

@@ -18,7 +18,11 @@ ADVICE = "Pass whatever it needs through wire.send or wire.reveal, and use what 
 
 def repeatable(scene: Scene) -> Finding:
     """Nothing else can be tested without it."""
-    if all(map(_same, scene.play(), scene.play())):
+    first, second = (
+        ([*map(_contents, _messages(records))], _results(records))
+        for records in (scene.play(), scene.play())
+    )
+    if first == second:
         return Finding(Status.HOLDS)
     why = "two plays with the same coins differ"
     return doubt(scene, f"{why}. Draw from wire.coins alone, and keep state in wire.state")
@@ -26,24 +30,22 @@ def repeatable(scene: Scene) -> Finding:
 
 def fair_play(scene: Scene) -> Finding:
     records = scene.play()
-    messages = [one for record in records for one in record.messages]
+    messages = _messages(records)
     parties = dict.fromkeys([*(one.sender for one in messages), SERVER])
     checks = (_party(scene, records, party) for party in parties)
     return worst(itertools.chain(_reveals(scene, messages), checks, _sums(scene, records)))
 
 
-def _same(one: Record, other: Record) -> bool:
-    return len(one.messages) == len(other.messages) and all(
-        map(_equal, [*one.messages, one], [*other.messages, other])
-    )
+def _contents(message: Message) -> tuple[Any, ...]:
+    return message.envelope, message.values.tobytes()
 
 
-def _equal(one: Message | Record, other: Message | Record) -> bool:
-    if isinstance(one, Message) and isinstance(other, Message):
-        return one.envelope == other.envelope and one.values.tobytes() == other.values.tobytes()
-    if isinstance(one, Record) and isinstance(other, Record):
-        return np.array_equal(np.asarray(one.total), np.asarray(other.total))
-    return False
+def _results(records: Sequence[Record]) -> list[bytes | None]:
+    return [None if one.total is None else one.total.tobytes() for one in records]
+
+
+def _messages(records: Sequence[Record]) -> list[Message]:
+    return [one for record in records for one in record.messages]
 
 
 def _sums(scene: Scene, records: Sequence[Record]) -> Iterator[Finding]:
@@ -75,9 +77,8 @@ def _party(scene: Scene, records: Sequence[Record], party: Party) -> Finding:
     """
     secrets = set(Coalition(frozenset([party])).secrets(records))
     of_clients = {seed for seed in secrets if any(isinstance(one, int) for one in seed.parties)}
-    messages = [one for record in records for one in record.messages]
+    messages = _messages(records)
     by_index = {record.turnout.index: record.messages for record in records}
-    before = [*(one for one in messages if one.sender == party), *records * (party == SERVER)]
     for pin_all, varied in ((False, secrets), (True, secrets), (True, of_clients)):
 
         def deliver(at: int, message: Message, pin_all: bool = pin_all) -> NDArray[Any] | None:
@@ -92,11 +93,11 @@ def _party(scene: Scene, records: Sequence[Record], party: Party) -> Finding:
             continue
         if _course(again) != _course(records):
             continue
-        sent = (one for record in again for one in record.messages if one.sender == party)
-        for one, other in zip(before, [*sent, *again * (party == SERVER)], strict=True):
-            if not _equal(one, other):
-                what = name_message(one, messages, scene) if isinstance(one, Message) else ""
-                return _unfair(scene, what or "the result", party)
+        for one, other in zip(messages, _messages(again), strict=True):
+            if one.sender == party and _contents(one) != _contents(other):
+                return _unfair(scene, name_message(one, messages, scene), party)
+        if party == SERVER and _results(again) != _results(records):
+            return _unfair(scene, "the result", party)
         return Finding(Status.HOLDS)
     return _unfair(scene, "which messages are sent, or who is rejected,", party)
 
@@ -120,7 +121,7 @@ def _others(scene: Scene, party: Party) -> Signed:
     """A change to inputs from all over their range, for everyone else."""
     rng, top = np.random.default_rng(0), scene.setting.top
     weights = np.array(scene.setting.weights)[:, None]
-    change = rng.integers(-top, top + 1, scene.shape) * weights - scene.inputs
+    change: Signed = rng.integers(-top, top + 1, scene.shape) * weights - scene.inputs
     if isinstance(party, int):
         change[:, party] = 0
     return change

@@ -28,7 +28,8 @@ class Finding:
 
 def worst(findings: Iterable[Finding]) -> Finding:
     """The first leak, at which it stops; else the first doubt; else all that was assumed."""
-    doubt, assumptions = None, {}
+    doubt = None
+    assumptions: dict[str, None] = {}
     for finding in findings:
         if finding.status is Status.LEAKS:
             return finding

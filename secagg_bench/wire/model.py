@@ -62,7 +62,7 @@ def _screen(scene: Scene, coalition: Coalition) -> tuple[bool, bool]:
         survey = Survey(Replays(scene, coalition))
         survey.vary_gently()
         suspect = examine(short, coalition, probes=1, quick=True).status is Status.LEAKS
-        return suspect or bool(len(survey.suspects())), _shows_sum(Replays(short, coalition))
+        return suspect or bool(survey.suspects()), _shows_sum(Replays(short, coalition))
     return False, False
 
 
@@ -81,6 +81,7 @@ def _shows_sum(replays: Replays) -> bool:
 def _span(replays: Replays) -> Span:
     survey = Survey(replays)
     survey.vary_gently()
+    survey.vary_widely()
     return linear_span(survey)
 
 

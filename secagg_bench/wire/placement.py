@@ -22,8 +22,8 @@ def placements(record: Record, clients: int, colluders: int, dropouts: int) -> l
     orders += [order[::-1] for order in orders if colluders and dropouts]
     if math.comb(clients, count) * math.comb(count, dropouts) <= EXHAUSTIVE:
         for chosen in itertools.combinations(range(clients), count):
-            for first in itertools.combinations(chosen, colluders):
-                orders.append([*first, *(one for one in chosen if one not in first)])
+            for corrupt in itertools.combinations(chosen, colluders):
+                orders.append([*corrupt, *(one for one in chosen if one not in corrupt)])
     else:
         rng = np.random.default_rng(0)
         uneven = [np.ptp(np.delete(row, at)) > 0 for at, row in enumerate(ties)]

@@ -117,7 +117,7 @@ class Replays:
             if not any(self.moved(shift=one)[numbers].any() for one in shifts):
                 self.drawn = {key: at for key, at in self.drawn.items() if key not in draws}
                 for seed in streams:
-                    self.secrets[seed] = {d for d in self.secrets[seed] if d[:2] != (start, size)}
+                    self.secrets[seed] = self.secrets[seed] - {Draw(start, size)}
 
 
 @dataclass(frozen=True)
@@ -178,12 +178,13 @@ class Places:
 
 def numbers_of(ring: Ring, messages: Sequence[Message]) -> Words:
     """One word for each number, from which that number follows."""
-    return np.concatenate([NO_NUMBERS, *(_words(ring, one.values.ravel()) for one in messages)])
+    parts: list[Words] = [_words(ring, one.values.ravel()) for one in messages]
+    return np.concatenate([NO_NUMBERS, *parts])
 
 
 def _words(ring: Ring, values: NDArray[Any]) -> Words:
     if values.dtype.kind == "f":
-        return (values.astype(float) + 0.0).view(np.uint64)  # without negative zeros
+        return np.asarray(values.astype(float) + 0.0).view(np.uint64)  # no negative zeros
     if values.dtype.kind == "i" and 2 * int(np.abs(values).max(initial=0)) <= ring.modulus:
         return ring.of(values)
     return values.astype(np.uint64, copy=False)

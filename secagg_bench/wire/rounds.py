@@ -33,10 +33,12 @@ def across_rounds(run: Scene, coalition: Coalition) -> Iterator[Finding]:
 
     reused = _reused(replays)
     windows = [*map(window, _suspects(replays))]
-    if stateful:  # a later window would have to hold all earlier rounds
-        windows.append(window(range(TOGETHER)))
+    later = [run.rounds[index] for index in _unusual(replays)]
+    if stateful:  # the rounds in between take too long, so they are skipped if they can be
+        jumps = (run.over(run.rounds[0], one) for one in later if one.index >= TOGETHER)
+        windows += [window(range(TOGETHER)), *filter(_plays, jumps)]
     else:
-        windows += [window([index]) for index in _unusual(replays)]
+        windows += map(run.over, later)
     for scene in windows:
         yield examine(scene, coalition, probes=1)
         yield fair_play(scene)
@@ -53,13 +55,20 @@ def across_rounds(run: Scene, coalition: Coalition) -> Iterator[Finding]:
         yield doubt(run.over(), f"{why}. Use lasting coins, with a new label in each round")
 
 
+def _plays(scene: Scene) -> bool:
+    try:
+        return scene.play()[-1].total is not None
+    except Exception:  # noqa: BLE001  a protocol may miss its state in any way
+        return False
+
+
 def _suspects(replays: Replays) -> Iterator[list[int]]:
     """Rounds with a number that seems bare, or with two that seem to share a mask."""
     survey = Survey(replays)
     survey.vary_gently()
     if survey.reshaped:
         raise Irregular
-    if len(numbers := survey.suspects()):
+    for numbers in survey.suspects():
         indices = [replays.messages[at].round for at in replays.message_of(numbers)]
         yield indices + _openings(replays)[:1]
 

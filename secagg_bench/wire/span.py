@@ -273,12 +273,14 @@ class Span:
         @functools.cache
         def positions(draws: frozenset[Draw]) -> Integers:
             chosen: set[int] = set()
-            for start, size, width in draws:
+            for start, size in draws:
                 if self.whole:
                     chosen.update(range(start, start + size))
                 for entry in self._probes:
-                    own = self._aligned(entry, size) or {entry % width}
-                    chosen.update(start + at for at in own)
+                    if size >= min(self._widths):
+                        chosen.update(start + at for at in self._aligned(entry, size))
+                    elif start <= entry < start + size:  # a vector that is drawn in portions
+                        chosen.add(entry)
                 chosen.update(at for at in self._found if start <= at < start + size)
             return np.array(sorted(chosen), int)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from secagg_bench.base.arrays import Flags, Integers
 from secagg_bench.wire import changes
+from secagg_bench.wire.coins import Shift
 from secagg_bench.wire.findings import name_numbers
 from secagg_bench.wire.replays import Irregular, Rejected, Replays
 from secagg_bench.wire.ring import Ring, Signed, Words
@@ -81,12 +82,19 @@ class Survey:
             moved |= pair.before != pair.after
         return moved
 
-    def suspects(self) -> Integers:
-        """After few redraws: some numbers that seem bare, or two that seem to share a mask."""
-        while self._redraws < 1 + 32 // self.ring.bits:
-            self._redraw()
-        bare = np.flatnonzero(self.shifted & (self.redrawn == 0))
-        return bare[:1] if len(bare) else self._repeats()[:2]
+    def suspects(self) -> list[Integers]:
+        """After few replays: a number that seems bare, or two that seem to share a mask.
+
+        Shifts leave all coins but the words as they are, and so show a mask that chance left out.
+        """
+        replays = self.replays
+        shaken = replays.spread([bool(one.assumed) for one in replays.messages])
+        self._redraw()
+        for _ in range(max(32 // self.ring.bits, 1)):
+            shaken |= self._redraw(replays.noise()) != 0
+        bare = (self.shifted & one for one in (self.redrawn == 0, ~shaken))
+        found = [*(np.flatnonzero(one)[:1] for one in bare), self._repeats()]
+        return [one for one in found if len(one)]
 
     def leaks(self) -> Iterator[str]:
         """The faults by which the view depends on more than the sum, in words."""
@@ -146,15 +154,16 @@ class Survey:
         self.pairs.append(Pair(start, step, before, after))
         return self.ring.subtract(self.ring.of(after), self.ring.of(before))
 
-    def _redraw(self) -> None:
+    def _redraw(self, shift: Shift | None = None) -> Words:
         """`_masks` holds a hash of how each number has moved so far, and one of the opposite."""
-        numbers = self.replays.raw(redraw=True)
+        numbers = self.replays.raw(shift=shift, redraw=shift is None)
         self.redrawn |= numbers ^ self.replays.numbers
         moved = self.ring.subtract(self.ring.of(numbers), self.replays.view)
         self._masks = (self._masks ^ self._masks >> 29) * MIXER
         self._masks += np.stack([moved, self.ring.subtract(0, moved)])
         self._first = moved if self._first is None else self._first
-        self._redraws += 1
+        self._redraws += shift is None
+        return moved
 
     def _open_bits(self) -> Words:
         """Those that inputs have changed and no coins have."""

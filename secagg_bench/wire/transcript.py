@@ -95,7 +95,7 @@ class Recording(Transcript):
         """Scaled so that a sum of inputs becomes the weighted mean of those updates."""
         mixing = rows * np.array(self.scene.setting.weights, float)
         scales = np.abs(mixing).sum(axis=1, keepdims=True)
-        values = matrix.apply(rows / scales @ self.scene.inputs * self.steps)
+        values = matrix.apply(rows @ self.scene.inputs / scales * self.steps)
         mixing /= scales
         return Observation(values, mixing, matrix, self._rounding * mixing @ mixing.T)
 

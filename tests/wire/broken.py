@@ -98,6 +98,12 @@ def polynomial_mask(wire, i, draw):
     return wire.ring.sum(terms)
 
 
+def split_later(wire):
+    """It keeps state, and one late round masks only within groups."""
+    wire.state["begun"] = True
+    return pair_masks(wire, partial(in_groups, size=2 if wire.index == 9 else 99))
+
+
 def unreduced(wire):
     ring = wire.ring
     sent = [wire.send(i, "server", wire.input(i) + mask(wire, i, "helper")) for i in wire.senders]
@@ -257,6 +263,7 @@ LEAKING = {
         "in round 0 .* in round",
         modulus=PRIME,
     ),
+    "split_later": Case(split_later, "the sum of clients . and . in round 9", clients=4),
     "one_clear_round": Case(
         masked(lambda w, i, draw: draw() * (w.index != 99)),
         "no secret coin masks the message from client 0 to the server in round 99",
@@ -298,6 +305,10 @@ LEAKING = {
         beside(lambda w, x, m: w.ring.add(m[len(m) // 3 :][:1], m[len(m) // 2 :][:1])),
         "entries 1666 and 2500 of message 1",
         **LONG,
+    ),
+    "masked_sizes": Case(
+        beside(lambda w, x, m: w.ring.add(m, w.ring.of(abs(w.ring.signed(x))))),
+        "learns more than the sum: .* same mask",
     ),
     "shared_squares": Case(
         shared_squares, "more than the sum, from entry . of message 1 from client 0"
@@ -353,6 +364,11 @@ DOUBTFUL = {
     "narrow_pairs": Case(narrow_pairs, f"{NOT_LINEAR}|not uniform"),
     "short_seed": Case(masked(expanded), f"{NOT_LINEAR}|not uniform"),
     "polynomial_in_the_round": Case(masked(polynomial_mask), "same lasting coins", modulus=PRIME),
+    "mask_left_out_by_chance": Case(
+        masked(lambda w, i, draw: draw() * (w.coins(i, "helper", label="skip").random() > 0.005)),
+        "Only coins that are not uniform words cover .* in round",
+        rounds=300,
+    ),
     "peeking": Case(peeking, "The result depends on .* that the server does not have"),
     "borrowed_coins": Case(
         borrowed_coins, "from client 0 to the server depends on .* client 0 does"

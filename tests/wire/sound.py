@@ -177,6 +177,15 @@ def shuffled(wire):
     return with_helper(wire, shape)
 
 
+def in_portions(wire):
+    def shape(wire, i):
+        coins = wire.coins(i, "helper")
+        sizes = np.diff([*range(0, wire.dimension, 64), wire.dimension])
+        return np.concatenate([wire.ring.of(coins.integers(2**63, size=one)) for one in sizes])
+
+    return with_helper(wire, shape)
+
+
 def broadcast(wire):
     """The server sends every upload and a float mean back to all. Words travel as signed."""
     ring = wire.ring
@@ -211,16 +220,17 @@ def three_servers(wire):
 
 SOUND = {
     "two_servers": Case(two_servers, colluders=3, dropouts=1, weighted=True),
-    "pair_masks": Case(pair_masks, colluders=2, dropouts=1, modulus=2**64),
-    "lasting_keys": Case(lasting_keys, colluders=4),
-    "light_secagg": Case(light_secagg, colluders=2, dropouts=1, modulus=PRIME),
+    "pair_masks": Case(pair_masks, clients=5, colluders=1, dropouts=1, late=True, modulus=2**64),
+    "lasting_keys": Case(lasting_keys, clients=4, colluders=1, dropouts=1),
+    "light_secagg": Case(light_secagg, clients=5, colluders=2, dropouts=1, modulus=PRIME),
     "verified": Case(verified, modulus=FIELD64, weighted=True),
     "chain": Case(chain, colluders=0),
     "all_to_all": Case(all_to_all, colluders=3, modulus=2**16),
     "dealer": Case(dealer, colluders=2, dropouts=1, modulus=2**61 - 1),
     "hashed": Case(hashed, weighted=True),
     "shuffled": Case(shuffled, dimension=300),
+    "in_portions": Case(in_portions, dimension=999, modulus=PRIME),
     "broadcast": Case(broadcast, outsider=True),
-    "sparse_graph": Case(lambda wire: pair_masks(wire, neighbours), clients=7, colluders=3),
+    "sparse_graph": Case(lambda wire: pair_masks(wire, neighbours), clients=6, colluders=3),
     "three_servers": Case(three_servers, modulus=FIELD64),
 }

@@ -38,6 +38,15 @@ def test_a_rejected_client_is_left_out():
     assert np.allclose(result.mean, np.average(UPDATES[:5], 0, WEIGHTS[:5]), atol=2e-6)
 
 
+def test_forged_words_reach_the_sum_or_are_rejected():
+    round, words = sb.Round(updates=0 * UPDATES, weights=np.ones(N)), np.full(D, 2**30, np.uint64)
+    plain = Scheme(protocol=sound.two_servers).record(round, {1: words})
+    assert (plain.record.total == words).all()
+    checked = Scheme(protocol=sound.verified, modulus=FIELD64).record(round, {1: words})
+    assert checked.contributors == (0, 2, 3, 4)
+    assert not checked.record.total.any()
+
+
 def test_bits_make_room_for_the_largest_sum():
     scheme, weights = Scheme(protocol=sound.two_servers), WEIGHTS * 1000 + 1
     result = scheme.aggregate(np.full((N, D), -8.0), weights)
