@@ -32,7 +32,7 @@ _HOMES = {
     "ota.feasibility": ["feasibility_bound"],
     "ota.pilots": ["ChannelState"],
     "protocol": ["graph_parameters"],
-    "scoring.column": ["Column"],
+    "base.column": ["Column"],
     "scoring.score": ["Facts", "Score"],
     "flower.soundness": ["check_parameters"],
     "transcripts.base": ["Heard", "Insider", "Outsider", "Transcript", "View"],
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Inference
     from secagg_bench.attacks.base import Attack
     from secagg_bench.attacks.recovery.base import Targets
+    from secagg_bench.base.column import Column
     from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.experiment.feasibility import check_feasibility
     from secagg_bench.experiment.notebook import evaluate, write_report
@@ -68,7 +69,6 @@ if TYPE_CHECKING:
     from secagg_bench.ota.feasibility import feasibility_bound
     from secagg_bench.ota.pilots import ChannelState
     from secagg_bench.protocol import graph_parameters
-    from secagg_bench.scoring.column import Column
     from secagg_bench.scoring.score import Facts, Score
     from secagg_bench.transcripts.base import Heard, Insider, Outsider, Transcript, View
     from secagg_bench.transcripts.clear import ClearUploads

@@ -39,10 +39,10 @@ class Parts:
 class Composed(Options, Aggregator):
     """Subclasses hold options, and name their steps and carrier in `compose`."""
 
-    client_step: str | ClientStep | Mapping[str, Any] | None = option(  # noqa: RUF009
+    client_step: str | ClientStep | Mapping[str, Any] | None = option(
         None, "Your own step, which comes before the scheme's: a class, as my_file.MyStep."
     )
-    rule: str | ServerRule | Mapping[str, Any] = option(  # noqa: RUF009
+    rule: str | ServerRule | Mapping[str, Any] = option(
         "mean", f"The server's: {', '.join(RULES)}, or a class, as my_file.MyRule."
     )
     sum_size: int | None = option(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secagg_bench.base.arrays import Floats
+from secagg_bench.base.column import Column
 from secagg_bench.base.errors import InputError
-from secagg_bench.scoring.column import Column
 
 # From the worst to the best, and then one for what does not count.
 Tone: TypeAlias = Literal[

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING, Column
 from secagg_bench.base.dotted import flatten
 from secagg_bench.base.errors import BenchError
 from secagg_bench.report.document import Number, Plot, Series, Table
@@ -14,7 +15,6 @@ from secagg_bench.report.settings import setting_name
 from secagg_bench.results.store import Entry
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import NOTHING, Column
 
 FINISHED = Column("finished", "Rounds that gave a mean", unit="%")  # derived in reports
 SETTING = Column("", "", unit="signed", digits=10)

@@ -7,13 +7,13 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from secagg_bench.base.column import NOTHING
 from secagg_bench.report.frames import groups, has_radio, labels, varying
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.sections import exposure, method
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import NOTHING
 from secagg_bench.scoring.outcome import Level
 from secagg_bench.scoring.shares import TESTS
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from secagg_bench.base.column import Column
 from secagg_bench.base.dotted import flatten
 from secagg_bench.results.from_table import from_csv
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.paths import folders_to_hide, shortened, without_folders
 from secagg_bench.results.store import NAMED, Entry, Manifest, Store
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
-from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.outcome import derived
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from secagg_bench.base.arrays import Floats
+from secagg_bench.base.column import Column
 from secagg_bench.linear.observation import Observation
 from secagg_bench.linear.subcarriers import hermitian, mix, precise, solve, unpair
-from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.errors import FLOOR_DB, decided, nmse_db
 from secagg_bench.scoring.score import Score
 

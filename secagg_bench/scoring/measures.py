@@ -1,6 +1,6 @@
 """The columns that measures other than `leakage` fill."""
 
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.scoring.score import Score
 
 

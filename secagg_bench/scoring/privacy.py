@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from secagg_bench.base.arrays import Flags, Floats
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 
 from secagg_bench import workloads
 from secagg_bench.base.cache import Arrays
+from secagg_bench.base.column import Column
 from secagg_bench.base.errors import NotApplicable, describe
 from secagg_bench.scoring.bound import identified_bound
-from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.line_ups import LineUps
 from secagg_bench.scoring.score import Facts, Score
 from secagg_bench.workloads.records import MOST_RECORDS, Held, Reconstruction

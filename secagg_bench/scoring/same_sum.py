@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from secagg_bench.base.arrays import Floats, Numbers
+from secagg_bench.base.column import Column
 from secagg_bench.linear.observation import Observation
-from secagg_bench.scoring.column import Column
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:

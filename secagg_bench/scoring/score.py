@@ -10,9 +10,9 @@ import numpy as np
 
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_choice
+from secagg_bench.base.column import Column
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.seeds import derive_rng
-from secagg_bench.scoring.column import Column
 
 if TYPE_CHECKING:
     from secagg_bench.attacks.analyst import Inference

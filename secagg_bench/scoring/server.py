@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from secagg_bench.base.arrays import Floats, blocks
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.scoring.errors import decided, nmse_db
 from secagg_bench.scoring.score import Score
 

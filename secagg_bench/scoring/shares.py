@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from secagg_bench.base.intervals import Interval, mean_interval, pooled_share, rate_interval
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.intervals import Interval, mean_interval, pooled_share, rate_interval
 
 if TYPE_CHECKING:
     import pandas as pd

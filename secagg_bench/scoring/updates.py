@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from secagg_bench.base.arrays import Floats, mean_of_rows
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.scoring.errors import largest_entries, median_and_best, nmse_db, sampled
 from secagg_bench.scoring.score import Facts, Score
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from secagg_bench.scoring.intervals import mean_interval
+from secagg_bench.base.intervals import mean_interval
 from secagg_bench.scoring.same_sum import LOST, NOT_NEEDED, PASSED, WON
 from secagg_bench.scoring.shares import (
     BOUND,

@@ -107,8 +107,9 @@ class Homemade(sb.Aggregator):
         return sb.Outcome(round.updates.mean(axis=0), SimpleNamespace(contributors=range(5)))
 
 
-def test_an_unreadable_transcript_aggregates_but_earns_no_verdict():
-    assert Homemade().aggregate(updates()).mean == pytest.approx(updates().mean(axis=0))
+def test_an_unreadable_transcript_is_refused():
+    with pytest.raises(sb.InputError, match="Attacks cannot read"):
+        Homemade().aggregate(updates())
     with pytest.warns(UserWarning, match="subclass sb.Transcript"):
         table = sb.evaluate([Homemade()], ["eavesdropper"], updates=updates(), trials=1)
     assert list(table["status"]) == ["failed"]

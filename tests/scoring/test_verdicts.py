@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from secagg_bench.base.intervals import mean_interval, rate_interval
 from secagg_bench.scoring import warnings
 from secagg_bench.scoring.catalogue import COLUMNS, as_table
 from secagg_bench.scoring.errors import nmse_db
-from secagg_bench.scoring.intervals import mean_interval, rate_interval
 from secagg_bench.scoring.outcome import Level, Outcome, records_verdict
 from secagg_bench.scoring.shares import TESTS
 from secagg_bench.scoring.verdicts import Verdict, judge, verdict

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING
 from secagg_bench.report.document import Entry, HeatMap, Number, Plot, Table, TableCell
 from secagg_bench.report.render.numerals import as_cell
-from secagg_bench.scoring.column import NOTHING
 
 
 def data_frame(block: Table | Plot | HeatMap) -> pd.DataFrame:

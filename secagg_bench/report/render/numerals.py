@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Context, Decimal
 
+from secagg_bench.base.column import NOTHING, SMALL_SHARE, Column
 from secagg_bench.report.document import Entry, Number, TableCell
-from secagg_bench.scoring.column import NOTHING, SMALL_SHARE, Column
 
 _MOST_DIGITS, _MOST_PLACES = 9, 6  # without an exponent
 

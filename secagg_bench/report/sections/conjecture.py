@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from secagg_bench.base.column import number
 from secagg_bench.report.document import Block, Paragraph, Plot
 from secagg_bench.report.frames import (
     curve,
@@ -17,7 +18,6 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import number
 from secagg_bench.scoring.shares import leads
 
 CONJECTURE = (

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING
 from secagg_bench.report.document import Block, Entry, Scale, Table, TableCell, Tone
 from secagg_bench.report.frames import (
     by_cell,
@@ -22,7 +23,6 @@ from secagg_bench.report.frames import (
 from secagg_bench.report.sections.service import undisturbed
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import ATTACKED, COLUMNS
-from secagg_bench.scoring.column import NOTHING
 from secagg_bench.scoring.outcome import Level, Outcome, RecordsVerdict
 from secagg_bench.scoring.shares import BOUND, leads
 from secagg_bench.scoring.verdicts import MEANINGS, Verdict

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING, number
+from secagg_bench.base.intervals import mean_interval
 from secagg_bench.report.document import Entry, Number, Table, TableCell
 from secagg_bench.report.frames import groups, labels, listed, named, score_table, span_of, varying
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import NOTHING, number
-from secagg_bench.scoring.intervals import mean_interval
 from secagg_bench.scoring.measures import ConditionScore
 from secagg_bench.scoring.privacy import AuditScore
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from secagg_bench.base.column import number
 from secagg_bench.report.document import Block
 from secagg_bench.report.frames import (
     groups,
@@ -18,7 +19,6 @@ from secagg_bench.report.frames import (
 )
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import number
 from secagg_bench.scoring.server import CostScore, ServerScore
 
 # The attacks that leave a round alone, so that its accuracy and cost are the scheme's own.

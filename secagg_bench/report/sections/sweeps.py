@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from secagg_bench.base.column import Column
 from secagg_bench.report.document import Block, HeatMap, Paragraph
 from secagg_bench.report.frames import (
     FINISHED,
@@ -23,7 +24,6 @@ from secagg_bench.report.sections.service import undisturbed
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import Column
 
 # The attack has no part in the server's scores.
 SERVERS = ("mean_nmse_db", "channel_uses", "uplink_bytes")

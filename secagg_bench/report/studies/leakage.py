@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from secagg_bench.base.column import number
 from secagg_bench.report.document import (
     Block,
     Entry,
@@ -31,7 +32,6 @@ from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import number
 from secagg_bench.scoring.records import KIND_SCORES
 
 COUNTERMEASURES = {

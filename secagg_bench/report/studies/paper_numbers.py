@@ -7,11 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
+from secagg_bench.base.column import Column, number
 from secagg_bench.ota.feasibility import feasibility_bound
 from secagg_bench.report.document import Block, Entry, Number, Paragraph, Table, TableCell, Tone
 from secagg_bench.report.frames import listed, where
 from secagg_bench.report.studies.paper_outcomes import FITTED, NO, Finding, outcome
-from secagg_bench.scoring.column import Column, number
 
 D, S, T = 7850, 3925, 10
 SIGMA = 0.1  # not stated in the paper

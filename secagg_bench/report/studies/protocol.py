@@ -6,6 +6,8 @@ import pandas as pd
 from scipy.stats import binom
 
 from secagg_bench.attacks.wire.split_view import split_view_colluders
+from secagg_bench.base.column import Column, number
+from secagg_bench.base.intervals import rate_interval
 from secagg_bench.protocol import default_threshold
 from secagg_bench.report.document import (
     Block,
@@ -38,8 +40,6 @@ from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import Column, number
-from secagg_bench.scoring.intervals import rate_interval
 
 IDENTIFIED, IDEAL = "records_identified", "records_identified_ideal"
 COSTS = ("uplink_bytes", "downlink_bytes", "client_seconds", "server_seconds")

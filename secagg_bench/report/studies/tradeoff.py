@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING, number
 from secagg_bench.report import choice
 from secagg_bench.report.choice import CURIOUS, CURIOUS_SERVER, Standing
 from secagg_bench.report.document import (
@@ -25,7 +26,6 @@ from secagg_bench.report.sections.answer import first_screen
 from secagg_bench.report.sections.training import LEAK
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import NOTHING, number
 from secagg_bench.scoring.outcome import Level
 from secagg_bench.scoring.shares import BOUND
 

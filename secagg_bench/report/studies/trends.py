@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from secagg_bench.base.column import NOTHING
 from secagg_bench.report.document import Block, Entry, Plot, Section, Table, TableCell
 from secagg_bench.report.frames import (
     curve,
@@ -24,7 +25,6 @@ from secagg_bench.report.sections.service import workload_text
 from secagg_bench.report.settings import setting_name
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.column import NOTHING
 from secagg_bench.scoring.records import KIND_SCORES
 
 CHANCE = "records_identified_chance"

@@ -57,12 +57,12 @@ class ArrayWorkload(Workload):
 class FileWorkload(Workload, Options):
     """Your own updates, in a file or in a folder with one per client. See docs/updates.md."""
 
-    path: str | Path = option(MISSING, "A file, a folder or a pattern.")  # noqa: RUF009
+    path: str | Path = option(MISSING, "A file, a folder or a pattern.")
     key: str | None = option(None, "The entry that holds the updates, if a file has several.")
-    counts: Sequence[float] | str | Path | None = option(  # noqa: RUF009
+    counts: Sequence[float] | str | Path | None = option(
         None, "Sample counts: a list, the name of an array or file, or equal; null finds them."
     )
-    base: str | Path | None = option(  # noqa: RUF009
+    base: str | Path | None = option(
         None, "The global model to subtract, if the files hold weights."
     )
     tensors: Sequence[str] | str | None = option(

@@ -39,7 +39,7 @@ class ImageWorkload(LearningWorkload):
     built_in: ClassVar[tuple[str, ...]] = MODELS
 
     dataset: str = option("mnist", "The images.", choices=DATASETS)
-    path: str | Path | None = option(  # noqa: RUF009
+    path: str | Path | None = option(
         None, "Where the images are: for folder, idx and npz, or a copy of cifar10 in binary."
     )
     side: int | None = field(default=None, metadata={**_SIZE.metadata, "option": "size"})

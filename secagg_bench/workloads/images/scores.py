@@ -8,8 +8,8 @@ import numpy as np
 
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.cache import Arrays
+from secagg_bench.base.column import Column
 from secagg_bench.base.errors import InputError
-from secagg_bench.scoring.column import Column
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 
 GALLERY_IMAGES = 12

@@ -28,7 +28,7 @@ class TableWorkload(TableOptions, LearningWorkload):
     noun: ClassVar[str] = "rows"
     built_in: ClassVar[tuple[str, ...]] = ("linear", "mlp")
 
-    path: str | Path | None = option(None, "A CSV, .xlsx or .parquet file.")  # noqa: RUF009
+    path: str | Path | None = option(None, "A CSV, .xlsx or .parquet file.")
     model: str | Mapping[str, Any] = option("mlp", "mlp, linear, or {_target_: my_models.Net}.")
 
     def __post_init__(self) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.cache import Arrays
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.workloads.records import MOST_RECORDS, Held, Reconstruction, Records
 from secagg_bench.workloads.tables.schema import Schema
 

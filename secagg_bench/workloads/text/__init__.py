@@ -40,7 +40,7 @@ class TextWorkload(LearningWorkload, TableFile):
 
     noun: ClassVar[str] = "texts"
 
-    path: str | Path | None = option(  # noqa: RUF009
+    path: str | Path | None = option(
         None, "One record a line, a table or JSON Lines; null is Python's own documentation."
     )
     column: str | int | None = option(None, "Of the texts or chats; null is text or messages.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from secagg_bench.base.arrays import Flags, Floats, Integers
 from secagg_bench.base.cache import Arrays
-from secagg_bench.scoring.column import Column
+from secagg_bench.base.column import Column
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 from secagg_bench.workloads.text.commonplace import Commonplace
 

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from secagg_bench.base.column import Column
 from secagg_bench.report.document import (
     Bullets,
     Code,
@@ -24,7 +25,6 @@ from secagg_bench.report.document import (
     Table,
     TableCell,
 )
-from secagg_bench.scoring.column import Column
 
 DECIBELS, SHARE = Column("", "", unit="dB"), Column("", "", unit="%")
 ROWS = [

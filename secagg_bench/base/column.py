@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secagg_bench.base.checks import check_choice
-from secagg_bench.scoring.intervals import Interval, mean_interval
+from secagg_bench.base.intervals import Interval, mean_interval
 
 if TYPE_CHECKING:
     import pandas as pd
