@@ -8,11 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
 from secagg_bench.base.cache import Arrays
 from secagg_bench.base.errors import InputError, NotApplicable
+from secagg_bench.base.holding import clipped_sum
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 from secagg_bench.workloads.training import LocalTraining
 
@@ -43,6 +45,7 @@ class Task:
     training: LocalTraining = field(default_factory=LocalTraining)
     device: str = "cpu"
     warnings: tuple[str, ...] = ()  # what the attacker has that a real one might not
+    record_clip: float | None = None  # the norm to which clients clip each record's gradient
 
     @property
     def dimension(self) -> int:
@@ -74,7 +77,27 @@ class Task:
 
     def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
         """The (clients, d) updates of clients that hold `data`. Seeds: for dropout and batches."""
-        return self.client.updates(model, data, seeds)
+        if self.record_clip is None:
+            return self.client.updates(model, data, seeds)
+        from secagg_bench.workloads.per_record import record_gradients
+
+        # What private steps add up to, without their noise, if they stay near the model.
+        return np.array(
+            [
+                clipped_sum(record_gradients(self.loss, model, one), self.record_clip) / len(one)
+                for one in data
+            ],
+            np.float32,
+        )
+
+    def shrinkage(self, model: nn.Module, records: Records) -> Floats | None:
+        """The factor by which `record_clip` shortens each record's gradient."""
+        if self.record_clip is None:
+            return None
+        from secagg_bench.workloads.per_record import record_norms
+
+        norms = record_norms(self.loss, model, records)
+        return self.record_clip / np.maximum(norms, self.record_clip)
 
     def parameters(self, model: nn.Module) -> Floats:
         """The (d,) values that an update changes."""

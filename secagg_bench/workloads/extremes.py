@@ -47,8 +47,8 @@ def public_extremes(task: Task, models: Iterable[nn.Module], fewest: int) -> Ext
 def _probes(task: Task, fewest: int) -> Iterator[Records]:
     """Updates are largest on records of one class, and on a few that the model gets wrong."""
     public, rng = task.auxiliary, derive_rng(0, "probes")
-    for label in rng.choice(public.labels, FULL_PROBES):
-        yield public.take(rng.choice(np.flatnonzero(public.labels == label), task.samples))
+    for label in rng.choice(public.strata, FULL_PROBES):
+        yield public.take(rng.choice(np.flatnonzero(public.strata == label), task.samples))
     for _ in range(SMALL_PROBES):
         rows, others = rng.integers(len(public), size=(2, min(fewest, SMALL)))
         yield type(public)(public.inputs[rows], public.labels[others])

@@ -17,10 +17,15 @@ class Records:
     """Examples of any kind of data."""
 
     inputs: NDArray[Any]  # (count, ...)
-    labels: Integers  # (count,)
+    labels: NDArray[Any]  # (count,) classes, or the real numbers of a regression
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def strata(self) -> Integers:
+        """The class that each is compared within. Real targets are all one class."""
+        return np.zeros(len(self), np.int64) if self.labels.dtype.kind == "f" else self.labels
 
     def take(self, rows: Integers | slice) -> Self:
         return type(self)(self.inputs[rows], self.labels[rows])
@@ -71,7 +76,7 @@ class Held:
 
     def strangers(self, records: Records) -> Records:
         """As many records that nobody held, of the same classes where the test set has them."""
-        same = self.test.labels == records.labels[:, None]
+        same = self.test.strata == records.strata[:, None]
         return self.test.take(np.argmax(same + self.rng.random(same.shape), axis=1))
 
 
