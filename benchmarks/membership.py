@@ -44,10 +44,10 @@ def informed(observation, line_ups, facts):
     sent = np.stack([facts.sent[client] for client in range(observation.clients)])
     residuals = filters @ (observation.values - observation.mixing @ sent)
     candidates, wins = line_ups.question.candidates, []
-    for client, place in zip(line_ups.private.clients, line_ups.private.places, strict=True):
+    pairs = line_ups.private
+    for client, place, decoys in zip(pairs.clients, pairs.places, pairs.rivals, strict=True):
         own = truth.private[client]
         rest = own.take([not np.array_equal(one, candidates.inputs[place]) for one in own.inputs])
-        decoys = line_ups.decoys[candidates.labels[line_ups.decoys] == candidates.labels[place]]
         data = [Records.joined([rest, candidates.take([decoy])]) for decoy in decoys]
         changes = clipped(task.updates(task.model, data, range(len(data))), limit) - sent[client]
         precision = filters[client] @ observation.mixing[:, client]

@@ -109,7 +109,7 @@ class Background:
                 samples.append(inputs.copy())
                 samples[-1][:, : flat.shape[1]] = variant.reshape(flat.shape)
             if by_class and inputs.shape[1] <= most:
-                return class_bases(samples, public.labels, task.classes)
+                return class_bases(samples, public.strata, task.classes)
             return [Basis.of_samples(*samples)]
 
         if not raw:
@@ -118,7 +118,7 @@ class Background:
 
     def _turned(self, records: Records) -> Suspects:
         factors = self._gradients.factors(records)
-        rows = [np.flatnonzero(np.isin(records.labels, part.labels)) for part in self.parts]
+        rows = [np.flatnonzero(np.isin(records.strata, part.labels)) for part in self.parts]
         turned = [
             part.axes.of_factors(factors[part.layer][own])
             for part, own in zip(self.parts, rows, strict=True)

@@ -102,6 +102,8 @@ class Gradients:
             for batch in counted([*batches], "gradients of batch")
         ]
         found = [_joined([batch.pop(name) for batch in tapped]) for name in names]
+        if (shrunk := self._task.shrinkage(self._model, records)) is not None:
+            found = [Factors(one.errors * shrunk[:, None, None], one.inputs) for one in found]
         return found if self._loose is None else [*found, self._one_by_one(records, self._loose)]
 
     def _is_known(self, module: nn.Module) -> bool:

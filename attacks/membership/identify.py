@@ -53,7 +53,7 @@ def identify(
             tally.add(observation, model, clients, estimates, part.views[-1].clip_norm)
     found = tally.membership()
 
-    scores, task, labels = found.scores, evidence.public.require_task(), question.candidates.labels
+    scores, task, labels = found.scores, evidence.public.require_task(), question.candidates.strata
     rows = [list(evidence.targets).index(client) for client in question.clients]
     if claims.reconstruction is not None:
         arguments = claims.reconstruction, question.candidates, len(evidence.targets)

@@ -34,7 +34,7 @@ from secagg_bench.linear.observation import Observation
 from secagg_bench.workloads.base import count_parameters
 from secagg_bench.workloads.records import Membership, Question
 
-FEWEST_PUBLIC = 40
+FEWEST_PUBLIC = 20
 BLINDED = (
     "The membership test is weak here, so a low share is no sign of privacy: under BatchNorm a "
     "record's gradient depends on its whole batch, and the trained layers are too narrow to show "
@@ -126,7 +126,7 @@ class Tally:
         """Log odds from the rounds so far; zeros for a client that was not heard."""
         if not self._found:
             return Membership(self.deviates(), tuple(self._failures))
-        labels = self._task.auxiliary.labels[: len(self._holders)]
+        labels = self._task.auxiliary.strata[: len(self._holders)]
         found, rehearsed = (judge.features(_stacked(x)) for x in (self._found, self._rehearsed))
         weights, won = judge.weigh(rehearsed, self._holders, labels)
         return Membership(found @ weights, tuple(self._failures), won)

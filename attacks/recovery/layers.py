@@ -55,7 +55,10 @@ class Dense:
 
         with self.module.register_forward_hook(tap), torch.enable_grad(), seeded(0):
             logits = self.model(torch.tensor(pixels, dtype=torch.float32))
-            loss = nn.functional.cross_entropy(logits, torch.tensor(labels).long(), reduction="sum")
+            if (wanted := torch.tensor(labels)).is_floating_point():
+                loss = (logits[:, 0] - wanted).square().sum()
+            else:
+                loss = nn.functional.cross_entropy(logits, wanted.long(), reduction="sum")
             (errors,) = torch.autograd.grad(loss, seen[1])
         constant = torch.full((len(pixels), 1), float(self.biased))
         return torch.cat([seen[0], constant], dim=1).numpy(), errors.numpy()

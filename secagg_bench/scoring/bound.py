@@ -1,8 +1,10 @@
 """The share of line-ups that no attack on a view can pass. docs/membership.md has the argument."""
 
+import contextlib
 from collections import Counter
 
-from secagg_bench.scoring.line_ups import LINE_UP
+from secagg_bench.base.errors import NotApplicable
+from secagg_bench.scoring.line_ups import LINE_UP, LineUps, are_full
 from secagg_bench.scoring.privacy import guarantees
 from secagg_bench.scoring.score import Facts
 
@@ -10,12 +12,13 @@ from secagg_bench.scoring.score import Facts
 def identified_bound(facts: Facts, information: float | None) -> float:
     """1 unless nothing reached the attacker, or the scheme's guarantee covers all that did."""
     loop, views = facts.loop, facts.loop.evidence.views
+    chance = 1 / _size(facts)
 
     def bound(heard: float) -> float:
-        return max(one.success_bound(1 / LINE_UP, heard) for one in guarantees(facts))
+        return max(one.success_bound(chance, heard) for one in guarantees(facts))
 
     if not loop.ledger.heard:
-        return 1 / LINE_UP
+        return chance
     if information is None or bound(0) == 1:
         return 1.0
     # In training, `information` is already None in these cases.
@@ -26,6 +29,13 @@ def identified_bound(facts: Facts, information: float | None) -> float:
         if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
             return 1.0
     return bound(information * _most_holders(facts) ** 2)
+
+
+def _size(facts: Facts) -> float:
+    with contextlib.suppress(NotApplicable):
+        if not are_full(facts.data()[0]):
+            return LineUps.draw(facts).size
+    return LINE_UP
 
 
 def _most_holders(facts: Facts) -> int:

@@ -40,7 +40,7 @@ class RecordScore(Score):
         Column(
             "records_identified",
             "Records identified",
-            "those that the test picks as their client's among 99 decoys of their class",
+            "those that the test picks as their client's among decoys of their class",
             "%",
             of="records_scored",
             controls=("ideal", "plain", "honest"),
@@ -52,6 +52,12 @@ class RecordScore(Score):
             "the same for records nobody held",
             "%",
             of="records_scored",
+        ),
+        Column(
+            "line_up_size",
+            "Line-up",
+            "a record and its decoys: 100 if the data allows; the harmonic mean if classes differ",
+            "count",
         ),
         Column(
             "records_identified_bound",
@@ -101,6 +107,22 @@ class RecordScore(Score):
             "Members found",
             "by the same test, at 1% false alarms on the decoys",
             "%",
+        ),
+        Column(
+            "hidden_right",
+            "Hidden column right",
+            "how often `workload.hidden` is inferred from the rest of a client's row",
+            "%",
+            of="records_scored",
+            heading="hidden",
+        ),
+        Column(
+            "hidden_right_others",
+            "For rows nobody held",
+            "the same guess, which the population alone allows; only the excess is a leak",
+            "%",
+            of="records_scored",
+            heading="for others",
         ),
     )
 
@@ -178,18 +200,27 @@ def line_up_scores(scores: Floats, line_ups: LineUps, facts: Facts) -> dict[str,
     private, strangers = line_ups.private.among(sent), line_ups.strangers.among(sent)
     if not len(private.places):
         return {}
-    identified, by_chance = line_ups.won(scores, private), line_ups.won(scores, strangers)
+    identified, by_chance = private.won(scores), strangers.won(scores)
     # Each member brings its own decoys, so that knowing a client's labels earns nothing.
-    own, rivals = scores[private.clients, private.places], line_ups.rivals(scores, private).ravel()
-    members = np.arange(len(own) + len(rivals)) < len(own)
-    false, true, _ = roc_curve(members, np.concatenate([own, rivals]), drop_intermediate=False)
+    own, real = scores[private.clients, private.places], private.rivals >= 0
+    rivals, counts = private.of_rivals(scores)[real], real.sum(axis=1)
+    false, true, _ = roc_curve(
+        np.arange(len(own) + len(rivals)) < len(own),
+        np.append(own, rivals),
+        sample_weight=np.append(np.ones(len(own)), np.repeat(counts.max() / counts, counts)),
+        drop_intermediate=False,
+    )
     row = {
         "records_scored": len(identified),
         "records_identified": identified.mean(),
         "records_identified_chance": by_chance.mean() if len(by_chance) else None,
+        "line_up_size": line_ups.size,
         "member_auc": auc(false, true),
         "member_tpr_at_1pct_fpr": true[false <= FALSE_ALARMS].max(),
     }
+    if private.variants.size and len(by_chance):
+        row["hidden_right"] = private.inferred(scores).mean()
+        row["hidden_right_others"] = strangers.inferred(scores).mean()
     # Aimed at one of many clients, it has no other's records to tell that one's from.
     if sent.sum() > 1 or facts.honest == 1:
         alone = np.sum(scores[sent][:, private.places] > own - TIE, axis=0) == 1

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
+from secagg_bench.base.arrays import Extremes, Flags, Floats, Integers, Tensors
 from secagg_bench.base.cache import Arrays
 from secagg_bench.base.errors import InputError, NotApplicable
 from secagg_bench.base.holding import clipped_sum
@@ -121,6 +121,13 @@ class Task:
         """Altered copies of public inputs that are about as likely, to learn a covariance from."""
         return ()
 
+    def alternatives(self, records: Records) -> tuple[Records, Floats]:
+        """Each record with each other value of what is hidden from the attacker, if anything is.
+
+        Also their (records, values - 1) log odds against it, as far as public records tell.
+        """
+        return records.take(slice(0)), np.zeros((len(records), 0))
+
     def resemblance(self, found: Reconstruction, candidates: Records, targets: int) -> Floats:
         """How much each candidate is like what was recovered of each: (targets, candidates)."""
         raise NotApplicable(f"Reconstructions of these {self.noun} cannot be compared.")
@@ -145,7 +152,8 @@ class Truth:
 
     private: Sequence[Records]  # one entry per client
     decoys: Records  # 99 per class where the data allows, held by no client and not public
-    test: Records
+    test: Records  # of a small table, the decoys themselves
+    homes: Integers | None = None  # the client whose owner each test record comes from, if known
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 class LearningWorkload(LocalTraining, Workload):
     """Clients that train one model, each on its own records. See docs/workloads.md.
 
-    A kind of data gives `load`, `files` and `task`, and `pretrained` if it takes hub models.
+    A kind of data gives `load`, `files` and `new_task`, and `pretrained` if it takes hub models.
     """
 
     uses_torch: ClassVar[bool] = True
@@ -74,7 +74,7 @@ class LearningWorkload(LocalTraining, Workload):
         """The files that the records come from."""
 
     @abstractmethod
-    def task(self, data: Dataset, **common: Any) -> Task:
+    def new_task(self, data: Dataset, **common: Any) -> Task:
         """This kind's `Task`, given the fields that all have."""
 
     def pretrained(self, name: str, data: Dataset, seed: int) -> nn.Module:
@@ -83,6 +83,10 @@ class LearningWorkload(LocalTraining, Workload):
             f"There are no pretrained models for {self.noun}. Choose from: "
             f"{', '.join(self.built_in)}, or name your own by _target_."
         )
+
+    def split(self, data: Dataset, clients: int, seed: int) -> Dataset:
+        """The parts for one trial. What clients draw from must be the same in all."""
+        return data.for_clients(clients)
 
     def build(self, data: Dataset, seed: int) -> nn.Module:
         """A fresh model, before `train` and `lora_rank` apply."""
@@ -131,11 +135,11 @@ class LearningWorkload(LocalTraining, Workload):
         from secagg_bench.workloads.parameters import sent_parameters
 
         check_device(device)
-        data, clients = self._fitted()
+        data, clients = self._fitted(seed)
         if clients < self.clients:
             return replace(self, clients=clients, fewer_clients=False).draw(seed, device)
         shares, weights = self._deal(data, seed)
-        task = self.task(
+        task = self.new_task(
             data,
             model=self._new_model(data, 0 if self.epochs else derive_seed(seed, "model")),
             auxiliary=data.take(data.auxiliary),
@@ -157,7 +161,7 @@ class LearningWorkload(LocalTraining, Workload):
             weights=weights,
             tensors=tuple((name, one.numel()) for name, one in sent_parameters(task.model).items()),
             task=task,
-            truth=Truth(shares, data.take(data.decoys), data.take(data.test)),
+            truth=_truth(data, shares),
             seed=derive_seed(seed, "dropout"),
         )
 
@@ -172,15 +176,15 @@ class LearningWorkload(LocalTraining, Workload):
         revision = hub.revision(name).encode() if name else b""
         return _digest(tuple(files), revision, tuple(map(stamp, files)))
 
-    def _fitted(self) -> tuple[Dataset, int]:
+    def _fitted(self, seed: int = 0) -> tuple[Dataset, int]:
         """The records, and the clients: with `fewer_clients`, as many as the records fill."""
         data, clients = self.load(), self.clients
         if self.fewer_clients and data.owners is not None:
             clients = min(clients, len(np.unique(data.owners[data.pool])))
         elif self.fewer_clients and not self.overlap:
             counts = partition.unequal_counts(clients, self.samples, self.imbalance)
-            clients = max(1, int(np.sum(counts.cumsum() <= len(data.pool))))
-        return data.for_clients(clients), clients
+            clients = max(1, int(np.sum(counts.cumsum() <= len(self.split(data, 1, 0).pool))))
+        return self.split(data, clients, seed), clients
 
     def _new_model(self, data: Dataset, seed: int) -> nn.Module:
         from secagg_bench.workloads.adapters import adapt
@@ -229,6 +233,19 @@ class LearningWorkload(LocalTraining, Workload):
                 f"{left}. Use fewer, a larger data set, or overlap=true to let clients share "
                 f"{self.noun}."
             )
+
+
+def _truth(data: Dataset, shares: Shares) -> Truth:
+    test = data.take(data.test)
+    if data.decoys is not data.test:
+        return Truth(shares, data.take(data.decoys), test)
+    if data.owners is None:
+        return Truth(shares, test, test)
+    clients = np.full(data.owners.max() + 1, -1)
+    clients[[data.owners[shares.indices(one)[0]] for one in range(len(shares))]] = range(
+        len(shares)
+    )
+    return Truth(shares, test, test, clients[data.owners[data.test]])
 
 
 @functools.lru_cache(maxsize=4)

@@ -116,7 +116,8 @@ def as_tensors(records: Records, model: nn.Module) -> tuple[torch.Tensor, torch.
     """Inputs and labels on the model's device. Real inputs take its precision; tokens stay."""
     like, inputs = next(model.parameters()), torch.as_tensor(records.inputs)
     inputs = inputs.to(like) if inputs.is_floating_point() else inputs.to(like.device)
-    return inputs, torch.as_tensor(records.labels).long().to(like.device)
+    labels = torch.as_tensor(records.labels)
+    return inputs, labels.to(like) if labels.is_floating_point() else labels.long().to(like.device)
 
 
 def accuracy(
@@ -124,7 +125,8 @@ def accuracy(
 ) -> float:
     """The fraction of `records` that the model, in evaluation mode, labels correctly.
 
-    Updates may hold no running statistics, so BatchNorm's are first measured on `public` records.
+    For real targets it is R², or 0 if their mean does better. Updates may hold no running
+    statistics, so BatchNorm's are first measured on `public` records.
     """
     check_device(device)
     judged = clone(model).to(device)
@@ -138,5 +140,8 @@ def accuracy(
             judged(as_tensors(public.take(slice(EVALUATION_BATCH)), judged)[0])
             judged.eval()
         batches = torch.split(as_tensors(records, judged)[0], EVALUATION_BATCH)
-        guesses = [judged(batch).argmax(1) for batch in batches]
-    return float((torch.cat(guesses).cpu().numpy() == records.labels).mean())
+        outputs = torch.cat([judged(batch) for batch in batches]).cpu()
+    if records.labels.dtype.kind == "f":
+        errors = outputs[:, 0].numpy() - records.labels
+        return max(0.0, float(1 - (errors**2).mean() / (records.labels.var() or 1)))
+    return float((outputs.argmax(1).numpy() == records.labels).mean())

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from secagg_bench.base.arrays import Integers
+from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.workloads.records import Records
@@ -17,6 +17,8 @@ from secagg_bench.workloads.records import Records
 DECOYS_PER_CLASS = 99
 MOST_SET_ASIDE = 2000  # auxiliary records, and as many test records
 ENOUGH_PUBLIC = 100  # if the spare owners hold fewer, the clients give the rest
+HELD_OUT = 0.3  # of a small table
+FROM_CLIENTS = "The public records come from the clients' own owners, which favours the attacker."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Dataset:
     owners: Integers | None = None  # (count,) who holds each record, if the data says
     unused: int = 0  # records that the spare owners hold beyond the three parts
     warnings: tuple[str, ...] = ()
+    targets: Floats | None = None  # (count,) of a regression, whose labels are all 0
 
     def take(self, indices: Integers) -> Records:
         """A copy, through which no other record can be reached."""
@@ -40,16 +43,20 @@ class Dataset:
         if inputs.dtype == np.uint8:
             inputs = inputs.astype(np.float32)
             inputs /= 255
-        return Records(inputs, self.labels.take(indices))
+        return Records(
+            inputs, (self.labels if self.targets is None else self.targets).take(indices)
+        )
 
     def describe(self, noun: str) -> str:
         """A sentence on what was set aside."""
         parts = [len(part) for part in (self.auxiliary, self.decoys, self.test, self.pool)]
-        distinct = sum(parts) + self.unused
+        distinct = sum(parts) + self.unused - len(self.test) * (self.decoys is self.test)
         said = (
             "Of {:,} distinct {}, {:,} are public, {:,} are decoys, {:,} test the model and {:,} "
             "are left for clients.".format(distinct, noun, *parts)
         )
+        if self.decoys is self.test:
+            said += " The decoys are the test records, and each trial draws the two halves anew."
         if self.unused:
             said += f" The other {self.unused:,} belong to owners that are set aside."
         repeats = len(self.labels) - distinct
@@ -61,6 +68,26 @@ class Dataset:
             self._by_clients[clients] = _spare_owners(self, self.owners, clients)
         return self._by_clients.get(clients, self)
 
+    def folded(self, seed: int) -> "Dataset":
+        """For few records: the same 30% of each owner's classes are held out in every trial.
+
+        Half of those are public, and the other half are both decoys and test records.
+        """
+
+        def sorted_in_kind(rows: Integers, rng: np.random.Generator) -> Integers:
+            rows = rng.permutation(np.sort(rows))
+            keys = [one[rows] for one in (self.labels, self.owners) if one is not None]
+            return rows[np.lexsort(keys)]
+
+        rows = np.concatenate([self.decoys, self.auxiliary, self.test, self.pool])
+        rows = sorted_in_kind(rows, derive_rng(0, "held out"))
+        out = np.diff(np.floor(HELD_OUT * np.arange(len(rows) + 1) + 1e-9)) > 0
+        rng = derive_rng(seed, "folds")
+        held = sorted_in_kind(rows[out], rng)
+        decoys, public = rng.permutation(held[::2]), rng.permutation(held[1::2])
+        split = replace(self, decoys=decoys, test=decoys, auxiliary=public, pool=rows[~out])
+        return split if self.owners is None else replace(split, warnings=(FROM_CLIENTS,))
+
     @functools.cached_property
     def _by_clients(self) -> dict[int, "Dataset"]:
         return {}
@@ -71,14 +98,20 @@ class Dataset:
 
 
 def set_aside(
-    inputs: NDArray[Any], labels: NDArray[Any], owners: NDArray[Any] | None = None
+    inputs: NDArray[Any],
+    labels: NDArray[Any],
+    owners: NDArray[Any] | None = None,
+    real: bool = False,
 ) -> Dataset:
-    """Split a data set. Decoys, auxiliary data and test data take at most a fifth each."""
+    """Decoys, public and test records take at most a fifth each. `real` labels are targets."""
+    targets = labels.astype(np.float32) if real else None
     names, labels = np.unique(labels, return_inverse=True)
     if owners is not None:
         owners = np.unique(owners, return_inverse=True)[1]
     # A repeated record could be private and public at once, so only one copy is used.
     distinct = _distinct(inputs, labels, owners)
+    if targets is not None:
+        names, labels = names[:1], np.zeros_like(labels)
     order = derive_rng(0, "set aside").permutation(distinct)
     by_class = [order[labels[order] == label] for label in range(len(names))]
     decoys = np.concatenate(
@@ -92,7 +125,9 @@ def set_aside(
             f"{len(order):,} distinct records in {len(names):,} classes are too few to set decoys, "
             "auxiliary data and test data aside. Give five or more of each class."
         )
-    return Dataset(inputs, labels, len(names), decoys, auxiliary, test, pool, owners)
+    return Dataset(
+        inputs, labels, len(names), decoys, auxiliary, test, pool, owners, targets=targets
+    )
 
 
 def _distinct(inputs: NDArray[Any], labels: Integers, owners: Integers | None) -> Integers:

@@ -110,11 +110,11 @@ def test_line_ups_hold_each_record_once_and_score_as_a_loop_does():
     given = np.random.default_rng(0).normal(size=(10, len(candidates)))
     given[private.clients, private.places] += 2.5
     wins, ranks = [], []
-    for client, place in zip(private.clients, private.places, strict=True):
+    for client, place, rivals in zip(private.clients, private.places, private.rivals, strict=True):
         held = known.data()[0].private[client].inputs
         assert any(np.array_equal(candidates.inputs[place], one) for one in held)
-        rivals = [at for at in line_ups.decoys if candidates.labels[at] == candidates.labels[place]]
-        assert len(rivals) == 99
+        assert len(set(rivals) - {-1, *private.places, *line_ups.strangers.places}) == 99
+        assert (candidates.labels[rivals] == candidates.labels[place]).all()
         wins.append(given[client, place] > given[client, rivals].max())
         ranks.append(given[private.clients, private.places][:, None] > given[client, rivals])
     row = line_up_scores(given, line_ups, known)
@@ -131,13 +131,13 @@ def test_knowing_the_labels_earns_nothing():
     assert (row["records_identified"], row["member_auc"]) == (0, 0.5)
 
 
-def test_too_few_decoys_leave_the_columns_empty_and_say_how_many_are_needed(tmp_path):
+def test_too_few_records_leave_the_columns_empty_and_say_how_many_are_needed(tmp_path):
     rng = np.random.default_rng(0)
-    np.savez(tmp_path / "few.npz", x=rng.random((300, 6, 6)), y=np.arange(300) % 2)
-    few = replace(SMALL, dataset="npz", path=tmp_path / "few.npz")
+    np.savez(tmp_path / "few.npz", x=rng.random((95, 6, 6)), y=np.arange(95) % 2)
+    few = replace(SMALL, dataset="npz", path=tmp_path / "few.npz", clients=4)
     assert "records_identified" not in attacked("plain", NoRecovery(), few)
     (warning,) = questioned(sb.Attack(), Inference(), facts(few)).warnings
-    assert "495 distinct records" in warning
+    assert "need 20 records that nobody held" in warning
 
 
 def test_the_gaussian_bound_is_the_closed_form_and_the_best_test_comes_near_it():

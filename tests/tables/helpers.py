@@ -29,3 +29,21 @@ def workload(folder, content, name="rows.csv", **options):
     else:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return TableWorkload(path=path, **options)
+
+
+def hospitals(sizes=(30, 60, 120, 200, 300), seed=0):
+    """Sites that differ in age. `hiv` is a coin that nothing else in a row predicts."""
+    rng, site = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    tests = rng.normal(size=(len(site), 12)).round(2)
+    risk = tests[:, :4].sum(axis=1) + rng.normal(0, 0.5, len(site))
+    return (
+        pd.DataFrame(tests)
+        .add_prefix("test")
+        .assign(
+            site=site,
+            age=rng.normal(45 + 4 * site, 12).round(),
+            hiv=rng.integers(2, size=len(site)),
+            days=(20 + 3 * risk).round(1),
+            label=np.where(risk > 0.7, "ill", "well"),
+        )
+    )

@@ -261,7 +261,7 @@ def test_a_column_says_who_holds_each_row(tmp_path):
         (respelt(CODED, "label", "0{}".format), {}, "'00'.*workload.spellings"),
         (CLEAN, {"label": "smokes"}, "Did you mean 'smoker'"),
         (CLEAN.replace("smoker", "label"), {}, "2 columns named 'label'"),
-        (CLEAN, {"label": "income"}, "cut it into ranges"),
+        (CLEAN, {"label": "income"}, "set workload.task=regression"),
         (CLEAN, {"client": "town"}, "has nothing as its 'town'"),
         (REGIONS, {"client": "label", "label": "smoker"}, "'NA' .*workload.missing"),
         (CLEAN, {"ignore": list(FRAME)}, "no column of numbers"),

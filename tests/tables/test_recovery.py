@@ -49,7 +49,7 @@ def test_a_row_is_exact_only_if_every_field_is_and_its_client_too(tmp_path):
     cohort = workload(tmp_path, patients(), clients=5, samples=1).draw(0)
     rows = Records.joined(cohort.truth.private)
     rows.inputs[0, 0] += 0.009
-    rows.inputs[1, 1] -= 0.011
+    rows.inputs[1, 1] += 0.011
     rows.inputs[2, -2:] = 1 - rows.inputs[2, -2:]
     rows.labels[3] = 1 - rows.labels[3]
     row, gallery = scores(cohort, Reconstruction(rows.inputs, rows.labels, np.arange(5)))
@@ -76,7 +76,7 @@ def test_a_secure_sum_gives_rows_that_the_report_shows_or_leaves_out(lab):
     lab.run(*words.split(), "out=run", "study.show_records=true")
     row, imprint = (one for _, one in lab.table().iterrows())
     assert (row["records_exact"], imprint["status"]) == (1, "not_applicable")
-    assert np.isnan(row["records_identified"])  # too few rows for a line-up
+    assert row["records_identified"] >= 0.75
     page = (lab.folder / "run/report.html").read_text(encoding="utf-8")
     assert "from secagg" in page
     assert "<b>Ely" not in page

@@ -24,7 +24,7 @@ INPUT_FLOOR, ERROR_FLOOR = 0.3, 1.0  # of the mean power
 
 
 class Relaxation:
-    """The convex hull of valid rows: an input vector, then the label's probabilities."""
+    """The convex hull of valid rows: an input vector, then the label's probabilities or value."""
 
     def __init__(self, schema: Schema, device: str) -> None:
         low, high, groups = list[float](), list[float](), list[range]()
@@ -37,9 +37,10 @@ class Relaxation:
             low += [one for one, _ in bounds]
             high += [one for _, one in bounds]
         self.low, self.high = torch.tensor([low, high], device=device)
-        self.places = torch.tensor([at for group in groups for at in group], device=device)
-        members = [[at in group for group in groups] for at in self.places.tolist()]
-        self.members = torch.tensor(members, dtype=torch.float32, device=device)
+        places = [at for group in groups for at in group]
+        self.places = torch.tensor(places, dtype=torch.long, device=device)
+        members = [[at in group for group in groups] for at in places]
+        self.members = torch.tensor(members, device=device).float().view(len(places), len(groups))
 
     def centred(self, slope: Tensor) -> Tensor:
         """Without the part that would change a sum of probabilities."""
@@ -121,7 +122,9 @@ def match(
 ) -> list[list[Records]]:
     """For each target, the rows that each of several starts leads to, the best fit first."""
     misfit, hull = Misfit(task, layers, targets), Relaxation(task.schema, task.device)
-    valid = np.hstack([task.auxiliary.inputs, np.eye(task.classes)[task.auxiliary.labels]])
+    labels = task.auxiliary.labels
+    encoded = np.eye(task.classes)[labels] if task.classes > 1 else labels
+    valid = np.column_stack([task.auxiliary.inputs, encoded])
     picks = rng.integers(len(valid), size=(STARTS, len(targets.updates), targets.samples))
     rows = misfit.tensor((valid[picks] + valid.mean(axis=0)) / 2).requires_grad_()
     # Adam with one step size a row: one for each entry would not survive the projection.
@@ -135,7 +138,8 @@ def match(
         rows = hull.project(moved.nan_to_num_(0)).requires_grad_()
     orders = misfit(rows).argsort(dim=0).T.tolist()
     inputs, labels = np.split(rows.numpy(force=True), [-task.classes], axis=-1)
+    labels = labels.argmax(-1) if task.classes > 1 else labels[..., 0]
     return [
-        [Records(task.schema.snap(inputs[one, at]), labels[one, at].argmax(1)) for one in order]
+        [Records(task.schema.snap(inputs[one, at]), labels[one, at]) for one in order]
         for at, order in enumerate(orders)
     ]

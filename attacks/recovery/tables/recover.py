@@ -15,7 +15,7 @@ from secagg_bench.workloads.parameters import clone
 from secagg_bench.workloads.records import Reconstruction, Records
 from secagg_bench.workloads.tables.task import TableTask
 
-MOST_ROWS = 1000  # behind one update
+MOST_ROWS = 2100  # behind one update
 VALUES_AT_ONCE = 5_000_000
 EXACT = 1e-8  # of a gradient's energy, left unexplained
 

@@ -9,7 +9,7 @@ import numpy as np
 from secagg_bench.attacks.recovery.layers import Dense
 from secagg_bench.base.arrays import Floats
 from secagg_bench.workloads.records import Records
-from secagg_bench.workloads.tables.schema import Schema
+from secagg_bench.workloads.tables.schema import Numbers, Schema
 
 ROUNDS, REWEIGHTINGS = 50, 3
 TRUSTED = 0.3  # the share of the units, those that fit best, that weigh about the same
@@ -24,6 +24,8 @@ def lone_row(first: Dense, schema: Schema, gradient: Floats) -> Records | None:
     if strengths[1:].max(initial=0) >= RANK_ONE * strengths[0] or abs(axes[0, -1]) < 1e-6:
         return None
     inputs, labels = schema.snap(axes[:1, :-1] / axes[0, -1]), np.arange(schema.label.width)
+    if isinstance(schema.label, Numbers):
+        return _with_targets(first, inputs, gradient)
     errors = first.factors(np.repeat(inputs, len(labels), axis=0), labels)[1]
     agreement = errors @ gradient[:, -1] / (np.linalg.norm(errors, axis=1) + 1e-30)
     return Records(inputs, agreement.argmax(keepdims=True))
@@ -48,10 +50,24 @@ def solve(
         solved = features + _robust_step(mixing, scaled - predicted)
         # The bias's input is 1, so the last entry is the row's weight. A wrong label negates it.
         factors = np.copysign(np.maximum(np.abs(solved[:, -1:]), LEAST_FACTOR), solved[:, -1:])
-        others = (rows.labels + rng.integers(1, schema.label.width, count)) % schema.label.width
-        labels = np.where(solved[:, -1] < 0, others, rows.labels)
-        rows = Records(schema.snap(solved[:, :-1] / factors), labels)
+        inputs = schema.snap(solved[:, :-1] / factors)
+        if isinstance(schema.label, Numbers):
+            rows = _with_targets(first, inputs, gradient)
+        else:
+            others = (rows.labels + rng.integers(1, schema.label.width, count)) % schema.label.width
+            rows = Records(inputs, np.where(solved[:, -1] < 0, others, rows.labels))
     return best
+
+
+def _with_targets(first: Dense, inputs: Floats, gradient: Floats) -> Records:
+    """Under squared error the gradient is linear in the targets, so least squares gives them."""
+    count = len(inputs)
+    features, at_zero = first.factors(inputs, np.zeros(count, np.float32))
+    slopes = (first.factors(inputs, np.ones(count, np.float32))[1] - at_zero).astype(float)
+    left = count * gradient - at_zero.T @ features
+    normal = (slopes @ slopes.T) * (features @ features.T)
+    targets = np.linalg.lstsq(normal, np.vecdot(slopes @ left, features))[0]
+    return Records(inputs, targets.astype(np.float32))
 
 
 def _robust_step(mixing: Floats, residual: Floats) -> Floats:

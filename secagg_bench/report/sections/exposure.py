@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from secagg_bench.base.column import NOTHING
+from secagg_bench.base.intervals import pooled_share
 from secagg_bench.report.document import Block, Entry, Scale, Table, TableCell, Tone
 from secagg_bench.report.frames import (
     by_cell,
@@ -88,6 +89,26 @@ def limit_text(limit: float) -> str:
     return f"{math.ceil(round(1000 * limit, 6)) / 10:g}%"
 
 
+def guess_text(rows: pd.DataFrame) -> str:
+    """What the line-ups' size leaves to chance. Earlier formats had line-ups of 100 only."""
+    sizes = rows["line_up_size"].groupby(rows["cell"]).mean().dropna().tolist() or [100]
+    chance, size = COLUMNS[IDENTIFIED].span([1 / one for one in sizes]), COLUMNS["line_up_size"]
+    return f"A guess identifies {chance} of the records, in line-ups of {size.span(sizes)}."
+
+
+def hidden_text(cells: Sequence[pd.DataFrame]) -> Iterator[str]:
+    """Of the cell that infers the hidden column best, beyond what the population gives away."""
+    names = "hidden_right", "hidden_right_others"
+    if tested := [rows for rows in cells if rows[names[0]].notna().any()]:
+        rows = max(tested, key=lambda one: (one[names[0]] - one[names[1]]).mean())
+        own, others = (pooled_share(rows[name], rows["records_scored"]) for name in names)
+        yield (
+            f"Under {rows['scheme'].iloc[0]}, the hidden column is inferred for "
+            f"{own.value:.0%} of the clients' rows and {others.value:.0%} of rows that nobody "
+            f"held, which is {'a leak' if own.low > others.high else 'no clear excess'}."
+        )
+
+
 def answers(rows: pd.DataFrame) -> list[str]:
     """A cell's two answers, the worse first, with the number that decided."""
     found = outcome(rows)
@@ -125,6 +146,7 @@ def _opened(rows: pd.DataFrame) -> Iterator[str]:
             if one and rows[one.name].notna().any()
         )
         yield f"{column.label}: {column.mean_text(rows)}{controls and f' ({controls})'}."
+    yield from hidden_text([rows])
     if rows["epsilon"].notna().any():
         yield f"ε spent: {COLUMNS['epsilon'].text(rows['epsilon'].max())}."
     if (limit := rows[BOUND].max()) < 1:
@@ -179,7 +201,7 @@ def matrix(
     ]
     caption += " The worse of a cell's two answers is on top."
     if any(one[BOUND].notna().any() for line in lines.values() for one in line.values()):
-        caption += " A guess identifies 1% of the records."
+        caption += " " + guess_text(pd.concat(one for _, one in frames))
     if collapsed:
         caption += " Each cell is the worst over the sweep."
     return [Table("verdicts", caption, ["Scheme", *numbers, *attacks], rows), scale()]

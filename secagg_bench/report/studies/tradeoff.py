@@ -119,8 +119,8 @@ def _advice(against: Mapping[str, Standing], attacks: pd.DataFrame, best: float)
     first = attacks.iloc[0]
     caption = (
         f"{first['population']:,.0f} clients train for {first['rounds']:.0f} rounds under each "
-        f"adversary's strongest attack. The most accurate run reaches {ACCURACY.text(best)}. A "
-        "guess identifies 1% of the records."
+        f"adversary's strongest attack. The most accurate run reaches {ACCURACY.text(best)}. "
+        + exposure.guess_text(attacks)
     )
     scores = (COLUMNS[name].label for name in ("accuracy", LEAK, BOUND))
     return Table("advice", caption, ["Against", "Use", *scores, "ε spent", USES], rows)

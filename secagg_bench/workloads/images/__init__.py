@@ -109,7 +109,7 @@ class ImageWorkload(LearningWorkload):
     def _listing(self) -> Listing:
         return list_photos(user_path(str(self.path)), self.client_folders)
 
-    def task(self, data: Dataset, **common: Any) -> ImageTask:
+    def new_task(self, data: Dataset, **common: Any) -> ImageTask:
         return ImageTask(**common)
 
     def pretrained(self, name: str, data: Dataset, seed: int) -> nn.Module:

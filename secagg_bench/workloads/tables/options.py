@@ -8,11 +8,16 @@ from secagg_bench.base.options import option
 from secagg_bench.workloads.file.delimited import TableFile
 
 MARKS = {"point": ".", "comma": ","}
+TASKS = ("classification", "regression")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(TableFile):
-    label: str | int = option("label", "The column of classes.")
+    label: str | int = option("label", "The column that the model predicts.")
+    task: str = option("classification", "Whether the label is a class or a number.", choices=TASKS)
+    hidden: str | int | None = option(
+        None, "A sensitive column of categories, which the attacker infers from the rest of a row."
+    )
     client: str | int | None = option(None, "A column that says who holds each row.")
     ignore: str | Sequence[str] | None = option(None, "Columns to leave out, as in [id,date].")
     categorical: str | Sequence[str] | None = option(

@@ -24,7 +24,7 @@ from secagg_bench.workloads.tables.numbers import GAPS, UNKNOWN, marks_of, settl
 from secagg_bench.workloads.tables.options import MARKS, TableOptions
 from secagg_bench.workloads.tables.schema import GAP, Categories, Numbers, Schema
 
-MOST_CATEGORIES = 100
+MOST_CATEGORIES, MOST_HIDDEN = 100, 20
 FEWEST_IN_CLASS = 5
 FIRST_CELLS = 2000  # are read as text, to see how pandas may parse the rest
 BLOCK = 8192  # rows that are encoded at once, within the processor's cache
@@ -44,6 +44,7 @@ class Roles:
 
     label: int
     client: int | None
+    hidden: int | None
     categorical: set[int]
     features: list[int]
 
@@ -55,14 +56,14 @@ def read_rows(path: Path, options: TableOptions) -> Rows:
     width = read_table(path, options, names, nrows=0).shape[1]
     first = read_table(path, options, names, nrows=max(20, FIRST_CELLS // width))
     roles, columns = _roles(path, first, options), _columns(path, first, options)
-    numeric = [at for at in roles.features if at not in roles.categorical and columns[at].numeric]
+    numeric = _numeric(columns, roles, options)
     mark = _mark([columns[at] for at in numeric], options)
     # Codes such as 007 stay as written. For the rest, pandas is fastest if it finds the type.
     types: dict[Hashable, Any] = {}
     for at, column in enumerate(columns):
         if not column.numeric and 0 < column.cells.nunique() < len(first) / 2:
             types[at] = "category"
-        elif at in (roles.label, roles.client, *roles.categorical):
+        elif at not in numeric and at in (roles.label, roles.client, *roles.categorical):
             types[at] = str
     gaps = [spell(word) for word in GAPS for spell in (str, str.upper, str.title)]
     frame = read_table(
@@ -81,9 +82,14 @@ def encode_rows(
 ) -> Rows:
     """`mark` is the decimal mark, if it is known already."""
     roles = _roles(path, frame, options)
-    kept, said = _labelled(_columns(path, frame, options)[roles.label], frame, options)
+    real, whole = options.task == "regression", _columns(path, frame, options)
+    if real:
+        mark = mark or _mark([whole[at] for at in _numeric(whole, roles, options)], options)
+        kept, said = _measured(whole[roles.label], mark)
+    else:
+        kept, said = _labelled(whole[roles.label], frame, options)
     columns = _columns(path, frame if kept.all() else frame[kept], options)
-    numeric = [at for at in roles.features if at not in roles.categorical and columns[at].numeric]
+    numeric = _numeric(columns, roles, options)
     mark = mark or _mark([columns[at] for at in numeric], options)
     read: dict[int, tuple[Numbers | Categories, Floats | Integers]] = {}
     for at in counted(roles.features, "reading column"):
@@ -98,15 +104,52 @@ def encode_rows(
     if not read:
         raise InputError(f"{path} has no column of numbers or categories beside the label.")
 
-    label, labels = _categories(columns[roles.label], options)
-    schema = Schema(tuple(column for column, _ in read.values()), label)
+    hidden = None if roles.hidden is None else _hidden(read, roles.hidden, options)
+    label: Numbers | Categories
+    labels: Floats | Integers
+    if real:
+        label = _scale(columns[roles.label].name, values := columns[roles.label].numbers(mark))
+        labels = label.encode(values)[:, 0]
+    else:
+        label, labels = _categories(columns[roles.label], options)
+    schema = Schema(tuple(column for column, _ in read.values()), label, hidden)
     width = sum(column.width for column in schema.columns)
     check_memory(f"Loading {path}", 12 * len(labels) * width, "Use fewer rows or categories.")
     inputs = _encoded(schema, [cells for _, cells in read.values()], width)
     owners = None if roles.client is None else _owners(columns[roles.client], options)
     used = {*read, roles.label, roles.client}
     unread = [one.name for at, one in enumerate(columns) if one.name and at not in used]
-    return Rows(set_aside(inputs, labels, owners), schema, [*_described(schema, unread), *said])
+    data = set_aside(inputs, labels, owners, real)
+    return Rows(data, schema, [*_described(schema, unread), *said])
+
+
+def _numeric(columns: list[Column], roles: Roles, options: TableOptions) -> list[int]:
+    read = [*roles.features, roles.label] if options.task == "regression" else roles.features
+    return [at for at in read if at not in roles.categorical and columns[at].numeric]
+
+
+def _hidden(
+    read: dict[int, tuple[Numbers | Categories, Any]], at: int, options: TableOptions
+) -> int:
+    if at not in read or read[at][0].width > MOST_HIDDEN:
+        raise InputError(
+            f"workload.hidden={options.hidden} must be an input of the model with 2 to "
+            f"{MOST_HIDDEN} values. It cannot be the label, the client or ignored. Cut a number "
+            "into ranges first."
+        )
+    return list(read).index(at)
+
+
+def _measured(label: Column, mark: str | None) -> tuple[Flags, list[str]]:
+    """Which rows have a number to predict, and a sentence on the others."""
+    values = label.numbers(mark) if label.numeric else np.zeros(0)
+    kept = ~np.isnan(values)
+    if len(np.unique(values[kept])) < 2:
+        raise InputError(
+            f"With task=regression, {label.name!r} in {label.path} must hold numbers that differ. "
+            "For classes, leave task out."
+        )
+    return kept, [f"Rows with no label, left out: {np.sum(~kept):,}."] * (not kept.all())
 
 
 def _encoded(schema: Schema, columns: list[Any], width: int) -> Floats:
@@ -127,11 +170,14 @@ def _roles(path: Path, frame: pd.DataFrame, options: TableOptions) -> Roles:
         names = as_list(getattr(options, option))
         return [place_of(str(name), list(frame.columns), option, str(path)) for name in names]
 
-    label, client, categorical = places("label"), places("client"), set(places("categorical"))
+    label, client, hidden = places("label"), places("client"), places("hidden")
+    categorical = {*places("categorical"), *hidden}
     indices = {at for at, name in enumerate(frame.columns) if INDEX.fullmatch(tidy(name))}
     others = {*label, *client, *places("ignore"), *(indices - categorical)}
     features = [at for at in range(frame.shape[1]) if at not in others]
-    return Roles(label[0], next(iter(client), None), categorical, features)
+    return Roles(
+        label[0], next(iter(client), None), next(iter(hidden), None), categorical, features
+    )
 
 
 def _columns(path: Path, frame: pd.DataFrame, options: TableOptions) -> list[Column]:
@@ -171,7 +217,7 @@ def _labelled(label: Column, frame: pd.DataFrame, options: TableOptions) -> tupl
         raise InputError(
             f"{label.path} has {labelled:,} labelled rows, with {np.count_nonzero(sizes):,} "
             f"distinct labels in {label.name!r}. Give 2 to {MOST_CATEGORIES} classes of "
-            f"{FEWEST_IN_CLASS} rows or more. To predict a number, cut it into ranges first."
+            f"{FEWEST_IN_CLASS} rows or more. To predict a number, set workload.task=regression."
         )
     left_out = {
         "Rows with no label": frame[sizes[codes] == 0].notna().any(axis=1).sum(),
@@ -216,8 +262,10 @@ def _scale(name: str, values: Floats) -> Numbers:
 
 def _described(schema: Schema, unread: list[str]) -> list[str]:
     numbers = [one for one in schema.columns if isinstance(one, Numbers)]
+    kind = "a number" if isinstance(schema.label, Numbers) else f"with {schema.label.width} classes"
     lists = {
-        "Label": [f"{schema.label.name!r}, with {schema.label.width} classes"],
+        "Label": [f"{schema.label.name!r}, {kind}"],
+        "Hidden": [] if schema.hidden is None else [repr(schema.columns[schema.hidden].name)],
         "Numbers": [repr(one.name) + (" (with gaps)" if one.gaps else "") for one in numbers],
         "Categories": [
             f"{one.name!r} ({one.width})" for one in schema.columns if isinstance(one, Categories)

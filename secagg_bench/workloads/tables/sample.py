@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.options import option
 from secagg_bench.base.seeds import derive_rng
-from secagg_bench.workloads.tables import TableWorkload
+from secagg_bench.workloads.tables import CLIENTS, SAMPLES, TableWorkload
 from secagg_bench.workloads.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ ROWS = 4000
 @dataclass(frozen=True, kw_only=True)
 class SampleTable(TableWorkload):
     """Synthetic loans, with numbers, categories and gaps."""
+
+    clients: int = option(CLIENTS, "Clients in a round.", at_least=1)
+    samples: int = option(SAMPLES, "Rows that each client holds.", at_least=1)
 
     @property
     def public_data(self) -> bool:

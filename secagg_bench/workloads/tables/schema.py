@@ -74,7 +74,8 @@ class Schema:
     """It is public, as the preprocessing that all clients share must be."""
 
     columns: tuple[Numbers | Categories, ...]
-    label: Categories
+    label: Numbers | Categories
+    hidden: int | None = None  # the place of the column that the attacker infers
 
     def spans(self) -> Iterator[tuple[Numbers | Categories, slice]]:
         """Each column, and where its inputs lie."""

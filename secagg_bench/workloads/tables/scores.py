@@ -46,9 +46,7 @@ def table_scores(
     scores = {
         "records_compared": len(private),
         "records_exact": float(right.all(axis=1).mean()),
-        "records_exact_chance": _chance_of_copy(
-            true, holders, schema.fields(others.inputs, others.labels), guesses, found.owners
-        ),
+        "records_exact_chance": _chance_of_copy(private, holders, others, found, schema),
         "fields_right": float(right.mean()),
         "fields_right_chance": float(lucky.mean()),
     }
@@ -62,22 +60,23 @@ def table_scores(
 
 
 def _chance_of_copy(
-    rows: Floats, holders: Integers, others: Floats, guesses: Floats, owners: Integers
+    rows: Records, holders: Integers, others: Records, found: Reconstruction, schema: Schema
 ) -> float:
     """How often the guesses would copy a row if any of the `others` of its class took its place.
 
     A lucky copy is rare, so one stranger for each row would mostly measure no chance at all.
     """
-    used = np.isin(owners, holders) | (owners < 0)
-    guesses, owners = guesses[used], owners[used]
-    pairs = np.nonzero(others[:, -1, None] == guesses[:, -1])
-    for column in range(rows.shape[1] - 1):
-        near = distances(others[pairs[0], column], guesses[pairs[1], column]) <= TOLERANCE
+    used = np.isin(found.owners, holders) | (found.owners < 0)
+    guesses, owners = schema.fields(found.inputs, found.labels)[used], found.owners[used]
+    fields = schema.fields(others.inputs, others.labels)
+    pairs = np.nonzero(np.abs(fields[:, -1, None] - guesses[:, -1]) <= TOLERANCE)
+    for column in range(fields.shape[1] - 1):
+        near = distances(fields[pairs[0], column], guesses[pairs[1], column]) <= TOLERANCE
         pairs = pairs[0][near], pairs[1][near]
     chances = []
-    for holder, label in zip(holders, rows[:, -1], strict=True):
+    for holder, label in zip(holders, rows.strata, strict=True):
         copied = np.unique(pairs[0][np.isin(owners[pairs[1]], (holder, -1))])
-        alike = others[:, -1] == label
+        alike = others.strata == label
         chances.append(alike[copied].sum() / max(alike.sum(), 1))
     return float(np.mean(chances))
 

@@ -117,7 +117,7 @@ class TextWorkload(LearningWorkload, TableFile):
         source = Source(path, self.table_file(), self._columns, roles)
         return read_corpus(source, self._tokenizer, self.length, stamp(file))
 
-    def task(self, data: Dataset, **common: Any) -> TextTask:
+    def new_task(self, data: Dataset, **common: Any) -> TextTask:
         from secagg_bench.workloads.text.task import TextTask
 
         tokenizer, objective = load_tokenizer(*self._tokenizer), self._objective()
@@ -152,7 +152,7 @@ class TextWorkload(LearningWorkload, TableFile):
 
         from secagg_bench.workloads.models import trying
 
-        task = self.task(
+        task = self.new_task(
             data, model=model, auxiliary=data.take(data.test[:1]), classes=0, samples=1
         )
         longest = int((data.inputs != PAD).sum(axis=1).max())
