@@ -1,5 +1,6 @@
 """The interface that every scheme shares."""
 
+import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,7 @@ from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.base.seeds import derive_rng, derive_seed
 from secagg_bench.base.updates import check_weights, stack_updates
+from secagg_bench.base.warnings import collected
 from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.pilots import Deception
 from secagg_bench.protocol import STAGES, Server, StandIn
@@ -79,6 +81,8 @@ class Round:
     false_models: bool = False  # whether the server sent models of its own making
     base: Floats | None = None  # (d,) the public model, if clients really send it plus their update
     colluders: frozenset[int] = frozenset()
+    poisoners: frozenset[int] = frozenset()  # their updates are forged, and skip the client's steps
+    poison_power: float = 1.0  # over the air, a poisoner's limit over the honest clients'
     stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one
     deception: Deception | None = None  # what misleads the clients about their radio channels
     dropout_rate: float = 0.0  # that everyone expects
@@ -145,6 +149,8 @@ class Traits:
     needs_extremes: bool = False  # whether it reads `round.extremes`
     sums_integers: bool = False  # exactly; if not, it gets zeros in place of `round.integers`
     lean: bool = False  # it never copies large updates, and hands over exact sums or uploads
+    admits_poisoners: bool = False  # it neither clips nor checks `round.poisoners` at the client
+    analogue: bool = False  # its signals add up in the air, where a poisoner's power is limited
     plug_ins: tuple[type, ...] = ()  # classes that its options name, whose code results rest on
 
 
@@ -158,6 +164,10 @@ class Aggregator(ABC):
     @abstractmethod
     def run_round(self, round: Round) -> Outcome:
         """Play clients and server. Raise `RoundAborted` if there is no mean."""
+
+    def rehearse(self, round: Round) -> Outcome:
+        """The mean and `sent` of `run_round`, as cheaply as may be, for a poisoner's search."""
+        return self.run_round(round)
 
     @property
     def disclosure(self) -> Disclosure:
@@ -257,23 +267,8 @@ class Run:
 
     def play(self, round: Round, snr_db: float = DEFAULT_SNR_DB) -> Result:
         """The next round, on checked inputs, with digital links at `snr_db`. The mean is (d,)."""
-        identities = round.identities or range(len(round.updates))
+        round = self._next(round)
         updates = round.updates
-        if self._unsent:
-            updates = np.stack(
-                [
-                    row + self._unsent.get((who, len(row)), 0)
-                    for who, row in zip(identities, updates, strict=True)
-                ]
-            )
-        round = replace(
-            round,
-            updates=updates,
-            identities=identities,
-            seed=self._seed,
-            index=self.index,
-            state=self._state,
-        )
         if self._scheme.traits.needs_extremes and not round.extremes:
             raise InputError(NO_EXTREMES)
         self.index += 1
@@ -295,6 +290,32 @@ class Run:
         cost = replace(outcome.transcript.cost(snr_db), seconds=seconds)
         return Result(outcome.mean, contributors, cost, outcome.transcript, sent)
 
+    def rehearse(self, round: Round) -> Outcome:
+        """What the next round would give. It leaves no trace in the run."""
+        state = copy.deepcopy(self._state)
+        round = replace(self._next(round), record=False, decode=False, state=state)
+        with collected():
+            return self._scheme.rehearse(round)
+
+    def _next(self, round: Round) -> Round:
+        identities = round.identities or range(len(round.updates))
+        updates = round.updates
+        if self._unsent:
+            updates = np.stack(
+                [
+                    row + self._unsent.get((who, len(row)), 0)
+                    for who, row in zip(identities, updates, strict=True)
+                ]
+            )
+        return replace(
+            round,
+            updates=updates,
+            identities=identities,
+            seed=self._seed,
+            index=self.index,
+            state=self._state,
+        )
+
     def _carry_over(self, round: Round, outcome: Outcome, rows: list[int]) -> None:
         updates, sent, told = round.updates, outcome.sent, self._scheme.disclosure
         if sent is None:
@@ -302,7 +323,7 @@ class Run:
             if np.linalg.norm(outcome.mean - exact) > LOSSLESS * np.linalg.norm(exact):
                 self.warnings[NOTHING_TO_CARRY] = None
             return
-        for row in rows if sent is not updates else ():
+        for row in set(rows) - round.poisoners if sent is not updates else ():
             left = updates[row] - sent[row]
             if told.clip_norm is not None:
                 if left[sent[row] != 0].any():

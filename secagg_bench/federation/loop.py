@@ -205,7 +205,8 @@ class Loop:
         """What reaches it of the uplink, and of the broadcast that follows it."""
         access, rng = self.access, derive_rng(self.seed, "outside channel", index)
         if isinstance(access, Insider):  # a transcript numbers clients by their rows
-            return transcript.view(replace(access, colluders=round.colluders), rng)
+            own = replace(access, colluders=round.colluders, shared_key=bool(access.colluders))
+            return transcript.view(own, rng)
         recipient, uplink, downlink = isinstance(access, Recipient), None, None
         if not (recipient or self.federation.encrypted_uplink):
             uplink = transcript.view(access, rng)

@@ -135,8 +135,14 @@ class FixedPoint:
         """How many entries of `update` (d,) saturation cuts back to ±clip."""
         return int((self.magnitudes(update) > self.clip).sum())
 
-    def encode(self, client: int, update: Floats, weight: int = 1) -> Words:
-        """The residues (length,) of one client's `update` (d,)."""
+    def any_levels(self, update: Floats) -> Integers:
+        """The nearest levels (d,) with no regard to the range, as a poisoner may send them."""
+        values = update.astype(np.float64)
+        self._stretch(values)
+        return np.asarray(np.rint(values / self.step).clip(-(2.0**62), 2.0**62), np.int64)
+
+    def encode(self, client: int, update: Floats, weight: int = 1, honest: bool = True) -> Words:
+        """The residues (length,) of one client's `update` (d,). Unless `honest`, they may wrap."""
         check_count(f"Client {client}'s weight", weight, at_least=0, at_most=self.max_weight)
         update = np.asarray(update)
         if update.shape != (self.dimension,) or update.dtype.kind not in "fiub":
@@ -144,15 +150,17 @@ class FixedPoint:
                 f"Client {client}'s update must be {self.dimension} real numbers in a row, not "
                 f"{update.dtype} of shape {update.shape}."
             )
-        values = update.astype(np.float64)
-        values[self._integer_entries] = 0
-        self._stretch(values)
-        self._bring_into_range(client, values)
-        values /= self.step
-
         word = word_type(self.modulus_bits)
         levels = np.empty(self.length, f"<i{word.itemsize}")
-        levels[: self.dimension] = np.rint(values, out=values)
+        if honest:
+            values = update.astype(np.float64)
+            values[self._integer_entries] = 0
+            self._stretch(values)
+            self._bring_into_range(client, values)
+            values /= self.step
+            levels[: self.dimension] = np.rint(values, out=values)
+        else:
+            levels[: self.dimension] = self.any_levels(update)
         digits = self._split_integers(client, update[self._integer_entries])
         levels[self._integer_entries] = digits[0]
         levels[self.dimension : -1] = digits[1:].ravel()

@@ -39,6 +39,7 @@ class Insider:
     colluders: frozenset[int] = frozenset()
     oracle: bool = False  # whether it is told noise levels that depend on the clients' data
     helpers: frozenset[str] = frozenset()  # the other parties on its side, such as a second server
+    shared_key: bool = False  # whether it holds a key that all clients share, as each of them does
 
 
 Access: TypeAlias = Outsider | Insider

@@ -42,4 +42,6 @@ class Cost:
 
     @classmethod
     def of_protocol(cls, costs: Costs, snr_db: float, signalling: str = "real") -> "Cost":
-        return replace(cls.of_bytes(costs.sent.sum(axis=0), snr_db, signalling), protocol=costs)
+        cost = cls.of_bytes(costs.sent.sum(axis=0), snr_db, signalling)
+        chain = int(costs.sent.any(axis=1).sum() + costs.received.any(axis=1).sum())
+        return replace(cost, protocol=costs, message_rounds=chain)

@@ -76,6 +76,7 @@ class GroupSums(Transcript):
             energy=_total(cost.energy for _, cost in costs),
             snr_db=float(np.mean(levels)) if levels else None,
             protocol=protocol,
+            message_rounds=max((cost.message_rounds or 0 for _, cost in costs), default=0) or None,
         )
 
     def view(self, access: Access, rng: np.random.Generator) -> Heard | None:
