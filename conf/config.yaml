@@ -3,6 +3,7 @@ defaults:
   - _self_
   - scheme: plain
   - attack: curious_server
+  - poison: none
   - workload: mnist
   - measure: leakage
   - score: none
@@ -23,7 +24,7 @@ federation: {}
 # An experiment fills this in.
 study:
   title: Aggregation schemes under attack
-  layout: comparison  # the report: comparison, paper, protocol, leakage, radio, tradeoff or trends
+  layout: comparison  # the report: comparison, paper, poisoning, protocol, leakage, radio, tradeoff or trends
   control: plain  # the scheme that the others are compared with, and that is not itself judged
   show_records: null  # true also writes your own data's records, for your eyes only; false writes none
   workers: 1  # cells that run at once, up to the cores, unless hydra/launcher is given

@@ -11,8 +11,9 @@ import numpy as np
 
 from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Round, Traits
 from secagg_bench.aggregators.carriers.base import Carrier
+from secagg_bench.aggregators.carriers.clear import Clear
 from secagg_bench.aggregators.rules.base import Groups, ServerRule
-from secagg_bench.aggregators.rules.builtin import RULES
+from secagg_bench.aggregators.rules.builtin import RULES, NearestMixing
 from secagg_bench.aggregators.steps.base import ClientStep, Onward, Step, Uploads
 from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError, NotApplicable, RoundAborted, describe
@@ -45,6 +46,11 @@ class Composed(Options, Aggregator):
     rule: str | ServerRule | Mapping[str, Any] = option(
         "mean", f"The server's: {', '.join(RULES)}, or a class, as my_file.MyRule."
     )
+    mixing: str = option(
+        "none",
+        "Before the rule, each sum becomes the mean of those nearest to it.",
+        choices=("none", "nearest"),
+    )
     sum_size: int | None = option(
         None,
         "Clients in each sum that the rule sees; null is 1 for clear uploads, and otherwise all.",
@@ -52,7 +58,9 @@ class Composed(Options, Aggregator):
         at_least=1,
     )
     regroup: bool = option(False, "Draw new groups in every round, which leaks single updates.")
-    tolerated_poisoners: int = option(1, "How many a robust rule must bear.", at_least=0)
+    tolerated_poisoners: int = option(
+        1, "How many a robust rule must bear.", label="Poisoners tolerated", at_least=0
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,6 +82,10 @@ class Composed(Options, Aggregator):
 
     @property
     def server_rule(self) -> ServerRule:
+        return self._unmixed if self.mixing == "none" else NearestMixing(self._unmixed)
+
+    @property
+    def _unmixed(self) -> ServerRule:
         rule: ServerRule = _built("rule", self.rule, ServerRule, RULES)
         return rule
 
@@ -82,7 +94,12 @@ class Composed(Options, Aggregator):
         return self
 
     def run_round(self, round: Round) -> Outcome:
-        parts = self.parts()
+        return self._play(self.parts(), round)
+
+    def rehearse(self, round: Round) -> Outcome:
+        return self._play(replace(self.parts(), carrier=Clear(), server_noise=None), round)
+
+    def _play(self, parts: Parts, round: Round) -> Outcome:
         onward: Onward = functools.partial(self._serve, parts)
         for step in reversed(parts.steps):
             onward = functools.partial(step.run, onward=onward)
@@ -90,6 +107,7 @@ class Composed(Options, Aggregator):
 
     def _serve(self, parts: Parts, uploads: Uploads, round: Round) -> Outcome:
         """Carry the uploads, and apply the rule to the groups that arrive."""
+        uploads = uploads.forged(round)
         try:
             delivery = parts.carrier.carry(uploads, self.groups(round), round)
         except RoundAborted as abort:
@@ -122,13 +140,22 @@ class Composed(Options, Aggregator):
         return clients // self.group_count(clients)
 
     def groups(self, round: Round) -> list[list[int]]:
-        """The rows of each sum. The same clients form the same groups, unless `regroup`."""
+        """The rows of each sum. The same clients form the same groups, unless `regroup`.
+
+        Adversaries are placed for the worst: poisoners apart, and colluders around one client.
+        """
         order = list(range(len(round.updates)))
-        if 1 < (count := self.group_count(len(order))) < len(order):
-            drawn = int(round.rng("groups").integers(2**63))
-            seed = drawn if self.regroup else round.state.setdefault("groups", drawn)
-            order.sort(key=lambda row: derive_seed(seed, round.identities[row]))
-        return [sorted(order[first::count]) for first in range(count)]
+        if (count := self.group_count(len(order))) in (1, len(order)):
+            return [order[first::count] for first in range(count)]
+        drawn = int(round.rng("groups").integers(2**63))
+        seed = drawn if self.regroup else round.state.setdefault("groups", drawn)
+        order.sort(
+            key=lambda row: (row not in round.poisoners, derive_seed(seed, round.identities[row]))
+        )
+        groups = [order[first::count] for first in range(count)]
+        if round.colluders - round.poisoners:
+            groups = _around_targets(groups, round)
+        return [sorted(group) for group in groups]
 
     def check(self, clients: int, dimension: int) -> None:
         parts, rule, poisoners = self.compose(), self.server_rule, self.tolerated_poisoners
@@ -145,8 +172,8 @@ class Composed(Options, Aggregator):
             most = clients // fewest
             fix = f"Set sum_size={most} or less" if most > parts.carrier.sums else "Add clients"
             raise RuleUnfit(
-                f"With tolerated_poisoners={poisoners} the rule {type(rule).__name__} needs "
-                f"{fewest} sums, and the {clients} clients give {count}. "
+                f"With tolerated_poisoners={poisoners} the rule {type(self._unmixed).__name__} "
+                f"needs {fewest} sums, and the {clients} clients give {count}. "
                 f"{ONE_SUM + ' ' if count == 1 else ''}{fix}, or lower tolerated_poisoners."
             )
 
@@ -172,8 +199,24 @@ class Composed(Options, Aggregator):
             needs_extremes=parts.carrier.needs_extremes,
             sums_integers=exact and parts.carrier.sums,
             lean=exact and self.sum_size is None,
-            plug_ins=tuple(map(type, (rule, *parts.steps))),
+            admits_poisoners=True,
+            analogue=parts.carrier.analogue,
+            plug_ins=tuple(map(type, (self._unmixed, *parts.steps))),
         )
+
+
+def _around_targets(groups: list[list[int]], round: Round) -> list[list[int]]:
+    """The same sizes and poisoners, with the first honest clients alone among colluders."""
+    allies = sorted(round.colluders - round.poisoners)
+    honest = sorted(set(range(len(round.updates))) - round.colluders - round.poisoners)
+    placed = []
+    for group in groups:
+        seated = [row for row in group if row in round.poisoners]
+        for queue in (honest, *[allies] * len(group), *[honest] * len(group)):
+            if queue and len(seated) < len(group):
+                seated.append(queue.pop(0))
+        placed.append(seated)
+    return placed
 
 
 def _built(name: str, given: Any, kind: type, known: Mapping[str, type]) -> Any:

@@ -23,7 +23,7 @@ class Ideal(Aggregator):
 
     @property
     def traits(self) -> Traits:
-        return Traits(lean=True)
+        return Traits(lean=True, admits_poisoners=True)
 
     def run_round(self, round: Round) -> Outcome:
         senders = round.senders()

@@ -81,7 +81,8 @@ def plan(configs: Configs, arguments: Sequence[str]) -> Grid:
         check_device(device, here)
     swept = {key for part in own_parts.values() for key, values in part.items() if values[1:]}
     reshaped = any(
-        key in ("scheme", "attack", "measure", *swept) or (len(values) > 1 and key != "seed")
+        key in ("scheme", "attack", "measure", "poison", *swept)
+        or (len(values) > 1 and key != "seed")
         for key, values in given.items()
     )
     built_in = resources.files("secagg_bench.conf").joinpath(f"experiment/{experiment}.yaml")

@@ -25,7 +25,7 @@ from secagg_bench.results.paths import shortened
 from secagg_bench.results.provenance import digest
 from secagg_bench.results.store import Entry, Manifest, Store
 
-SETTING = ("workload", "dropout", "federation", "device", "seed")
+SETTING = ("workload", "dropout", "federation", "poison", "device", "seed")
 # Libraries that load during a cell size their pools from these.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 REFRESH_SECONDS = 1.0

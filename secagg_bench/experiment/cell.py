@@ -18,6 +18,7 @@ from secagg_bench.base.options import configure, labels_of, summary
 from secagg_bench.base.progress import counted, step
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.experiment.trial import Measure, Trial, attempt
+from secagg_bench.federation.poisoner import Poisoner
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.results.provenance import installed
@@ -31,6 +32,7 @@ GROUPS: dict[str, type] = {
     "workload": Workload,
     "measure": Measure,
     "score": Score,
+    "poison": Poisoner,
 }
 SETTINGS: dict[str, type] = {"dropout": Dropout, "federation": Federation}
 TAKEN = (*LABELS, *TEXTS, *COLUMNS, *GROUPS, "cell", "control", "seed", "trials")
@@ -59,7 +61,7 @@ class Cell:
         """Build every part that is not `built` already, which checks its options."""
         check_count("trials", config["trials"])
         check_count("seed", config["seed"], at_least=0)
-        scheme, attack, workload, measure, score = (
+        scheme, attack, workload, measure, score, poison = (
             built[group] if built and group in built else build(group, config[group])
             for group in GROUPS
         )
@@ -72,6 +74,7 @@ class Cell:
             configure(Federation, config["federation"], "federation"),
             config["device"],
             score,
+            poison=poison,
         )
         return cls(template, measure, config["trials"])
 
@@ -84,6 +87,7 @@ class Cell:
         if trial.scheme.traits.needs_extremes and not trial.workload.has_extremes:
             raise InputError(NO_EXTREMES)
         trial.scheme.check(size.clients, size.dimension)
+        trial.poison.check(trial.scheme, size)
         check_memory(
             f"A cell of {size.clients:,} clients and {size.dimension:,} entries",
             self.memory(size),
@@ -95,11 +99,13 @@ class Cell:
     def memory(self, size: Size) -> float:
         """About the bytes that it holds at its peak."""
         trial, attack = self.template, self.template.attack
-        copies = COPIES_WITH_ATTACK if attack.targets(size.clients) else COPIES_WITHOUT
+        attacked = attack.targets(size.clients) or trial.poison.clients
+        copies = COPIES_WITH_ATTACK if attacked else COPIES_WITHOUT
         updates = 2 * copies * size.clients
         if (
             trial.scheme.traits.lean
             and attack.lean
+            and not trial.poison.clients
             and self.measure.lean
             and is_large(size.dimension)
         ):
@@ -119,7 +125,7 @@ class Cell:
             about["scheme"] += f" It ran {name} {version}."
         labels = {
             f"{group}.{option}": label
-            for group in ("scheme", "attack", "workload")
+            for group in ("scheme", "attack", "workload", "poison")
             for option, label in labels_of(type(getattr(self.template, group))).items()
         }
         words = {"reading": reading, "columns": columns, "about": about, "labels": labels}

@@ -23,6 +23,7 @@ from secagg_bench.base.terminal import complain, escaped
 from secagg_bench.experiment.cell import GROUPS, build
 from secagg_bench.experiment.planner import Request, plan_jobs
 from secagg_bench.experiment.schemes import SCHEMES
+from secagg_bench.federation.poisoner import Poisoner
 from secagg_bench.results.from_table import check_table, from_table
 from secagg_bench.results.merge import differing
 from secagg_bench.results.store import TITLE, Manifest, Store
@@ -42,6 +43,7 @@ def evaluate(
     weights: Any = None,
     workload: str | Mapping[str, Any] | None = None,
     measure: str | Mapping[str, Any] = "leakage",
+    poison: str | Mapping[str, Any] | Poisoner = "none",
     dropout: float | Mapping[str, Any] = 0.0,
     federation: Mapping[str, Any] | None = None,
     trials: int = 3,
@@ -53,7 +55,8 @@ def evaluate(
 
     Schemes and attacks are names or objects; in a dict, the keys name them. Give your own
     `updates` (with `weights`, their sample counts), or a `workload`, or neither for MNIST.
-    `workload` and `measure` are names, or dicts of the command line's options with a "name".
+    `workload`, `measure` and `poison` are names, or dicts of the command line's options with a
+    "name". `poison` may also be an object.
     `dropout` is a rate or a dict of options, and `federation` such a dict.
     `score` adds columns of your own, and `control` names the scheme that is not itself judged.
     """
@@ -64,7 +67,12 @@ def evaluate(
         source = build("workload", described)
     else:
         source, described = ArrayWorkload(updates, weights), {"name": "updates"}
+    if isinstance(poison, Poisoner):
+        lying = _named("poison", poison, {})[0][0]
+    else:
+        poison = build("poison", lying := _built_in("poison", poison, "none"))
     shared = {
+        "poison": lying,
         "workload": described,
         "measure": _built_in("measure", measure, "leakage"),
         "dropout": dropout if isinstance(dropout, Mapping) else {"rate": dropout},
@@ -77,7 +85,7 @@ def evaluate(
     def ask(part: str, chosen: dict[str, Choice]) -> Request:
         configs = {group: dict(config) for group, (config, _) in chosen.items()}
         built = {group: one for group, (_, one) in chosen.items() if one is not None}
-        objects = built | {"workload": source, "score": score or Score()}
+        objects = built | {"workload": source, "poison": poison, "score": score or Score()}
         return Request(configs | shared, built=objects)
 
     sweep = {"scheme": _named("scheme", schemes, SCHEMES)}
@@ -116,7 +124,7 @@ def write_report(table: pd.DataFrame, out: str | os.PathLike[str], title: str = 
 
 
 def _built_in(group: str, given: str | Mapping[str, Any], default: str) -> dict[str, Any]:
-    """The config of a workload or a measure, with the given options."""
+    """The config of a workload, a measure or a poisoner, with the given options."""
     options = {"name": given} if isinstance(given, str) else _options(group, given)
     name = options.get("name") or options.get("dataset") or default
     folder = resources.files("secagg_bench.conf").joinpath(group)

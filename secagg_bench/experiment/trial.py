@@ -11,6 +11,7 @@ from secagg_bench.base.errors import BenchError, NotApplicable, describe
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import ServerOptimiser
+from secagg_bench.federation.poisoner import NoPoison, Poisoner
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.scoring.score import Score
@@ -33,6 +34,7 @@ class Trial:
     # Controls, which do not depend on the scheme. Share it only between trials that are equal in
     # all but their schemes and attacks.
     controls: dict[Any, Row] = field(default_factory=dict)
+    poison: Poisoner = field(default_factory=NoPoison)
 
     def draw_cohort(self) -> Cohort:
         """The trial's clients, which are the same under every scheme, attack and measure."""
@@ -43,8 +45,10 @@ class Trial:
         optimiser = None
         if cohort.task is not None and self.federation.learning_rate:
             optimiser = ServerOptimiser(cohort.task, "sgd", self.federation.learning_rate)
-        settings = self.seed, self.dropout, self.federation
-        return Loop(self.scheme, self.attack, cohort, *settings, optimiser, replica=replica)
+        settings = self.seed, self.dropout, self.federation, optimiser
+        return Loop(
+            self.scheme, self.attack, cohort, *settings, replica=replica, poison=self.poison
+        )
 
 
 class Measure(ABC):
@@ -66,8 +70,12 @@ class Measure(ABC):
 def attempt(measure: Measure, trial: Trial) -> Measured:
     """Run a trial. Whatever goes wrong becomes its `status` and `reason`, so the grid goes on."""
     try:
+        size = trial.workload.size()
+        trial.poison.check(trial.scheme, size)
         measured = measure.run(trial)
-        row = _guarantee(trial) | measured.row
+        row = trial.scheme.guarantee(size.clients, size.dimension).columns() | measured.row
+        if trial.poison.clients:
+            row["poisoners"] = trial.poison.clients
         if (spent := spent_epsilon(row)) is not None:
             row["epsilon"] = spent
     except NotApplicable as error:
@@ -77,8 +85,3 @@ def attempt(measure: Measure, trial: Trial) -> Measured:
     except Exception as error:  # noqa: BLE001
         return Measured({"status": "failed", "reason": describe(error)})
     return Measured({"status": "ok", "reason": "", **row}, measured.series, measured.gallery)
-
-
-def _guarantee(trial: Trial) -> Row:
-    size = trial.workload.size()
-    return trial.scheme.guarantee(size.clients, size.dimension).columns()

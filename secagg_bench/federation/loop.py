@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
 
@@ -19,6 +19,7 @@ from secagg_bench.base.warnings import collected
 from secagg_bench.federation.adversary import Adversary, Evidence, Plan, Public
 from secagg_bench.federation.ledger import Ledger
 from secagg_bench.federation.optimiser import ServerOptimiser
+from secagg_bench.federation.poisoner import NOT_ADMITTED, Knowledge, NoPoison, Poisoner
 from secagg_bench.federation.schedule import Turns, too_few
 from secagg_bench.federation.settings import Dropout, Federation
 from secagg_bench.ota.pilots import Deception
@@ -27,6 +28,7 @@ from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.links import Broadcast, Overheard, encrypted
 from secagg_bench.workloads.base import Cohort, check_rounds
 from secagg_bench.workloads.extremes import extremes_of
+from secagg_bench.workloads.records import Records
 
 if TYPE_CHECKING:
     from torch import nn
@@ -69,6 +71,7 @@ class Loop:
     # For checks on a run: the same run, with the true noise levels told. From 1 on the
     # scheme has other secrets, and nobody reads its mean.
     replica: int | None = None
+    poison: Poisoner = field(default_factory=NoPoison)
 
     def __post_init__(self) -> None:
         cohort = self.cohort
@@ -86,7 +89,11 @@ class Loop:
         self.access = self.adversary.access(cohort.clients)
         if self.adversary.oracle_noise or self.replica is not None:
             self.access = replace(self.access, oracle=True)
-        self.targets = self.adversary.aim(self.public)
+        self.poisoners = frozenset(self.poison.among(cohort.clients))
+        self.targets = [one for one in self.adversary.aim(self.public) if one not in self.poisoners]
+        # A server that did not know what they sent would seem to learn less than it can.
+        if self.poisoners and self.targets and isinstance(self.access, Insider):
+            self.access = replace(self.access, colluders=self.access.colluders | self.poisoners)
         if self.adversary.targets(cohort.clients) and not self.targets:
             raise NotApplicable("No client that the attack aims at holds any data.")
         secrets = derive_seed(self.seed, f"scheme{self.replica or ''}")
@@ -244,9 +251,9 @@ class Loop:
             self._require(bool(np.isfinite(updates).all()), index)
         colluders = self.access.colluders
         # A lone target or a colluder that dropped out would only void the trial.
-        staying = colluders.union(self.targets if len(self.targets) == 1 else ())
+        staying = colluders.union(self.poisoners, self.targets if len(self.targets) == 1 else ())
         dropouts = self.dropout.draw(len(clients), derive_rng(self.seed, "dropouts", index))
-        return Round(
+        round = Round(
             updates=updates,
             weights=self.public.weights[list(clients)],
             dropouts={row: stage for row, stage in dropouts.items() if clients[row] not in staying},
@@ -263,6 +270,23 @@ class Loop:
             record=bool(self.targets),
             decode=self.optimiser is not None or not (self.ledger.first or self.replica),
         )
+        return self._poisoned(round, models, index) if self.poisoners & {*clients} else round
+
+    def _poisoned(self, round: Round, models: list[nn.Module] | None, index: int) -> Round:
+        rows = [row for row, client in enumerate(round.identities) if client in self.poisoners]
+
+        def train(alter: Callable[[Records], Records]) -> Floats:
+            task, truth = self.public.require_task(), self.cohort.truth
+            assert truth is not None
+            data = (alter(truth.private[round.identities[row]]) for row in rows)
+            seeds = [derive_seed(self.seed, "poisoner", index, row) for row in rows]
+            return task.updates(task.model if models is None else models[rows[0]], data, seeds)
+
+        if not self.scheme.traits.admits_poisoners:
+            self.ledger.warnings[NOT_ADMITTED] = None
+        rng = derive_rng(self.seed, "poison", index)
+        known = Knowledge(self.public, round, rows, rng, self._run.rehearse, train)
+        return self.poison.poison(known)
 
     def _deception(self, plan: Plan, clients: tuple[int, ...], index: int) -> Deception | None:
         if not (plan.feedback or plan.pilot_power):

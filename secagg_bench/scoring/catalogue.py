@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from secagg_bench.scoring.distortion import DistortionScore
 from secagg_bench.scoring.measures import ConditionScore, SearchScore
+from secagg_bench.scoring.poisoning import PoisonScore
 from secagg_bench.scoring.privacy import AuditScore, GuaranteeScore
 from secagg_bench.scoring.records import KIND_SCORES, RecordScore
 from secagg_bench.scoring.same_sum import SameSumScore
@@ -32,6 +33,7 @@ SCORES: tuple[type[Score], ...] = (
     AuditScore,
     CostScore,
     SearchScore,
+    PoisonScore,
     ConditionScore,
     DistortionScore,
 )

@@ -23,7 +23,7 @@ class ServerScore(Score):
         Column(
             "mean_nmse_db",
             "Server's error on the mean",
-            "against the true mean of the updates that went in",
+            "against the true mean of the honest updates that went in",
             "dB",
             heading="server's error",
         ),
@@ -118,7 +118,8 @@ def decode_nmse_db(estimate: Floats, mean: Floats, told: Disclosure) -> float:
 
 
 def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, Any]:
-    clients = list(result.contributors)
+    everyone = list(result.contributors)
+    clients = [one for one in everyone if one not in round.poisoners] or everyone
     rows = slice(None) if len(clients) == len(round.updates) else clients  # a slice copies nothing
     raw = sent = round.mean_of(round.updates[rows], clients)
     if result.sent is not round.updates:
@@ -135,7 +136,7 @@ def server_scores(round: Round, result: Result, told: Disclosure) -> dict[str, A
         "dimension": len(raw),
         "analogue": int(result.transcript.analogue),
         "clients": len(round.updates),
-        "contributors": len(clients),
+        "contributors": len(everyone),
         "uplink_bytes": cost.uplink_bytes,
         "message_rounds": cost.message_rounds,
         "helper_bytes": cost.helper_bytes,

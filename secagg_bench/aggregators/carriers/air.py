@@ -9,12 +9,12 @@ from secagg_bench.aggregators.base import Outcome, Round
 from secagg_bench.aggregators.carriers.base import SummingCarrier
 from secagg_bench.aggregators.carriers.signal import Signal
 from secagg_bench.aggregators.steps.base import Uploads
-from secagg_bench.base.arrays import Floats
+from secagg_bench.base.arrays import Flags, Floats
 from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.base.warnings import warn
 from secagg_bench.linear.estimation import decode_mean
 from secagg_bench.linear.observation import Observation
-from secagg_bench.ota.air import Radio, transmit
+from secagg_bench.ota.air import Radio, Transmission, transmit
 from secagg_bench.ota.channels import Listener
 from secagg_bench.ota.noise import ClientNoise
 from secagg_bench.ota.pilots import ChannelState
@@ -78,6 +78,8 @@ class Air(SummingCarrier):
         scales = round.weights[senders] / round.weights[senders].mean()
         symbols = uploads.vectors[senders]
         symbols *= scales[:, None]
+        forged = np.isin(senders, list(round.poisoners))
+        excess = _levelled(symbols, forged)
         variances = np.broadcast_to(uploads.noise, len(uploads.vectors))[senders] * scales**2
         link, state = radio.sound(senders, symbols.shape[1], rng, round.deception)
         signal = self.coding.precode(symbols, state, round)
@@ -95,6 +97,8 @@ class Air(SummingCarrier):
         elif uploads.norm_bound is not None:
             bound = (uploads.norm_bound * scales) ** 2 / uploads.matrix.rows
         air = transmit(signal.symbols, radio, rng, noise=noise, bound=bound, sounded=(link, state))
+        if forged.any():
+            air = _raised(air, forged, signal.gain * symbols[forged], excess, round.poison_power)
         told = {
             TOLD_LEVEL: bound is None and (radio.snr_db, radio.power_budget) != (None, None),
             TOLD_VARIANCES: uploads.noise_ratio is None,
@@ -111,3 +115,29 @@ class Air(SummingCarrier):
             told=tuple(sentence for sentence, holds in told.items() if holds),
             receiver=self.coding.receive,
         )
+
+
+def _levelled(symbols: Floats, forged: Flags) -> Floats:
+    """Bring forged rows to the honest level in place, so that they set no gain and no noise level.
+
+    Returns the factors that would restore them.
+    """
+    if forged.all() or not forged.any():
+        return np.ones(forged.sum())
+    powers = np.mean(np.square(symbols, dtype=float), axis=1)
+    excess = np.sqrt(powers[forged] / (powers[~forged].mean() or 1)).clip(1)
+    symbols[forged] /= excess[:, None]
+    return np.asarray(excess)
+
+
+def _raised(
+    air: Transmission, forged: Flags, levelled: Floats, excess: Floats, power: float
+) -> Transmission:
+    """Restore those rows as far as `power` times the budget allows. Any masks stay as they are."""
+    costs = np.mean(np.abs(air.precoder[:, forged]) ** 2, axis=0)
+    spent = costs * np.mean(np.square(levelled, dtype=float), axis=1)
+    factors = np.minimum(excess, np.sqrt(power * air.declared.max() / np.where(spent, spent, 1)))
+    symbols, powers = air.symbols.copy(), air.powers.copy()
+    symbols[forged, : levelled.shape[1]] += (factors[:, None] - 1) * levelled
+    powers[forged] += (factors**2 - 1) * spent
+    return replace(air, symbols=symbols, powers=powers)

@@ -97,6 +97,7 @@ def _round_of(round: Round, groups: Sequence[list[int]], number: int) -> Round:
         identities=[round.identities[row] for row in rows],
         model_digests=round.model_digests and [round.model_digests[row] for row in rows],
         colluders=frozenset(place[row] for row in round.colluders if row in place),
+        poisoners=frozenset(place[row] for row in round.poisoners if row in place),
         stand_in=lie,
         deception=deception,
         seed=round.seed_for(f"group {number}"),

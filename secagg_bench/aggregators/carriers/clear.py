@@ -18,7 +18,7 @@ class Clear(Carrier):
     sums: ClassVar[bool] = False
 
     def carry(self, uploads: Uploads, groups: Sequence[list[int]], round: Round) -> Delivery:
-        senders, noise = round.senders(), float(np.mean(uploads.noise))
+        senders, noise = round.senders(), float(np.max(uploads.noise))  # poisoners add none
         vectors = rows_of(uploads.vectors, senders)
         matrix = None if uploads.decoder is None else uploads.matrix
         transcript = ClearUploads(tuple(senders), vectors, matrix, noise)

@@ -136,7 +136,8 @@ class MaskedSum(SummingCarrier):
 
         def encode(client: int) -> Words:
             try:
-                return encoding.encode(client, vectors[client], weights[client])
+                honest = client not in round.poisoners
+                return encoding.encode(client, vectors[client], weights[client], honest)
             except BeyondClip:
                 raise self._beyond_clip(round, uploads, encoding) from None
 
@@ -160,7 +161,9 @@ class MaskedSum(SummingCarrier):
             )
         senders = record.contributors
         saturated = sum(encoding.saturated(vectors[one]) for one in senders if options.saturate)
-        noise = float(np.mean(uploads.noise))
+        # Poisoners add no noise, which a server that has them on its side takes out with them.
+        hiding = [one for one in senders if one not in round.colluders] or slice(None)
+        noise = float(np.full(len(vectors), uploads.noise)[hiding].mean())
         if uploads.grid_range is None:
             noise += encoding.rounding_variance
         messages = kind(record, encoding, matrix, noise, saturated)
@@ -187,7 +190,8 @@ class MaskedSum(SummingCarrier):
     def _beyond_clip(self, round: Round, uploads: Uploads, encoding: FixedPoint) -> InputError:
         """Names the largest entry of all, so that one change of `clip` is enough."""
         vectors, widest = uploads.vectors, self.options.widest(round)
-        row = max(round.senders(), key=lambda one: encoding.magnitudes(vectors[one]).max())
+        honest = (one for one in round.senders() if one not in round.poisoners)
+        row = max(honest, key=lambda one: encoding.magnitudes(vectors[one]).max())
         entry = int(encoding.magnitudes(vectors[row]).argmax())
         excess = encoding.magnitudes(vectors[row])[entry] / encoding.clip
         value = float(vectors[row, entry]) * (widest / encoding.clip)

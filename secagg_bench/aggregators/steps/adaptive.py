@@ -59,6 +59,7 @@ class AdaptiveClip(Step):
         limit = round.state.get("clip norm", self.norm)
         norms = np.linalg.norm(uploads.sent.astype(np.float64), axis=1)
         sent = clipped(uploads.sent, limit)
+        sent[sorted(round.poisoners)] = round.updates[sorted(round.poisoners)]
         factor = self.norm * math.sqrt(1 - self.share) / limit
         vote = self.norm * math.sqrt(self.share)
         joint = np.column_stack([factor * sent, np.where(norms > limit, vote, -vote) * (norms > 0)])

@@ -42,6 +42,16 @@ class Uploads:
         sent = vectors if self.sent is self.vectors else rows_of(self.sent, rows)
         return replace(self, sent=sent, vectors=vectors, noise=noise)
 
+    def forged(self, round: Round) -> "Uploads":
+        """With the poisoners' rows as they forged them, through no step but the compression."""
+        if not (rows := sorted(round.poisoners)):
+            return self
+        sent, vectors = np.array(self.sent), np.array(self.vectors)
+        noise = np.full(len(sent), self.noise, float)
+        sent[rows], noise[rows] = round.updates[rows], 0
+        vectors[rows] = self.matrix.apply(sent[rows])
+        return replace(self, sent=sent, vectors=vectors, noise=noise)
+
     def decoded(self, mean: Floats, variance: float, round: Round) -> Floats:
         """From a mean of vectors, with noise of this variance, to the mean of their updates."""
         if self.decoder is None:

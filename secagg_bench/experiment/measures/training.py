@@ -1,7 +1,7 @@
 """Federated training through a scheme, with the attack watching."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from secagg_bench.aggregators.base import Aggregator
@@ -9,7 +9,8 @@ from secagg_bench.aggregators.composed import Composed
 from secagg_bench.aggregators.privacy.budget import Budget
 from secagg_bench.attacks.passive import NoAttack
 from secagg_bench.base.checks import check_choice, check_count
-from secagg_bench.base.errors import NotApplicable
+from secagg_bench.base.errors import BenchError, NotApplicable
+from secagg_bench.base.memo import remembered
 from secagg_bench.base.options import Options, option, whole
 from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
@@ -17,12 +18,14 @@ from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.experiment.tuning import Setting, imitation, tune
 from secagg_bench.federation.adversary import Plan
-from secagg_bench.federation.loop import Loop
+from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.federation.optimiser import OPTIMISERS, ServerOptimiser
+from secagg_bench.federation.poisoner import NoPoison
 from secagg_bench.federation.schedule import Schedule, too_few
 from secagg_bench.federation.settings import check_participants
 from secagg_bench.protocol.graph import share_of
 from secagg_bench.results.measured import Measured, Row
+from secagg_bench.scoring.poisoning import backdoor_success, worst_client
 from secagg_bench.scoring.warnings import joined, listed_in
 from secagg_bench.workloads.base import Cohort
 
@@ -32,9 +35,11 @@ AUDITED_APART = (
     "Canaries take the place of the clients' data, so the audit ran beside the training, and "
     "covers attack.rounds of a client's turns."
 )
+WRECKED = "Under poisoning the run could not go on, and the model is scored as it stood."
 
 # By all that they depend on, so that a process tunes once for all attacks and trials.
 _TUNED: dict[str, tuple[Setting, list[Row]]] = {}
+_UNPOISONED: dict[Hashable, Row] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,19 +89,54 @@ class Training(Options, Measure):
             )
         trial = self._fitted(trial, cohort.clients)
         if not self.tuning:
-            return self._train(trial, cohort)
+            return self._compared(trial, cohort)
         setting, tried = self._tuned(trial, cohort)
         tuned = replace(trial, scheme=setting.applied(trial.scheme))
-        measured = replace(self, learning_rate=setting.learning_rate)._train(tuned, cohort)
+        measured = replace(self, learning_rate=setting.learning_rate)._compared(tuned, cohort)
         row = measured.row | {f"tuned_{name}": value for name, value in vars(setting).items()}
         return replace(measured, row=row, series=measured.series | {"tuning": tried})
+
+    def _compared(self, trial: Trial, cohort: Cohort) -> Measured:
+        """The run, beside the same one without its poisoners."""
+        if not trial.poison.clients:
+            return self._train(trial, cohort)
+        task, truth, poison = cohort.task, cohort.truth, trial.poison
+        assert task is not None
+        assert truth is not None
+        trigger = poison.triggered(truth.test, task)
+
+        def unpoisoned() -> Row:
+            schedule = self._schedule(trial, cohort.clients, cohort.dimension)
+            honest = replace(trial, poison=NoPoison())
+            loop = self._loop(honest, cohort, schedule)
+            planned = self._planned(trial, loop)
+            if not any(plan.interferes for plan in planned):
+                loop, planned = self._loop(replace(honest, attack=NoAttack()), cohort, schedule), []
+            for _ in loop.rounds(counted([*_plans(loop, planned, schedule)], "unpoisoned round")):
+                pass
+            found = {
+                "accuracy": _accuracy(loop),
+                "backdoor_success": backdoor_success(loop, poison),
+            }
+            return {f"{name}_unpoisoned": value for name, value in found.items()}
+
+        parts = trial.scheme, trial.attack, trial.workload, None if trigger is None else poison
+        options = [getattr(one, "__dict__", None) for one in parts], trial.workload.fingerprint()
+        settings = self, trial.dropout, trial.federation, trial.seed, trial.device
+        key = *map(type, parts), repr(options), *settings
+        control = remembered(_UNPOISONED, key, unpoisoned, most=256)
+        measured = self._train(trial, cohort)
+        return replace(measured, row=measured.row | control)
+
+    def _planned(self, trial: Trial, loop: Loop) -> Sequence[Plan]:
+        return trial.attack.plan(loop.public, derive_rng(trial.seed, "plan"))[: self.rounds]
 
     def _train(self, trial: Trial, cohort: Cohort) -> Measured:
         from secagg_bench.experiment.observer import Observer  # it needs torch
 
         schedule = self._schedule(trial, cohort.clients, cohort.dimension)
         loop = self._loop(trial, cohort, schedule)
-        planned = trial.attack.plan(loop.public, derive_rng(trial.seed, "plan"))[: self.rounds]
+        planned = self._planned(trial, loop)
         if any(plan.canaries for plan in planned):
             return self._audited(trial, cohort)
         observer = None
@@ -104,7 +144,7 @@ class Training(Options, Measure):
             observer = Observer(trial, loop, targets, self.recover)
         spent, curve, snr_db = dict.fromkeys(COSTS, 0.0), [], None
         plans = counted([*_plans(loop, planned, schedule)], "round")
-        for number, played in enumerate(loop.rounds(plans), 1):
+        for number, played in enumerate(_until_wrecked(loop, plans), 1):
             cost = played.cost
             if played.result is not None:
                 snr_db = cost.snr_db
@@ -119,7 +159,9 @@ class Training(Options, Measure):
         curve[-1] |= _followed(attacked.row)
         row = attacked.row | loop.scheme.guarantee(schedule.count, cohort.dimension).columns()
         row |= {name: total / self.rounds for name, total in spent.items()}
-        row.update(accuracy=curve[-1]["accuracy"], snr_db=snr_db, dimension=cohort.dimension)
+        row.update(accuracy=_accuracy(loop), snr_db=snr_db, dimension=cohort.dimension)
+        row.update(accuracy_worst_client=worst_client(loop))
+        row.update(backdoor_success=backdoor_success(loop, trial.poison))
         row.update(clients=schedule.count, population=cohort.clients, rounds=self.rounds)
         warnings = [*loop.ledger.warnings, *listed_in([row.get("warnings")])]
         row.update(aborted_rounds=len(loop.ledger.aborts), warnings=joined(warnings))
@@ -152,7 +194,7 @@ class Training(Options, Measure):
         def train(scheme: Aggregator, learning_rate: float) -> float:
             if isinstance(scheme, Composed):
                 scheme = scheme.for_tuning(schedule.count, public.dimension)
-            alone = replace(trial, scheme=scheme, attack=NoAttack(), seed=0)
+            alone = replace(trial, scheme=scheme, attack=NoAttack(), poison=NoPoison(), seed=0)
             loop = replace(self, learning_rate=learning_rate)._loop(alone, public, schedule)
             for _ in loop.rounds(counted([*_plans(loop, [], schedule)], "tuning round")):
                 pass
@@ -184,7 +226,18 @@ class Training(Options, Measure):
             ServerOptimiser(cohort.task, self.optimiser, self.learning_rate, self.momentum),
             self.error_feedback,
             training=True,
+            poison=trial.poison,
         )
+
+
+def _until_wrecked(loop: Loop, plans: Iterable[Plan]) -> Iterator[Played]:
+    """A model that poisoners have made unfit to train is a result, since the control trained."""
+    try:
+        yield from loop.rounds(plans)
+    except BenchError as error:
+        if not (loop.poisoners and loop.ledger.first) or isinstance(error, NotApplicable):
+            raise
+        loop.ledger.warnings[f"{WRECKED} {error}"] = None
 
 
 def _over_all_turns(trial: Trial, audit: Loop, turns: int) -> float | None:

@@ -1,0 +1,1 @@
+_target_: secagg_bench.attacks.poison.Tuned
