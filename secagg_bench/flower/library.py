@@ -5,7 +5,7 @@ import importlib
 import os
 from importlib import metadata
 
-from secagg_bench.base.errors import InputError
+from secagg_bench.base.errors import InputError, missing_extra
 
 TESTED = ("1.41", "1.42")
 
@@ -16,7 +16,7 @@ def load() -> str:
     try:
         version = metadata.version("flwr")
     except metadata.PackageNotFoundError:
-        raise InputError("Flower needs an extra: pip install 'secagg-bench[flower]'") from None
+        raise missing_extra("Flower", "flower") from None
     os.environ["FLWR_TELEMETRY_ENABLED"] = "0"  # Flower reads it once, on import
     try:
         for module in ("driver", "lies", "transcript"):
