@@ -75,8 +75,8 @@ class Ring:
         one, other = self._word(one), self._word(other)
         if self.binary or self.modulus <= HALF:
             return self._reduced(np.multiply(one, other))
-        high = self._times_half(self._times_half(one, self._word(HALF)), other >> 32)
-        return self.add(high, self._times_half(one, other & (HALF - 1)))
+        high = self._times_half(self._times_half(one, self._word(HALF)), other >> np.uint64(32))
+        return self.add(high, self._times_half(one, other & np.uint64(HALF - 1)))
 
     def sum(self, rows: Any) -> Words:
         """Of an array's rows, or of any iterable of arrays."""
