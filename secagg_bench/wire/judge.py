@@ -18,6 +18,7 @@ from secagg_bench.wire.scene import Coalition, Scene, outline
 from secagg_bench.wire.wire import Turnout
 
 ROUNDS = 300
+FEW = 3  # placements
 DROPOUT_EVERY = 2  # rounds of the long run, if clients drop out at all
 
 _HARMFUL: dict[Hashable, list[Placement]] = {}
@@ -119,7 +120,9 @@ def _harmful(scene: Scene, threat: Threat) -> list[Placement]:
     def search() -> list[Placement]:
         found: list[Placement] = []
         for count in sorted({0, min(dropouts, 1), dropouts} - (set() if moving else {0})):
-            for chosen, absent in placements(calm, scene.clients, moving, count):
+            options = placements(calm, scene.clients, moving, count)
+            # A single dropout is tried beside the most, in case those abort the round.
+            for chosen, absent in options[:FEW] if 0 < count < dropouts else options:
                 clients = chosen or coalition.clients
                 tried = short.over(threat.turnout(0, absent - clients))
                 status = examine(tried, coalition.with_clients(clients), (), 1, quick=True).status
