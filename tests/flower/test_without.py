@@ -30,7 +30,7 @@ def install(monkeypatch):
 
 def test_a_missing_extra_gets_the_pip_command_and_globs_leave_it_out(lab, install):
     install(None)
-    assert "pip install 'secagg-bench[flower]'" in lab.refuse("scheme=flower", *TINY)
+    assert "constraints.txt '.[flower]'" in lab.refuse("scheme=flower", *TINY)
     assert "1 of 1 cells" in lab.run("scheme=glob([flower,plain])", *TINY, "--dry-run").out
 
 
