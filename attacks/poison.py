@@ -15,8 +15,9 @@ from secagg_bench.federation.poisoner import Knowledge, Poisoner
 from secagg_bench.workloads.base import Size, Task
 from secagg_bench.workloads.records import Records
 
-LADDER = (0.25, 1.0, 4.0, 16.0, 64.0, 4096.0)  # the scales that a search starts with
-GAIN = 1.01  # for which it takes another; without it, words would wrap to no purpose
+LADDER = (0.25, 1.0, 4.0, 16.0, 64.0, 512.0, 1e5)  # the scales that a search starts with
+GAIN = 1.01  # in harm, for which it takes another scale
+ENOUGH = 4  # times the honest mean or spread, which reverses training; more may wrap a masked sum
 LOUD = 1e6  # beyond any power limit
 
 
@@ -86,12 +87,13 @@ class Tuned(Poisoner):
         mean, deviation = known.honest.mean(axis=0), _deviation(known.honest)
         length = float(np.linalg.norm(mean)) or 1.0
         spread = float(np.linalg.norm(deviation)) or length
+        enough = ENOUGH * max(length, spread)
 
         def along(direction: Floats) -> tuple[float, Floats]:
             return _search(
                 known,
                 lambda scale: mean - scale * direction,
-                lambda estimate: float(np.linalg.norm(estimate - mean)),
+                lambda estimate: min(float(np.linalg.norm(estimate - mean)), enough),
             )
 
         found = map(along, (mean * (spread / length), deviation * np.sign(mean)))

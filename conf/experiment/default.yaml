@@ -26,3 +26,14 @@ study:
       - workload.clients=10
       - workload.samples=200
       - scheme.keep=0.05
+    # One sum hides the poisoners too. A robust rule needs several, and those leak more.
+    poisoned sum:
+      - &masked scheme=secagg
+      - &shortcut scheme.shortcut=true
+      - &alone attack=none
+      - &poisoners poison=tuned,backdoor
+      - &training measure=training
+      - &rounds measure.rounds=20
+      - &records workload.samples=50
+    poisoned groups:
+      [*masked, *shortcut, scheme.rule=median, scheme.sum_size=4, *alone, *poisoners, *training, *rounds, *records]

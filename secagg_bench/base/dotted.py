@@ -22,4 +22,6 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if prefix or not isinstance(value, Mapping):
             nested = isinstance(value, Mapping | list | tuple)
             flat[key] = json.dumps(value, default=repr) if nested else value
+        elif "name" in value:  # a config group, such as poison
+            flat[key] = value["name"]
     return flat

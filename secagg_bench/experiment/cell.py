@@ -120,7 +120,8 @@ class Cell:
     def described(self, reading: Sequence[str]) -> dict[str, Any]:
         """What its entry in a manifest says beyond the config."""
         columns = [asdict(column) for column in self.template.score.with_controls()]
-        about = {one: summary(type(getattr(self.template, one))) for one in ("scheme", "attack")}
+        groups = "scheme", "attack", *["poison"] * bool(self.template.poison.clients)
+        about = {one: summary(type(getattr(self.template, one))) for one in groups}
         for name, version in installed(self.template.scheme.packages).items():
             about["scheme"] += f" It ran {name} {version}."
         labels = {

@@ -73,7 +73,9 @@ def plan_jobs(
         inputs = "" if request.built else inputs_digest(config, fingerprint)
         key = uuid.uuid4().hex if request.built else digest(config, inputs)
         swept = [name for name, values in parts[part].items() if len(values) > 1]
-        is_control = config["scheme"]["name"] == control
+        # Against poisoners, the control under a robust rule is a defence, and is judged.
+        defends = cell.template.poison.clients and not cell.template.scheme.disclosure.averaged
+        is_control = config["scheme"]["name"] == control and not defends
         about = cell.described(reading)
         entry = Entry(key, part, config, [*request.overrides], swept, inputs, is_control, **about)
         typed = tuple(f"{name}={text}" for name, text in request.overrides.items())

@@ -18,6 +18,7 @@ from secagg_bench.results.store import Entry
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import LABELS, TEXTS
 from secagg_bench.scoring.outcome import Level, Outcome, RecordsVerdict
+from secagg_bench.scoring.poisoning import harms
 from secagg_bench.scoring.shares import BOUND, are_copied, are_identified, are_limited
 from secagg_bench.scoring.verdicts import REASSURING, Verdict, crashed
 from secagg_bench.scoring.warnings import contradictions, listed_in
@@ -128,7 +129,7 @@ def _rule(name: str, entry: Entry, rows: pd.DataFrame, limits: Sequence[Limit]) 
     # Whether a limit is met is the business of the limit itself.
     allowed = {one.column for one in limits if one.side == "max" and rows[one.column].notna().any()}
     found = Outcome.of(rows, copies_count="records_exact" not in allowed or not are_copied(rows))
-    if faults := [*_leaks(rows, found, allowed), *_faults(rows, limits)]:
+    if faults := [*_leaks(rows, found, allowed), *_poisoned(rows, limits), *_faults(rows, limits)]:
         return Ruling(name, "FAILED", " ".join(faults), warnings)
     untested = found.records is RecordsVerdict.NOT_TESTED
     judged = (
@@ -165,6 +166,16 @@ def _leaks(rows: pd.DataFrame, found: Outcome, allowed: set[str]) -> Iterator[st
             if count and not crashed(rows)
             else f"The test of its records could not run. {rows['warnings'].iloc[0]}".strip()
         )
+
+
+def _poisoned(rows: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[str]:
+    for column in harms(rows):
+        side = "min" if column == "accuracy" else "max"
+        if not any((one.side, one.column) == (side, column) for one in limits):
+            yield (
+                f"Poisoners took {column} from {mean_of(rows, f'{column}_unpoisoned')} to "
+                f"{mean_of(rows, column)}, which passes only within a {side}.{column}."
+            )
 
 
 def _faults(rows: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[str]:

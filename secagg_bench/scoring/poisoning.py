@@ -10,8 +10,12 @@ from secagg_bench.base.column import Column
 from secagg_bench.scoring.score import Facts, Score
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from secagg_bench.federation.loop import Loop
     from secagg_bench.federation.poisoner import Poisoner
+
+MOST_HARM = 0.1  # of accuracy lost or backdoor success gained, in a run that holds
 
 
 class PoisonScore(Score):
@@ -46,6 +50,14 @@ class PoisonScore(Score):
             "%",
         ),
     )
+
+
+def harms(trials: pd.DataFrame, reference: float = 0.0) -> list[str]:
+    """The scores of a cell that its poisoners spoil. Accuracy is also held to the `reference`."""
+    lost = max(trials["accuracy_unpoisoned"].mean(), reference) - trials["accuracy"].mean()
+    gained = (trials["backdoor_success"] - trials["backdoor_success_unpoisoned"]).mean()
+    found = {"accuracy": lost, "backdoor_success": gained}
+    return [name for name, harm in found.items() if harm > MOST_HARM]
 
 
 def backdoor_success(loop: Loop, poison: Poisoner) -> float | None:

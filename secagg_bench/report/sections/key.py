@@ -18,7 +18,7 @@ WORDS = (
 
 def key(results: StoredRun, shown: Sequence[Block]) -> list[Block]:
     """Defines the run's schemes and attacks, and the scores that are `shown`."""
-    lists = schemes(results), _attacks(results), scores(shown)
+    lists = schemes(results), _adversaries(results), scores(shown)
     return [Paragraph(WORDS), *(Key(own) for one in lists if (own := list(dict.fromkeys(one))))]
 
 
@@ -45,10 +45,11 @@ def _variant(entry: Entry) -> str:
     return f" Here {listed(facts)}." if facts else ""
 
 
-def _attacks(results: StoredRun) -> Iterator[tuple[str, str]]:
-    for entry in results.manifest.cells:
-        if "attack" in entry.about:
-            yield entry.config["attack"]["name"], entry.about["attack"]
+def _adversaries(results: StoredRun) -> Iterator[tuple[str, str]]:
+    for group in ("attack", "poison"):
+        for entry in results.manifest.cells:
+            if group in entry.about:
+                yield entry.config[group]["name"], entry.about[group]
 
 
 def scores(shown: Sequence[Block]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from secagg_bench.report.frames import (
     curve,
     groups,
     labels,
+    named,
     scheme_of,
     score_table,
     suited,
@@ -33,7 +34,10 @@ def section(results: StoredRun, frame: pd.DataFrame) -> list[Block]:
     frame = frame.dropna(subset="accuracy")
     if frame.empty:
         return []
-    schemes, attacks = labels(frame, varying(results, frame))
+    keys = varying(results, frame)
+    poisons = [key for key in keys if key.startswith("poison")]
+    schemes, attacks = labels(frame, [key for key in keys if key not in poisons])
+    schemes = named(frame.assign(scheme=schemes), "scheme", poisons)
     runs = dict(groups(frame, schemes, attacks))
     # Trials are paired, so a second attack on the same run would count each of them twice.
     undisturbed: dict[str, pd.DataFrame] = {}

@@ -6,7 +6,7 @@ import pandas as pd
 
 from secagg_bench.report.document import Block, Paragraph, Section, bullets
 from secagg_bench.report.frames import given, groups
-from secagg_bench.report.sections import distortion, exposure, limits, service, training
+from secagg_bench.report.sections import distortion, exposure, limits, poisoning, service, training
 from secagg_bench.report.sections.answer import first_screen, leaks
 from secagg_bench.report.sections.galleries import galleries
 from secagg_bench.report.sections.remedy import remedies
@@ -26,7 +26,10 @@ def sections(results: StoredRun) -> list[Section]:
     noted = [(_own_setting(results, name), rows) for name, rows in parts]
     matrix = exposure.matrix(results, noted, f"What each attack exposed, with {size}.", True)
     audits = list(limits.audit_findings(frame))
+    designs = poisoning.designs(results, frame)
+    poisoned = list(poisoning.findings(designs))
     body = [
+        Section("Poisoning", poisoning.table(designs)),
         Section("Your scores", each(exposure.own_scores)),
         Section("Errors on the mean", each(distortion.blocks)),
         Section("Sweeps", each(sweeps)),
@@ -46,13 +49,14 @@ def sections(results: StoredRun) -> list[Section]:
     ]
     if matrix:
         question = "What leaks, and to whom?"
-        return [first_screen(question, leaks(frame), matrix, remedies(results, frame)), *body]
+        answer = [*(poisoned if results.manifest.own_grid else ()), *leaks(frame)]
+        return [first_screen(question, answer, matrix, remedies(results, frame)), *body]
     # With no verdict, whatever the run did measure comes first.
     at = next((at for at, section in enumerate(body) if section.blocks), 0)
     shown = list(body[at].blocks) or [Paragraph("Nothing was measured.")]
     body[at] = Section(body[at].title, shown[1:])
     searched = frame["searched_up_to"].notna().any()
-    answer = audits or ([] if searched else leaks(frame))
+    answer = poisoned + (audits or ([] if searched else leaks(frame)))
     answer += [*limits.breaking_finding(frame), *service.error_finding(frame)]
     return [first_screen("What did this run measure?", answer, shown[:1], []), *body]
 
