@@ -4,7 +4,7 @@ import secrets
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -40,12 +40,14 @@ class WireScheme(Encoding, Aggregator):
 
     @property
     def traits(self) -> Traits:
-        return Traits(needs_extremes=self.automatic)
+        return Traits(needs_extremes=self.automatic, admits_poisoners=True)
 
     def guarantee(self, clients: int, dimension: int) -> Guarantee:
         return Guarantee(hides_from=("server",))
 
     def miniature(self, weights: Floats) -> Aggregator:
+        if self.slow:
+            return _FewClients(self, 1)
         return _FullCohort(self, min(len(weights), MOST_IN_GAME))
 
     def run_round(self, round: Round) -> Outcome:
@@ -60,6 +62,9 @@ class WireScheme(Encoding, Aggregator):
         for client in senders:
             if client in forged:
                 inputs[client] = ring.signed(ring.of(forged[client]))
+            elif client in round.poisoners:
+                levels = ring.of(fixed.any_levels(round.updates[client]))
+                inputs[client] = ring.signed(ring.times(levels, weights[client]))
             else:
                 inputs[client] = _levels(fixed, client, round.updates[client]) * weights[client]
         # Lasting coins need one seed for the run, also if the user gave none.
@@ -79,7 +84,8 @@ class WireScheme(Encoding, Aggregator):
         rounds = (Turnout(0), replace(turnout, index=1)) if state else (turnout,)
         scene = Scene(setting, inputs, rounds)
         record = play(setting, scene.words(0), state, Record(turnout), UNTOUCHED)
-        saturated = sum(fixed.saturated(round.updates[client]) for client in senders)
+        honest = set(senders) - round.poisoners
+        saturated = sum(fixed.saturated(round.updates[client]) for client in honest)
         lowered = f"To fit the sum into the modulus, bits was lowered to {fixed.bits}."
         return Recording(
             scene,
@@ -148,3 +154,7 @@ class _FullCohort(Aggregator):
 
     def run_round(self, round: Round) -> Outcome:
         return outcome_of(replace(self.scheme.record(round), search=False))
+
+
+class _FewClients(_FullCohort):
+    slow: ClassVar[bool] = True

@@ -4,8 +4,12 @@ from typing import Any
 
 from secagg_bench.aggregators import ota, private, secagg
 from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.ckks import Ckks
+from secagg_bench.aggregators.lasting_keys import LastingKeys
+from secagg_bench.aggregators.light_secagg import LightSecAgg
 from secagg_bench.aggregators.over_the_air import OverTheAir
 from secagg_bench.aggregators.plain import Plain
+from secagg_bench.aggregators.two_servers import TwoServerVerified
 from secagg_bench.base.options import load
 from secagg_bench.flower.scheme import Flower
 
@@ -28,6 +32,10 @@ SCHEMES: dict[str, type[Aggregator]] = {
     "ota_zero_forced": ota.OtaZeroForced,
     "ota_modulo": ota.OtaModulo,
     "flower": Flower,
+    "ckks": Ckks,
+    "two_server_verified": TwoServerVerified,
+    "light_secagg": LightSecAgg,
+    "secagg_lasting_keys": LastingKeys,
 }
 
 

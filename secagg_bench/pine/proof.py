@@ -79,11 +79,15 @@ class Pine:
         )
         return first, *[other] * self.repeats
 
-    def random_share(self, rng: np.random.Generator) -> Share:
-        """The helper's share, which it expands from a seed."""
-        proofs = sum(gadget.proof_length for gadget in self.gadgets)
-        sizes = self.dimension, self.bit_count, proofs, 2 * SEED
-        return Share(*(rng.integers(Q, size=size, dtype=np.uint64) for size in sizes))
+    @property
+    def lengths(self) -> tuple[int, int, int]:
+        """Of a share's bits, proofs and blinds."""
+        return self.bit_count, sum(gadget.proof_length for gadget in self.gadgets), 2 * SEED
+
+    def random_share(self, vector: np.random.Generator, proof: np.random.Generator) -> Share:
+        """The helper's share, which it expands from two seeds."""
+        rest = (proof.integers(Q, size=size, dtype=np.uint64) for size in self.lengths)
+        return Share(vector.integers(Q, size=self.dimension, dtype=np.uint64), *rest)
 
     def prove(
         self, vector: Elements, helper: Share, nonce: int, rng: np.random.Generator

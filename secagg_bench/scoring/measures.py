@@ -26,6 +26,14 @@ class SearchScore(Score):
         ),
         Column("searched_up_to", "Searched up to", "the search's limit", "count"),
         Column("probes", "Probes", "how many values it tried", "count"),
+        Column("dropouts_survived", "Dropouts survived", "the most, by `tolerance`", "count"),
+        Column("dropouts_uplink_bytes", "Bytes up with them", "of a client that stays"),
+        Column("dropouts_server_seconds", "Server's CPU seconds with them", "in a round", digits=2),
+        Column("rejected_bounded", "Rejects a flipped update", "of an honest length", "%"),
+        Column("rejected_boosted", "Rejects a boosted one", "longer by the number of clients", "%"),
+        Column("rejected_wrapping", "Rejects a wrapping one", "whose squares add up to 0", "%"),
+        Column("server_bytes", "Server's bytes", "sent or relayed, on the wire", tabled=False),
+        Column("helper_seconds", "Helpers' CPU seconds", "on the wire", digits=2, tabled=False),
     )
 
 

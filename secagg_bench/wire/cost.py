@@ -1,13 +1,14 @@
 """What a recorded round costs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from secagg_bench.base.memo import remembered
+from secagg_bench.protocol import Costs
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.wire.coins import SERVER, Party
 from secagg_bench.wire.judge import shortest
@@ -24,21 +25,32 @@ def cost_of(scene: Scene, record: Record, snr_db: float) -> Cost:
     sent, setup = (bytes_sent(scene.ring, record, setup) for setup in (False, True))
     clients = range(scene.clients)
     key = scene.setting.protocol, outline(record)
+    received = bytes_sent(scene.ring, record, back=True)
+    up, down, cpu = (
+        np.array([[own[one] for one in clients]]) for own in (sent, received, record.seconds)
+    )
+    costs = Costs(("round",), up, down, cpu, np.array([record.seconds[SERVER]]))
     return replace(
-        Cost.of_bytes([sent[one] for one in clients], snr_db),
+        Cost.of_protocol(costs, snr_db),
         message_rounds=remembered(_CHAINS, key, lambda: _longest_chain(shortest(scene)), most=64),
-        helper_bytes=sum(sent[one] for one in sent if isinstance(one, str) and one != SERVER),
+        helper_bytes=of_helpers(sent),
         setup_bytes=float(np.mean([setup[one] for one in clients])),
     )
 
 
-def bytes_sent(ring: Ring, record: Record, setup: bool = False) -> Counter[Party]:
-    """By each party. Whoever relays a message sends it too."""
+def of_helpers(amounts: Mapping[Party, float]) -> float:
+    return sum(amounts[one] for one in amounts if isinstance(one, str) and one != SERVER)
+
+
+def bytes_sent(
+    ring: Ring, record: Record, setup: bool = False, back: bool = False
+) -> Counter[Party]:
+    """By each party or, with `back`, to it. Whoever relays a message gets it and sends it."""
     sent: Counter[Party] = Counter()
     for message in record.messages:
         if message.setup == setup:
-            senders = [one for one in (message.sender, message.via) if one is not None]
-            sent.update(dict.fromkeys(senders, _size(ring, message)))
+            ends = message.receiver if back else message.sender, message.via
+            sent.update({one: _size(ring, message) for one in ends if one is not None})
     return sent
 
 

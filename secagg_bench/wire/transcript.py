@@ -14,7 +14,7 @@ from secagg_bench.transcripts.base import Access, Heard, Insider, MeanNoise, Tra
 from secagg_bench.transcripts.cost import Cost
 from secagg_bench.transcripts.sums import NO_SUM
 from secagg_bench.wire.coins import SERVER
-from secagg_bench.wire.cost import cost_of
+from secagg_bench.wire.cost import bytes_sent, cost_of, of_helpers
 from secagg_bench.wire.model import Computable, computable
 from secagg_bench.wire.scene import Coalition, Scene
 from secagg_bench.wire.wire import Record
@@ -75,7 +75,11 @@ class Recording(Transcript):
         return MeanNoise.of_shares(shares, self._rounding)
 
     def scores(self, dimension: int) -> dict[str, Any]:
-        return {**super().scores(dimension), **self.columns}
+        costs = {
+            "server_bytes": bytes_sent(self.scene.ring, self.record)[SERVER],
+            "helper_seconds": of_helpers(self.record.seconds),
+        }
+        return {**super().scores(dimension), **self.columns, **costs}
 
     def warnings(self) -> list[str]:
         return list(self.notes)

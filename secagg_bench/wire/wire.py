@@ -1,6 +1,8 @@
 """What a protocol's author sees of a round, and the record that it leaves."""
 
 import functools
+import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secagg_bench.base.errors import InputError, RoundAborted
-from secagg_bench.wire.coins import Coins, Draw, Party, Seed, Shift
+from secagg_bench.wire.coins import SERVER, Coins, Draw, Party, Seed, Shift
 from secagg_bench.wire.ring import Ring, Words
 
 Payload = TypeVar("Payload")
@@ -75,6 +77,13 @@ class Record:
     total: Words | None = None  # None if it aborted
     abort: str = ""
     stateful: bool = False  # whether it left anything for later rounds
+    # Of CPU time: that before a message is its sender's, and that after the last is the server's.
+    seconds: dict[Party, float] = field(default_factory=lambda: defaultdict(float))
+    clock: float = field(default_factory=time.process_time)
+
+    def bill(self, party: Party) -> None:
+        before, self.clock = self.clock, time.process_time()
+        self.seconds[party] += self.clock - before
 
     def contributors(self, clients: int) -> tuple[int, ...]:
         left_out = self.turnout.absent | self.rejected
@@ -102,6 +111,7 @@ class Wire:
         self.weights = setting.weights
         self.identities = setting.identities  # who each client is across rounds
         self.step = setting.step  # what 1 stands for in an unweighted input
+        self.top = setting.top  # the largest size of an entry of one
         self.state = state  # outlives the round
         self._setting, self._inputs = setting, inputs
         self._record, self._tampering = record, tampering
@@ -142,6 +152,7 @@ class Wire:
         ends = self._party(sender), self._party(receiver)
         message = Message(*ends, _numbers(array), self.index, relay, assumed, setup)
         self._record.messages.append(message)
+        self._record.bill(message.sender)
         deliver = self._tampering.deliver
         other = deliver(len(self._record.messages) - 1, message) if deliver else None
         return array if other is None else _like(array, other)
@@ -164,6 +175,7 @@ class Wire:
         ends = self._party(sender), self._party(receiver)
         seed = self._seed(parties, label, lasting)
         self._record.messages.append(Message(*ends, NO_NUMBERS, self.index, relay, "", setup, seed))
+        self._record.bill(ends[0])
 
     def reject(self, client: int) -> None:
         """The server leaves this sender out of the sum, as when its proof fails."""
@@ -201,6 +213,7 @@ def play(
                 f"of shape {total.shape}. NumPy makes floats of uint64 mixed with int64."
             )
         record.total = setting.ring.of(total)
+    record.bill(SERVER)
     record.stateful = bool(state)
     return record
 

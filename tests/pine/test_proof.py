@@ -20,7 +20,7 @@ def padded(values):
 
 def report(values, prover=PINE, seed=0):
     rng = np.random.default_rng(seed)
-    helper = prover.random_share(rng)
+    helper = prover.random_share(rng, rng)
     leader, hashes = prover.prove(padded(values), helper, 5, rng)
     return leader, helper, hashes
 
@@ -32,11 +32,11 @@ def accepted(leader, helper, hashes, nonce=5):
 
 def test_sizes_are_those_of_the_closed_forms():
     pine, rng = Pine(50_000, 2**15, chunks=(394, 37)), np.random.default_rng(0)
-    share = pine.random_share(rng)
+    share = pine.random_share(rng, rng)
     assert share.proofs.nbytes == 10_016
     assert sum(getattr(share, one.name).nbytes for one in fields(Share)) == 427_344
     assert pine.query(share, True, np.zeros(8, np.uint64), 0, KEY).nbytes == 5_024
-    assert Pine(50_000, 2**15).random_share(rng).proofs.nbytes <= 10_016
+    assert Pine(50_000, 2**15).random_share(rng, rng).proofs.nbytes <= 10_016
 
 
 @pytest.mark.parametrize("values", [[], [600, -800], [-1000], [158] * 40])

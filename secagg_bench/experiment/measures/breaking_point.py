@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import Options, option, options_of
+from secagg_bench.experiment.checks.wire import placed
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.results.measured import Measured
@@ -40,7 +41,7 @@ class BreakingPoint(Options, Measure):
 
         def exposes(amount: int) -> bool:
             attack = replace(trial.attack, **{self.resource: amount})  # type: ignore[arg-type]
-            probe = replace(trial, attack=attack)
+            probe = placed(replace(trial, attack=attack), cohort)
             loop = probe.loop(cohort)
             attack.check_applies(loop.play().views[0])
             media.append(loop.ledger.analogue)
