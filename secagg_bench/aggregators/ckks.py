@@ -103,9 +103,8 @@ class EncryptedSum(SummingCarrier):
         costs = Costs(("round",), sent, received, seconds, np.array([served - started]))
         # A server that hands out models, as in training, gets each new one, and so the mean.
         shown = {} if round.model_digests is None else {tuple(senders): mean}
-        return Outcome(
-            mean, Ciphertexts(tuple(senders), ciphertexts, weights, secret, shown, costs)
-        )
+        transcript = Ciphertexts(tuple(senders), ciphertexts, weights, secret, shown, costs)
+        return Outcome(mean, transcript)
 
 
 @dataclass(frozen=True)

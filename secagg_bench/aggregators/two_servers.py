@@ -21,7 +21,7 @@ from secagg_bench.wire.ring import Words
 from secagg_bench.wire.transcript import Recording
 from secagg_bench.wire.wire import Wire
 
-HIDES = "PINE's proof shows one server only whether the bound holds"
+HIDES = "PINE's proof shows one server only whether the bound holds, so replays simulate it"
 SEEDS = "vector", "proof"
 TUNED = (
     "With norm_bound=null the bound follows the honest updates, as if it had been well chosen in "

@@ -19,10 +19,8 @@ class Simulated(Pine):
     ) -> tuple[Share, Elements]:
         too_long = np.linalg.norm(np.minimum(vector, Q - vector).astype(float)) > self.bound
         claim = field.subtract(field.elements(too_long), helper.proofs)
-        rest, blind = (
-            field.subtract(vector, helper.vector),
-            rng.integers(Q, size=1, dtype=np.uint64),
-        )
+        rest = field.subtract(vector, helper.vector)
+        blind = rng.integers(Q, size=1, dtype=np.uint64)
         return Share(rest, helper.bits, claim, blind), field.hashed("", 1, blind, rest[:1])
 
     def query(
