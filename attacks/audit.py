@@ -7,7 +7,6 @@ from typing import cast
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.attacks.analyst import Inference, with_warnings
 from secagg_bench.attacks.base import Attack
 from secagg_bench.attacks.passive import with_colluders
@@ -31,6 +30,7 @@ class Audit(Attack):
 
     Every honest client is a canary, since ε must hold for any input. A coin gives it its canary or
     zeros; either way it takes part and adds its noise. Each canary stays for `rounds` rounds.
+    If the scheme protects records, the canary is the gradient of one record among the client's.
     """
 
     canaries: int = option(3000, "More of them can show a larger ε.", at_least=1)
@@ -76,7 +76,7 @@ class Audit(Attack):
         if (observation := view.among(public.clients)) is not None:
             clip_norm = view.clip_norm or public.disclosure.clip_norm
             guesses = _Guesses(
-                _log_odds(observation, plan, replace(public.disclosure, clip_norm=clip_norm)),
+                _log_odds(observation, plan, public, clip_norm),
                 view.information(observation, public.clients),
                 told,
             )
@@ -109,7 +109,8 @@ class _Canaries(Mapping[int, Floats]):
     def __init__(self, clients: Sequence[int], public: Public, rng: np.random.Generator) -> None:
         told, self._dimension = public.disclosure, public.dimension
         entries = min(CANARY_ENTRIES, kept_count(public.dimension, told.keep or 1.0))
-        height = max(1.0, 2 * (told.delta or 0), 2 * (told.clip_norm or 0) / math.sqrt(entries))
+        norm = told.clip_norm or told.record_clip or 0
+        height = max(1.0, 2 * (told.delta or 0), 2 * norm / math.sqrt(entries))
         self._entries = {
             client: (
                 height * rng.choice([-1, 1], entries),
@@ -149,13 +150,18 @@ class _Guesses(Heard):
         return "The audit keeps only its guesses."
 
 
-def _log_odds(observation: Observation, plan: Plan, told: Disclosure) -> Floats:
+def _log_odds(
+    observation: Observation, plan: Plan, public: Public, clip_norm: float | None
+) -> Floats:
     """Each canary's log-likelihood ratio, with the other clients taken for Gaussian noise."""
-    matrix = observation.compression
+    matrix, told = observation.compression, public.disclosure
     expected = matrix.apply(told.signed(np.stack(list(plan.canaries.values())))).astype(np.float64)
-    if told.clip_norm is not None:
-        limit = told.clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
+    if (clip_norm := clip_norm or told.record_clip) is not None:
+        limit = clip_norm * math.sqrt(matrix.rows * matrix.entry_power)
         expected *= np.minimum(1, limit / np.linalg.norm(expected, axis=1, keepdims=True))
+    if told.record_clip is not None:  # a record is one part in its client's count
+        counts = public.require_task().samples * public.weights / public.weights.max()
+        expected /= counts[list(plan.canaries), None]
     # The other canaries are present half of the time.
     power, gains, who = float(np.mean(expected**2)) / 2, observation.gains, list(plan.canaries)
     covariance = power * gains @ hermitian(gains) + observation.disturbance

@@ -1,6 +1,7 @@
 # @package _global_
 # Each scheme trains for 10 rounds while each attack watches. A round takes a tenth of the clients,
-# or more where noise calls for it. Private schemes have an epsilon of 4 over a client's turns.
+# or more where noise calls for it, and all of up to ten.
+# Private schemes have an epsilon of 4 over a client's turns.
 # Links are encrypted wherever they can be, except on the control.
 hydra:
   sweeper:
@@ -12,6 +13,7 @@ hydra:
       measure: training
       measure.rounds: 10
       measure.participants: 0.1
+      measure.fewest: 10
       measure.optimiser: sgd
       measure.momentum: 0.5
       measure.learning_rate: 0.4  # where tuning starts
@@ -79,6 +81,13 @@ study:
       - *twice
     secagg_dp, colluders:
       [*masked, *sparse, *everyone, *turns, *clipping, attack=collusion, *once]
+    record_dp:
+      - &records scheme=record_dp
+      - *shortcut
+      - *turns
+      - *clipping
+      # It trusts nobody, so it need not meet every attack.
+      - attack=eavesdropper,eavesdropper_array,curious_client,curious_server,late_client
     ota_dp:
       - scheme=ota_dp
       - &dense scheme.keep=1  # under this much noise, sparse decoding loses more than it saves
@@ -101,6 +110,7 @@ study:
       [*masked, *sparse, *shortcut, *turns, *clipping, *curious, &epsilons "scheme.epsilon=1,4,8,32"]
     planning, three tenths: [*masked, *sparse, *shortcut, *third, *turns, *clipping, *curious, *epsilons]
     planning, everyone: [*masked, *sparse, *shortcut, *everyone, *turns, *clipping, *curious, *epsilons]
+    planning, records: [*records, *shortcut, *turns, *clipping, *curious, *epsilons]
     planning, correlated: [*central, *correlated, *turns, *clipping, attack=curious_client, *epsilons]
 
     audit, shared noise:
@@ -115,6 +125,7 @@ study:
       - *once
     audit, in the air:
       [scheme=ota_dp, *dense, *whole, *linear, *snr, *clear, *everyone, *turns, *clipping, *audit, *throughout, *once]
+    audit, records: [*records, *shortcut, *turns, *clipping, *audit, *once]
     audit, local: [scheme=local_dp, *turns, *clipping, *audit, *once]
     audit, central:
       [*central, *correlated, *third, *turns, *clipping, *audit, attack.view=client, attack.rounds=3, *once]

@@ -63,7 +63,11 @@ def tune(
     Clipping shortens each step, so the rate makes up for it unless the optimiser is `scale_free`.
     """
     typical = None
-    if isinstance(scheme, Budget):
+    if scheme.disclosure.record_clip is not None and (task := cohort.task) is not None:
+        from secagg_bench.workloads.per_record import record_norms
+
+        typical = float(np.median(record_norms(task.loss, task.model, task.auxiliary))) or 1.0
+    elif isinstance(scheme, Budget):
         updates = cohort.updates(range(min(cohort.clients, NORM_CLIENTS)))
         typical = float(np.median(np.linalg.norm(updates, axis=1))) or 1.0
 

@@ -14,8 +14,9 @@ def identified_bound(facts: Facts, information: float | None) -> float:
     loop, views = facts.loop, facts.loop.evidence.views
     chance = 1 / _size(facts)
 
-    def bound(heard: float) -> float:
-        return max(one.success_bound(chance, heard) for one in guarantees(facts))
+    def bound(heard: float, holders: int = 1) -> float:
+        held = guarantees(facts, holders)
+        return max(one.success_bound(chance, heard * holders**2) for one in held)
 
     if not loop.ledger.heard:
         return chance
@@ -28,7 +29,7 @@ def identified_bound(facts: Facts, information: float | None) -> float:
             return 1.0
         if any(view.heard is not None and isinstance(view.linear(), str) for view in views):
             return 1.0
-    return bound(information * _most_holders(facts) ** 2)
+    return bound(information, _most_holders(facts))
 
 
 def _size(facts: Facts) -> float:

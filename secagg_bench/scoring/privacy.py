@@ -7,6 +7,7 @@ under (ε, δ)-privacy, right guesses are hardly more frequent than under random
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from secagg_bench.scoring.score import Facts, Score
 if TYPE_CHECKING:
     from secagg_bench.aggregators.privacy.guarantee import Guarantee
     from secagg_bench.attacks.analyst import Inference
+    from secagg_bench.federation.loop import Loop
 
 # The auditor guesses on these fractions of the canaries, the surest first. They are fixed in
 # advance and share the error probability, so taking the best keeps the stated confidence.
@@ -181,10 +183,15 @@ def analytic_epsilon(facts: Facts, information: float) -> float | None:
     return max((one for one in found if one is not None), default=None)
 
 
-def guarantees(facts: Facts) -> list[Guarantee]:
-    """The scheme's, at each size played. A sensitivity that was exceeded proves nothing."""
+def guarantees(facts: Facts, holders: int = 1) -> list[Guarantee]:
+    """The scheme's, at each size played. A sensitivity that was exceeded proves nothing.
+
+    One for single records is for the turns taken by all the `holders` of a record.
+    """
     ledger = facts.loop.ledger
     claimed = [facts.loop.scheme.guarantee(*size) for size in ledger.sizes]
+    if claimed and claimed[0].per_record:
+        return [replace(claimed[0], turns=holders * _turns(facts.loop, claimed[0]))]
     if ledger.first is None or all(one.sensitivity is None for one in claimed):
         return claimed
     result = ledger.first[1]
@@ -195,3 +202,13 @@ def guarantees(facts: Facts) -> list[Guarantee]:
         return claimed
     ledger.warnings[UNCLIPPED] = None
     return [replace(one, sensitivity=None) for one in claimed]
+
+
+def _turns(loop: Loop, guarantee: Guarantee) -> int:
+    """The most that one record takes part in. In training, clients keep to the limit."""
+    plans = loop.evidence.plans
+    if loop.training:
+        return guarantee.turns or 1
+    if plans[0].canaries:
+        return len(plans) // sum(not plan.same_coins for plan in plans)
+    return max(Counter(one for view in loop.evidence.views for one in view.clients).values())

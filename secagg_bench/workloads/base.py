@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from secagg_bench.base.arrays import Extremes, Flags, Floats, Integers, Tensors
 from secagg_bench.base.cache import Arrays
 from secagg_bench.base.errors import InputError, NotApplicable
-from secagg_bench.base.holding import clipped_sum
+from secagg_bench.base.holding import NO_RECORDS, Holding, RecordsUnfit, clipped_sum
 from secagg_bench.workloads.records import Held, Reconstruction, Records
 from secagg_bench.workloads.training import LocalTraining
 
@@ -182,6 +182,12 @@ class Cohort(ABC):
         """How large each tensor's entries get on `models`, from public knowledge alone."""
         return ()
 
+    def holdings(
+        self, clients: Sequence[int], models: Sequence[nn.Module] | None, canaries: Floats | None
+    ) -> Sequence[Holding]:
+        """Their records, if there are any, or else canary records with these gradients."""
+        return ()
+
     def base(self, round_index: int = 0) -> Floats | None:
         """The (d,) global model that was subtracted, if the clients recorded weights."""
         return None
@@ -231,6 +237,10 @@ class Workload(ABC):
     def any_scale(self) -> bool:
         """Whether its updates may be of any size, so that schemes should not assume one."""
         return False
+
+    def sampled_steps(self) -> tuple[int, float]:
+        """The steps in a turn of private training, and a record's chance to be in one."""
+        raise RecordsUnfit(NO_RECORDS)
 
     def reading(self) -> list[str]:
         """Sentences on what was read from the user's files as what, and what was left out."""

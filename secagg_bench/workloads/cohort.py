@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secagg_bench.base.arrays import Extremes, Floats, is_large
+from secagg_bench.base.arrays import Extremes, Floats, Integers, is_large
 from secagg_bench.base.checks import check_memory
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.holding import Holding
 from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads.base import Cohort, Task, Truth
@@ -34,6 +35,26 @@ class TrainingCohort(Cohort):
             return self._first_extremes
         held = [self.task.samples] if self.weights is None else self.weights
         return public_extremes(self.task, dict.fromkeys(models), int(min(held)))
+
+    def holdings(
+        self, clients: Sequence[int], models: Sequence[nn.Module] | None, canaries: Floats | None
+    ) -> Sequence[Holding]:
+        task = self.task
+        counts = [task.samples if self.weights is None else int(self.weights[c]) for c in clients]
+        if canaries is not None:
+            return list(map(Holding.of_canary, counts, canaries))
+
+        def gradients(at: int, rows: Integers, directions: Floats, seed: int) -> Iterator[Floats]:
+            from secagg_bench.workloads.per_record import record_gradients
+
+            model, own = (
+                task.model if models is None else models[at],
+                self.truth.private[clients[at]],
+            )
+            moved = -task.training.rate * directions
+            return record_gradients(task.loss, model, own.take(rows), moved, seed)
+
+        return [Holding(count, functools.partial(gradients, at)) for at, count in enumerate(counts)]
 
     @functools.cached_property
     def _first_extremes(self) -> Extremes:

@@ -14,6 +14,7 @@ import numpy as np
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.checks import check_choice
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.holding import RecordsUnfit
 from secagg_bench.base.options import option
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.workloads import hub, partition
@@ -164,6 +165,22 @@ class LearningWorkload(LocalTraining, Workload):
             truth=_truth(data, shares),
             seed=derive_seed(seed, "dropout"),
         )
+
+    def sampled_steps(self) -> tuple[int, float]:
+        from secagg_bench.workloads.models import BatchNorm
+
+        if not self.is_sgd or self.momentum:
+            raise RecordsUnfit(
+                "record_dp trains with its own SGD, since it must clip each record's gradient. "
+                "Leave out workload.client_train, workload.optimiser and workload.momentum."
+            )
+        task = self.draw(0).task
+        if any(isinstance(one, BatchNorm) and one.training for one in task.model.modules()):
+            raise RecordsUnfit(
+                "Under BatchNorm one record changes the others' gradients, so record_dp cannot "
+                "bound its effect. Use GroupNorm or LayerNorm in its place."
+            )
+        return task.steps, self.passes / task.steps
 
     def reading(self) -> list[str]:
         data = self._fitted()[0]

@@ -8,7 +8,7 @@ clients earns no amplification.
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 from secagg_bench.base.checks import check_choice, check_count, check_number
 
@@ -21,6 +21,8 @@ class Guarantee:
 
     With a `sensitivity`, the noise that each adversary really faces is accounted as Gaussian.
     """
+
+    per_record: ClassVar[bool] = False  # whether it is for a record, as `sampled.py`'s is
 
     hides_from: tuple[str, ...] = ()  # those of `ADVERSARIES` who learn only sums of updates
     epsilon: float | None = None  # the target, over all of a client's turns

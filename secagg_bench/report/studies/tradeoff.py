@@ -45,11 +45,12 @@ def sections(results: StoredRun) -> list[Section]:
     require(alone, "training runs that an attack watched")
     best = pd.concat([*alone.values(), planning]).groupby("cell")["accuracy"].mean().max()
     against = choice.standings(attacks, best)
+    hidden = [*exposure.hidden_text([*alone.values()])]
     breaking = limits.breaking_points(results, ran)
     return [
         first_screen(
             "Against each adversary, which scheme protects the records at the least cost?",
-            _answer(against),
+            [*_answer(against)][: 3 - len(hidden)] + hidden,
             [_advice(against, attacks, best)],
             _otherwise(against),
         ),
@@ -162,7 +163,7 @@ def _trust(against: Mapping[str, Standing]) -> Iterator[str]:
             if scheme in one.options and not one.options[scheme].protects
         ]
         if isinstance(trusts := trials["trusts"].iloc[0], str):
-            yield f"{scheme} trusts {trusts}." + (
+            yield f"{scheme} protects {trials['privacy_unit'].iloc[0]}, and trusts {trusts}." + (
                 f" Its limit is too high against: {'; '.join(open_to)}." if open_to else ""
             )
 
@@ -256,7 +257,8 @@ def _planning(runs: pd.DataFrame) -> list[Block]:
         level = [100 * reference["accuracy"].mean()] * len(targets)
         accuracy.append(Series(f"no noise, {_size(reference)}", targets, level, style="reference"))
     leaks.append(Series("proven limit", targets, limit.tolist(), style="reference"))
-    leaks.append(Series("a guess", targets, [1.0] * len(targets), style="reference"))
+    guess = 100 / frame["line_up_size"].fillna(100).mean()
+    leaks.append(Series("a guess", targets, [guess] * len(targets), style="reference"))
     who = listed(frame["attack"] + " on " + frame["scheme"])
     caption = (
         f"Accuracy by the size of a round, at δ = {frame['dp_delta'].iloc[0]:g}. These settings "
