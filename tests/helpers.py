@@ -8,6 +8,7 @@ from secagg_bench.workloads.file import ArrayWorkload
 
 # Schemes that run another package's code are slow and optional, and have tests of their own.
 OWN_SCHEMES = [name for name, scheme in SCHEMES.items() if not scheme.packages]
+OWN_SCHEMES.remove("record_dp")  # it needs records, and these tests feed arrays
 
 
 def sparse_updates(clients=8, dimension=200, seed=0):

@@ -44,7 +44,8 @@ BLINDED = (
 
 class Tally:
     def __init__(self, public: Public, question: Question) -> None:
-        self._public, self._task, self._question = public, public.require_task(), question
+        self._public, self._question = public, question
+        self._task = replace(public.require_task(), record_clip=public.disclosure.record_clip)
         if len(self._task.auxiliary) < FEWEST_PUBLIC:
             raise NotApplicable(
                 f"The membership test needs {FEWEST_PUBLIC} public records, and there are "

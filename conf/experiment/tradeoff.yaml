@@ -48,6 +48,11 @@ study:
       - *few
       - *twice
     masks in the air: [scheme=ota_masked, *snr, *clear, *on_air, *few, *twice, &once trials=1]
+    ckks:
+      - scheme=ckks
+      - attack=eavesdropper,eavesdropper_array,curious_client,curious_server,collusion,disaggregation,imprint
+      - *few
+      - *twice
     local_dp:
       - scheme=local_dp
       - &turns scheme.rounds=null

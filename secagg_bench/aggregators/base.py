@@ -13,6 +13,7 @@ from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.base.arrays import Extremes, Flags, Floats, Tensors
 from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import InputError, RoundAborted
+from secagg_bench.base.holding import Holding
 from secagg_bench.base.seeds import derive_rng, derive_seed
 from secagg_bench.base.updates import check_weights, stack_updates
 from secagg_bench.base.warnings import collected
@@ -44,6 +45,7 @@ class Disclosure:
     signs: float | None = None  # each entry that is kept becomes its sign times this
     majority: bool = False  # the server returns the sign of their mean, at the same size
     averaged: bool = True  # whether the server's rule is the mean
+    record_clip: float | None = None  # the norm to which each record's gradient is clipped
 
     @property
     def sparsifies(self) -> bool:
@@ -81,6 +83,7 @@ class Round:
     false_models: bool = False  # whether the server sent models of its own making
     base: Floats | None = None  # (d,) the public model, if clients really send it plus their update
     colluders: frozenset[int] = frozenset()
+    holdings: Sequence[Holding] = ()  # each row's records, if the updates come with them
     poisoners: frozenset[int] = frozenset()  # their updates are forged, and skip the client's steps
     poison_power: float = 1.0  # over the air, a poisoner's limit over the honest clients'
     stand_in: StandIn | None = None  # plays the protocol's server in place of the honest one

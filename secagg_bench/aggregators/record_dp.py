@@ -33,19 +33,14 @@ class PrivateSGD(Step):
     def run(self, uploads: Uploads, round: Round, onward: Onward) -> Outcome:
         if not round.holdings:
             raise RecordsUnfit(NO_RECORDS)
-        sent, noise = uploads.sent.astype(float), np.zeros(uploads.sent.shape)
-        for row, holding in enumerate(counted(round.holdings, "training client")):
-            if holding is not None:
-                rng = round.rng(f"private steps {row}")
-                sent[row], noise[row] = self._train(holding, sent.shape[1], rng)
-        counts = np.array([one.count if one else math.inf for one in round.holdings])
-        deviations = self.multiplier * self.clip_norm / (self.sampling_rate * counts)
-        variances, vectors = deviations**2 / self.steps, sent + noise
+        size, holdings = uploads.sent.shape[1], counted(round.holdings, "training client")
+        rng = round.rng("private steps")
+        sent, noise = np.stack([self._train(one, size, rng) for one in holdings], axis=1)
+        batches = self.sampling_rate * np.array([one.count for one in round.holdings])
+        variances = (self.multiplier * self.clip_norm / batches) ** 2 / self.steps
         reach = self.clip_norm / self.sampling_rate + HEADROOM * math.sqrt(variances.max())
-        reach = max(reach, np.abs(sent[np.isinf(counts)]).max(initial=0))
-        return onward(
-            Uploads(sent, vectors, uploads.matrix, noise=variances, grid_range=reach), round
-        )
+        noisy = Uploads(sent, sent + noise, uploads.matrix, noise=variances, grid_range=reach)
+        return onward(noisy, round)
 
     def disclose(self, told: Disclosure) -> Disclosure:
         return replace(told, record_clip=self.clip_norm)

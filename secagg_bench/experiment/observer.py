@@ -35,7 +35,7 @@ class Observer:
 
     def __init__(self, trial: Trial, loop: Loop, targets: Collection[int], recover: bool) -> None:
         self._trial, self._loop, self._recover = trial, loop, recover
-        most = -(-MOST_RECORDS // loop.public.require_task().samples)
+        most = max(10, -(-MOST_RECORDS // loop.public.require_task().samples))
         chosen = derive_rng(trial.seed, "watched").permutation(sorted(targets))[:most]
         self._facts = Facts(loop, sorted(chosen.tolist()))
         self._line_ups: LineUps | None = None

@@ -9,6 +9,7 @@ from secagg_bench.aggregators.lasting_keys import LastingKeys
 from secagg_bench.aggregators.light_secagg import LightSecAgg
 from secagg_bench.aggregators.over_the_air import OverTheAir
 from secagg_bench.aggregators.plain import Plain
+from secagg_bench.aggregators.record_dp import RecordDP
 from secagg_bench.aggregators.two_servers import TwoServerVerified
 from secagg_bench.base.options import load
 from secagg_bench.flower.scheme import Flower
@@ -25,6 +26,7 @@ SCHEMES: dict[str, type[Aggregator]] = {
     "secagg_dp": private.SecAggDP,
     "local_dp": private.LocalDP,
     "central_dp": private.CentralDP,
+    "record_dp": RecordDP,
     "ota_dp": private.OtaDP,
     "ota_masked": ota.OtaMasked,
     "ota_uncompressed": ota.OtaUncompressed,

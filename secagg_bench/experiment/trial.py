@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from secagg_bench.aggregators.base import Aggregator
+from secagg_bench.aggregators.record_dp import RecordDP
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.errors import BenchError, NotApplicable, describe
 from secagg_bench.base.seeds import derive_seed
@@ -35,6 +36,12 @@ class Trial:
     # all but their schemes and attacks.
     controls: dict[Any, Row] = field(default_factory=dict)
     poison: Poisoner = field(default_factory=NoPoison)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.scheme, RecordDP):  # its ε depends on how the clients train
+            object.__setattr__(
+                self, "scheme", self.scheme.following(*self.workload.sampled_steps())
+            )
 
     def draw_cohort(self) -> Cohort:
         """The trial's clients, which are the same under every scheme, attack and measure."""

@@ -260,6 +260,7 @@ class Loop:
             identities=clients,
             tensors=self.cohort.tensors if updates.shape[1] == self.cohort.dimension else (),
             extremes=self._extremes(plan, models) if self.scheme.traits.needs_extremes else (),
+            holdings=self.cohort.holdings(clients, models, updates if plan.canaries else None),
             model_digests=digests,
             false_models=bool(plan.models),
             base=None if plan.canaries else self._base(index),

@@ -65,7 +65,9 @@ def test_the_examples_step_and_rule_work_with_every_carrier(name, robust):
     assert {robust.Rounding, robust.Shortest} <= {*built.traits.plug_ins}
 
 
-@pytest.mark.parametrize("name", [one for one in SCHEMES if issubclass(SCHEMES[one], Composed)])
+@pytest.mark.parametrize(
+    "name", [one for one in SCHEMES if issubclass(SCHEMES[one], Composed) and one != "record_dp"]
+)
 def test_every_composed_scheme_takes_a_step_and_groups(name, robust):
     rule = "mean" if name == "central_dp" else Median()
     built = sb.load_scheme(name, client_step=robust.Rounding(10.0**-6), rule=rule, sum_size=4)

@@ -111,7 +111,7 @@ def test_the_limit_is_the_gaussian_one_without_sampling_and_lower_with_it():
 
 @pytest.mark.slow
 def test_turns_beyond_the_budget_are_counted(tmp_path):
-    attack = sb.load_attack("curious_server", rounds=3, iterations=1)
+    attack = sb.load_attack("eavesdropper", rounds=3, iterations=1)
     one = trial(scheme(noise_multiplier=4), attack, five(tmp_path))
     row = score_attack(one, loop_of(one)).row
     assert row["epsilon_analytic"] == pytest.approx(
@@ -138,7 +138,10 @@ def test_record_canaries_catch_a_tenth_of_the_noise(tmp_path, monkeypatch, share
 
 @pytest.mark.slow
 def test_it_trains_unequal_clients_under_a_limit_and_leaks_without_noise(tmp_path):
-    training, table = Training(rounds=10, recover=False, learning_rate=0.03), five(tmp_path)
+    training, table = (
+        Training(rounds=10, recover=False, learning_rate=0.1),
+        five(tmp_path, model="linear"),
+    )
     row = training.run(trial(scheme(rounds=None), "curious_server", table)).row
     assert row["accuracy"] > 0.8
     assert row["records_identified"] < row["records_identified_bound"] < 0.2

@@ -163,7 +163,8 @@ class MaskedSum(SummingCarrier):
         saturated = sum(encoding.saturated(vectors[one]) for one in senders if options.saturate)
         # Poisoners add no noise, which a server that has them on its side takes out with them.
         hiding = [one for one in senders if one not in round.colluders] or slice(None)
-        noise = float(np.full(len(vectors), uploads.noise)[hiding].mean())
+        counted = round.weights[hiding] ** 2 + 1e-300  # as each one's noise is in the mean
+        noise = float(np.average(np.full(len(vectors), uploads.noise)[hiding], weights=counted))
         if uploads.grid_range is None:
             noise += encoding.rounding_variance
         messages = kind(record, encoding, matrix, noise, saturated)

@@ -76,7 +76,7 @@ def trailing(round: Round, result: Result) -> str | None:
 
 def _altered(updates: Floats, sent: Floats, told: Disclosure) -> str | None:
     """Scores are against `sent`, which may differ from the updates only as the scheme declares."""
-    if sent is updates:
+    if sent is updates or told.record_clip is not None:
         return None
     errors = []
     for raw, shaped in zip(updates, sent, strict=True):

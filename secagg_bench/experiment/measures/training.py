@@ -52,6 +52,7 @@ class Training(Options, Measure):
         "In each round: a count, or a fraction of the clients; null is everyone.",
         label="Clients in a round",
     )
+    fewest: int = option(2, "A fraction of the clients gives at least this many.", at_least=2)
     optimiser: str = option("adam", "The server's.", choices=OPTIMISERS)
     learning_rate: float = option(0.02, "The server's.", above=0)
     momentum: float = option(0.0, "Of sgd.", at_least=0, below=1)
@@ -216,7 +217,7 @@ class Training(Options, Measure):
     def _unlimited(self, trial: Trial, clients: int) -> Schedule:
         size, count = trial.federation.group_size, self.participants or clients
         if count < 1:
-            count = min(max(share_of(clients, count) // size * size, size, 2), clients)
+            count = min(max(share_of(clients, count), self.fewest, size) // size * size, clients)
         return Schedule(clients, int(count), self.rounds, None, size, trial.seed)
 
     def _loop(self, trial: Trial, cohort: Cohort, schedule: Schedule) -> Loop:

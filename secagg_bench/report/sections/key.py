@@ -9,7 +9,7 @@ from secagg_bench.results.table import StoredRun
 
 WORDS = (
     "A cell runs one scheme against one attacker, whose view is all that reaches it. A record is "
-    "identified if the attacker picks it out of a line-up of 100, attributed if it also names the "
+    "identified if the attacker picks it out of a line-up, attributed if it also names the "
     "client, and copied if it reproduces the record. Records are limited if it is proved that no "
     "attack on that view identifies over 20%. Errors are in decibels: 0 dB is as good as guessing "
     "zero, −20 dB leaves 1% of the energy wrong, and −200 dB is exact."
