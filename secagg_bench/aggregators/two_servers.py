@@ -90,6 +90,7 @@ class TwoServerVerified(WireScheme):
     modulus: int = field(default=Q, init=False)
     clip: float | str = field(default=1.0, init=False)
     clip_margin: float = field(default=1.0, init=False)
+    clip_norm: float | None = field(default=None, init=False)
     saturate: bool = field(default=True, init=False)
 
     any_scale_defaults: ClassVar[Mapping[str, Any]] = {}

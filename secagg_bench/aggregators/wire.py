@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Aggregator, Outcome, Round, Traits
+from secagg_bench.aggregators.base import Aggregator, Disclosure, Outcome, Round, Traits
 from secagg_bench.aggregators.carriers.encoding import Encoding, whole_weights
 from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.base.arrays import Floats
@@ -29,6 +29,7 @@ class WireScheme(Encoding, Aggregator):
     """A protocol that sums updates in fixed point. Subclasses implement `play`."""
 
     modulus: int = option(2**32, "Of the words: a power of two or a prime, up to 2^64.")
+    clip_norm: float | None = option(None, "Longer updates are scaled to this norm.", above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +43,10 @@ class WireScheme(Encoding, Aggregator):
     def traits(self) -> Traits:
         return Traits(needs_extremes=self.automatic, admits_poisoners=True)
 
+    @property
+    def disclosure(self) -> Disclosure:
+        return Disclosure(clip_norm=self.clip_norm)
+
     def guarantee(self, clients: int, dimension: int) -> Guarantee:
         return Guarantee(hides_from=("server",))
 
@@ -51,10 +56,11 @@ class WireScheme(Encoding, Aggregator):
         return _FullCohort(self, min(len(weights), MOST_IN_GAME))
 
     def run_round(self, round: Round) -> Outcome:
-        return outcome_of(self.record(round))
+        return replace(outcome_of(self.record(round)), sent=self._clipped(round).updates)
 
     def record(self, round: Round, forged: Mapping[int, Words] | None = None) -> Recording:
         """Play the round. The clients in `forged` put those (d,) words in place of their input."""
+        round = self._clipped(round)
         senders, weights = round.senders(), whole_weights(round.weights)
         fixed = self._fitted(round, sum(weights))
         inputs = np.zeros(round.updates.shape, np.int64)
@@ -77,6 +83,7 @@ class WireScheme(Encoding, Aggregator):
             top=2 ** (fixed.bits - 1) - 1,
             step=fixed.step,
             seed=seed if round.seed is None else round.seed,
+            noise=(self._promised(round) * max(weights) / fixed.step) ** 2,
         )
         absent = frozenset(range(len(weights))).difference(senders)
         turnout = Turnout(round.index, absent, frozenset(round.dropouts) - absent)
@@ -94,6 +101,23 @@ class WireScheme(Encoding, Aggregator):
             columns={"quantisation_step": fixed.step, "saturated": saturated},
             notes=(lowered,) * (fixed.bits < self.bits),
         )
+
+    def _clipped(self, round: Round) -> Round:
+        if self.clip_norm is None:
+            return round
+        norms = np.linalg.norm(round.updates, axis=1, keepdims=True)
+        norms[list(round.poisoners)] = 0
+        return replace(round, updates=round.updates / np.maximum(norms / self.clip_norm, 1))
+
+    def _promised(self, round: Round) -> float:
+        """The deviation of the noise that a claimed ε needs in a plain sum of updates."""
+        claim = self.guarantee(*round.updates.shape)
+        if not (claim.epsilon and claim.delta and claim.sensitivity):
+            return 0.0
+        import dp_accounting
+
+        multiplier = float(dp_accounting.get_sigma_gaussian(claim.epsilon, claim.delta))
+        return claim.sensitivity * multiplier * (claim.turns or 1) ** 0.5
 
     def _fitted(self, round: Round, weight: int) -> FixedPoint:
         """With no more bits than leave room for the sum."""

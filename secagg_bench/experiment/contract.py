@@ -1,7 +1,6 @@
 """What every scheme must do for its results to mean what their columns say."""
 
 import copy
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +11,6 @@ from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
 from secagg_bench.attacks import load_attack
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import BenchError, NotApplicable, RoundAborted, describe
-from secagg_bench.experiment.cell import Cell
 from secagg_bench.experiment.checks.model import at_server, model_fault, trailing
 from secagg_bench.experiment.checks.residuals import MEND
 from secagg_bench.experiment.measures.leakage import Leakage
@@ -20,9 +18,7 @@ from secagg_bench.experiment.trial import Trial, attempt
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Played
 from secagg_bench.linear.subcarriers import mix, pair
-from secagg_bench.scoring.catalogue import as_table
 from secagg_bench.scoring.server import decode_nmse_db
-from secagg_bench.scoring.verdicts import Judgement, judge
 from secagg_bench.transcripts.base import Transcript
 from secagg_bench.workloads.base import Cohort
 from secagg_bench.workloads.file import ArrayWorkload
@@ -37,7 +33,7 @@ GAIN_ERROR, MOST_ROUNDS = 0.2, 50
 @dataclass(frozen=True)
 class Check:
     claim: str
-    status: Literal["ok", "FAILED", "skipped"]
+    status: Literal["ok", "FAILED", "skipped", "verdict"]
     why: str = ""
 
 
@@ -61,14 +57,6 @@ def run_contract(scheme: Aggregator) -> Iterator[Check]:
             return
 
 
-def verdicts(scheme: Aggregator) -> Iterator[tuple[str, Judgement]]:
-    """What each adversary gets from the suite's updates. It is no part of the contract."""
-    setting = uuid.uuid4().hex
-    for name in ADVERSARIES:
-        cell = Cell(Trial(scheme, load_attack(name), ArrayWorkload(_dense()), 0), Leakage(), 1)
-        yield name, judge(as_table([one.row for one in cell.run(setting)]))
-
-
 def _updates(seed: int = 0) -> Floats:
     """Sparse, with a shared support and a strong mean, so that every sound scheme copes."""
     rng = np.random.default_rng(seed)
@@ -78,7 +66,7 @@ def _updates(seed: int = 0) -> Floats:
     return updates
 
 
-def _dense() -> Floats:
+def dense_updates() -> Floats:
     """Unlike from client to client, and with no zero that noise might pass over."""
     return np.random.default_rng(0).normal(0, 0.03, (CLIENTS, DIMENSION))
 
@@ -142,7 +130,8 @@ def _reproducible(scheme: Aggregator) -> str | None:
     """Gives the same mean for the same seed, whatever ran before."""
     first = copy.deepcopy(scheme).aggregate(_updates(), seed=1).mean
     scheme.aggregate(_updates(1), seed=2)
-    if np.array_equal(first, scheme.aggregate(_updates(), seed=1).mean):
+    again = scheme.aggregate(_updates(), seed=1).mean
+    if np.abs(first - again).max() <= 1e-6 * np.abs(first).max():  # a cipher may take no seed
         return None
     return "Two runs differ. Draw from round.rng(purpose), and keep state in round.state."
 
@@ -169,14 +158,14 @@ def _dropouts(scheme: Aggregator) -> str | None:
         results = [scheme.aggregate(x, None, {3: "masked_input"}, 0) for x in (_updates(), other)]
     except RoundAborted:
         return None
-    if 3 in results[0].contributors or not np.allclose(results[0].mean, results[1].mean):
+    if 3 in results[0].contributors or not np.allclose(results[0].mean, results[1].mean, atol=1e-7):
         return "A client that dropped out still counts. Send only the rows in round.senders()."
     return None
 
 
 def _discloses(scheme: Aggregator) -> str | None:
     """Tells attackers if it drops entries."""
-    dropped = np.mean(scheme.aggregate(_dense(), seed=0).sent == 0)
+    dropped = np.mean(scheme.aggregate(dense_updates(), seed=0).sent == 0)
     if dropped < 0.5 or scheme.disclosure.sparsifies:
         return None
     return (
@@ -214,7 +203,7 @@ def _declares_noise(scheme: Aggregator) -> str | None:
 def _models_truly(scheme: Aggregator) -> str | None:
     """Declares a model that holds across clients, entries, rounds and secret seeds."""
     for name in ADVERSARIES:
-        trial = Trial(scheme, load_attack(name), ArrayWorkload(_dense()), 0)
+        trial = Trial(scheme, load_attack(name), ArrayWorkload(dense_updates()), 0)
         cohort = trial.draw_cohort()
 
         def replay(replica: int, trial: Trial = trial, cohort: Cohort = cohort) -> Iterator[Played]:

@@ -44,9 +44,11 @@ class FlowerIntercept(Heard):
         return {group: mean - base for group, mean in self.reading.means.items()}
 
     def raw(self) -> Floats:
-        """The masked words. Keys and shares are made before any update is read."""
+        """The masked words, and the colluders' keys. Shares are made before any update is read."""
         uploads = [layer for one in self.reading.counts for layer in self.reading.upload(one)]
-        return np.concatenate([np.zeros(0), *uploads])
+        held = (value for state in self.secrets.values() for value in state.values())
+        keys = b"".join(one for one in held if isinstance(one, bytes))
+        return np.concatenate([np.zeros(0), *uploads, np.frombuffer(keys, np.uint8)])
 
     def linear(self, view: View) -> Observation | str:
         # A colluder is a group of its own, since it holds all of its keys.

@@ -22,7 +22,7 @@ LABELS = ("scheme", "attack", "trial", "status", "reason", "workload", "measure"
 # Columns of words. The first three are derived whenever a run is read, and so are some warnings.
 TEXTS = (
     *("verdict", "verdict_reason", "records_verdict", "warnings", "model_check", "same_sum_game"),
-    *("protocol_check", "protocol_reason", "privacy_unit", "trusts"),
+    *("protocol_check", "protocol_reason", "epsilon_check", "privacy_unit", "trusts"),
 )
 # Of what an attack on updates concludes.
 ATTACKED: tuple[type[Score], ...] = (UpdateScore, RecordScore, *KIND_SCORES, SameSumScore)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from secagg_bench.scoring.same_sum import PASSED
 from secagg_bench.scoring.shares import FEWEST_TRIALS, exceeds_limit
 from secagg_bench.scoring.verdicts import REASSURING, Verdict
 
@@ -50,5 +51,6 @@ def contradictions(trials: pd.DataFrame) -> Iterator[str]:
         yield "The audit exceeds the analytic ε for this view, so the scheme's accounting is wrong."
     elif (audited > trials["epsilon_target"]).any():
         yield "The audit exceeds the ε that the scheme claims, which fails against this adversary."
+    yield from (one for one in trials["epsilon_check"].dropna().unique() if one not in ("", PASSED))
     if exceeds_limit(trials):
         yield "More records were identified than the proven limit allows, so its assumptions fail."

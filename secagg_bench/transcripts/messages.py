@@ -1,7 +1,7 @@
 """The bytes of the masking protocol."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,7 +30,9 @@ class Intercept(Heard):
     interactive: ClassVar[bool] = True
 
     def raw(self) -> Floats:
-        data = b"".join(packet.data for packet in self.wire.messages)
+        held = () if self.loot is None else self.loot.colluders.values()
+        keys = (key for secrets in held for key in astuple(secrets))
+        data = b"".join([*(packet.data for packet in self.wire.messages), *keys])
         return np.frombuffer(data, np.uint8).astype(np.float32)
 
     def linear(self, view: View) -> Observation | str:

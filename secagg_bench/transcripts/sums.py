@@ -23,12 +23,15 @@ class Sums(Heard):
     noise_variance: float = 0.0  # of what each client added to each entry
 
     def raw(self) -> Floats:
-        return np.asarray(self.numbers, float).ravel()
+        return np.asarray(self.numbers).ravel()  # whole words keep all their bits
 
     def linear(self, view: View) -> Observation | str:
-        """One row per group with an honest member, less what the colluders sent."""
+        """One row per group with an honest member, less what the colluders sent.
+
+        Their noise is still in it. They know it, so it counts as a mismatch and gives no privacy.
+        """
         matrix = self.compression or Identity(view.dimension)
-        values, mixing = [], []
+        values, mixing, left = [], [], []
         for group, mean in self.means.items():
             shares = np.zeros(len(view.clients))
             shares[list(group)] = view.weights[list(group)] if len(group) > 1 else 1
@@ -42,8 +45,13 @@ class Sums(Heard):
                 mean = (mean * total - theirs) / shares.sum()
             values.append(mean)
             mixing.append(shares / shares.sum())
+            left.append(np.bincount(np.array(known, int), own, len(shares)) / shares.sum())
         if not values:
             return NO_SUM
         rows = np.stack(mixing)
         stacked = np.stack(values) if len(values) > 1 else rows_of(np.asarray(values[0])[None], [0])
-        return Observation(stacked, rows, matrix, self.noise_variance * rows @ rows.T)
+        noise, theirs = (self.noise_variance * one @ one.T for one in (rows, np.stack(left)))
+        return Observation(stacked, rows, matrix, noise, theirs if theirs.any() else None)
+
+    def information(self, model: Observation) -> Floats:
+        return model.information()

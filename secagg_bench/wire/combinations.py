@@ -42,8 +42,10 @@ class Learnt:
 
         def effect(place: tuple[int, int, int]) -> Words:
             change = np.zeros(scene.shape, np.int64)
-            change[place] = 1
-            return span.apply(leaks, replays.moved(change))
+            # A protocol may reject an input that is no multiple of the client's weight.
+            weight = scene.setting.weights[place[1]]
+            change[place] = step = weight if ring.divisor(weight) == 1 else 1
+            return ring.times(span.apply(leaks, replays.moved(change)), pow(step, -1, ring.modulus))
 
         rows, where = np.transpose([effect(place) for place in places]), np.array(places)
         true = np.ones(len(rows), bool)

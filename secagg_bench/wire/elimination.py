@@ -38,6 +38,12 @@ def simplified(ring: Ring, matrix: Words) -> Words:
     return work[:done]
 
 
+def relations(ring: Ring, moves: Words) -> Words:
+    """The simplest combinations of some numbers that their (numbers, samples) moves leave be."""
+    traced = np.hstack([moves, np.eye(len(moves), dtype=np.uint64)])
+    return simplified(ring, eliminate(ring, traced, moves.shape[1])[0])
+
+
 def _pivot(ring: Ring, block: Words) -> tuple[int, int]:
     """The leftmost entry that divides all others."""
     least = ~np.uint64(0)

@@ -49,9 +49,13 @@ def _messages(records: Sequence[Record]) -> list[Message]:
 
 
 def _sums(scene: Scene, records: Sequence[Record]) -> Iterator[Finding]:
-    for record in records:
+    """Under a claimed ε, the result may also hold what the same coins add to inputs of zero."""
+    ring, zeros = scene.ring, -np.broadcast_to(scene.inputs, scene.shape)
+    noises = [one.total for one in scene.play(zeros)] if scene.setting.noise else [0] * len(records)
+    for record, noise in zip(records, noises, strict=True):
         inputs = scene.words(0)[list(record.contributors(scene.clients))]
-        if record.total is not None and (record.total != scene.ring.sum(inputs)).any():
+        wanted = ring.sum([*inputs, 0 if noise is None else noise])
+        if record.total is not None and (record.total != wanted).any():
             yield doubt(
                 scene,
                 "the result is not the sum of the senders' inputs. Wrong is not private: mend it, "

@@ -4,13 +4,20 @@ import enum
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
+from secagg_bench.base.errors import BenchError, describe
 from secagg_bench.wire.coins import SERVER, Party
 from secagg_bench.wire.replays import Replays
 from secagg_bench.wire.scene import Coalition, Scene
-from secagg_bench.wire.wire import Message
+from secagg_bench.wire.wire import Message, Turnout
 
 MOST_LISTED = 6
+
+
+class Rounds(Protocol):
+    @property
+    def rounds(self) -> Sequence[Turnout]: ...
 
 
 class Status(enum.StrEnum):
@@ -44,20 +51,25 @@ def leak(replays: Replays, learns: str) -> Finding:
     return Finding(Status.LEAKS, sentence(f"{circumstances(replays.scene)}{who} learns {learns}"))
 
 
-def doubt(scene: Scene, why: str) -> Finding:
+def doubt(scene: Rounds | None, why: str) -> Finding:
     return Finding(Status.UNSURE, sentence(f"{circumstances(scene)}{why}"))
+
+
+def words_of(error: Exception) -> str:
+    return str(error) if isinstance(error, BenchError) else describe(error)
 
 
 def sentence(text: str) -> str:
     return text[0].upper() + text[1:] + "." * (not text.endswith("."))
 
 
-def circumstances(scene: Scene) -> str:
-    several = len(scene.rounds) > 1
+def circumstances(scene: Rounds | None) -> str:
+    rounds = () if scene is None else scene.rounds
+    several = len(rounds) > 1
     events = [
         f"{numbered('client', clients)} {'drop' if len(clients) > 1 else 'drops'} out {when}"
         + f" in round {turnout.index}" * several
-        for turnout in scene.rounds
+        for turnout in rounds
         for clients, when in (
             (turnout.absent, "before uploading"),
             (turnout.leaving, "after uploading"),

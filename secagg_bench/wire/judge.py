@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secagg_bench.base.errors import BenchError, describe
 from secagg_bench.base.memo import remembered
 from secagg_bench.wire.examine import SHORT, examine
 from secagg_bench.wire.fairness import fair_play, repeatable
-from secagg_bench.wire.findings import Finding, Status, doubt, name_coalition, worst
+from secagg_bench.wire.findings import Finding, Status, doubt, name_coalition, words_of, worst
 from secagg_bench.wire.placement import Placement, placements
 from secagg_bench.wire.replays import Irregular
 from secagg_bench.wire.rounds import across_rounds
@@ -40,14 +39,18 @@ class Threat:
 
 def judge(scene: Scene, threat: Threat) -> Finding:
     """`scene` is the cell's first round."""
-    found = worst(_guarded(scene, _findings(scene, threat)))
+    who = name_coalition(threat.coalition)
+    said = f"In replays of the protocol, what {who} hears depends on the sum alone."
+    return concluded(_findings(scene, threat), said)
+
+
+def concluded(findings: Iterator[Finding], holds: str) -> Finding:
+    """The worst of them. If all hold, the reason is `holds` and what was assumed."""
+    found = worst(_guarded(findings))
     if found.status is not Status.HOLDS:
         return found
-    who = name_coalition(threat.coalition)
-    reason = f"In replays of the protocol, what {who} hears depends on the sum alone."
-    if found.assumptions:
-        reason += f" Assumed: {'; '.join(found.assumptions)}."
-    return replace(found, reason=reason)
+    assumed = f" Assumed: {'; '.join(found.assumptions)}." if found.assumptions else ""
+    return replace(found, reason=holds + assumed)
 
 
 def most_harmful(scene: Scene, coalition: Coalition) -> Coalition:
@@ -68,14 +71,13 @@ def shortest(scene: Scene, least: int | None = None) -> Scene:
     return scene
 
 
-def _guarded(scene: Scene, findings: Iterator[Finding]) -> Iterator[Finding]:
+def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except Irregular:
-        yield doubt(scene.over(), "in some rounds, secrets decide which messages are sent")
+        yield doubt(None, "in some rounds, secrets decide which messages are sent")
     except Exception as error:  # noqa: BLE001  a protocol can raise anything
-        words = str(error) if isinstance(error, BenchError) else describe(error)
-        yield doubt(scene.over(), f"a replay of the protocol failed: {words}")
+        yield doubt(None, f"a replay of the protocol failed: {words_of(error)}")
 
 
 def _findings(scene: Scene, threat: Threat) -> Iterator[Finding]:
@@ -113,6 +115,7 @@ def _harmful(scene: Scene, threat: Threat) -> list[Placement]:
     """From trials on a short vector: the first placement in doubt, then the first that leaks."""
     short, coalition = shortest(scene), threat.coalition
     calm = short.over(Turnout(0)).play()[0]
+    groups = [seed.parties for seed in calm.draws] + [frozenset(one[:2]) for one in calm.messages]
     colluders = len(coalition.clients)
     moving = colluders if threat.movable else 0
     dropouts = max(min(threat.dropouts, scene.clients - colluders - 2), 0)
@@ -120,7 +123,7 @@ def _harmful(scene: Scene, threat: Threat) -> list[Placement]:
     def search() -> list[Placement]:
         found: list[Placement] = []
         for count in sorted({0, min(dropouts, 1), dropouts} - (set() if moving else {0})):
-            options = placements(calm, scene.clients, moving, count)
+            options = placements(groups, scene.clients, moving, count)
             # A single dropout is tried beside the most, in case those abort the round.
             for chosen, absent in options[:FEW] if 0 < count < dropouts else options:
                 clients = chosen or coalition.clients

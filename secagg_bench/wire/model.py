@@ -33,6 +33,7 @@ class Computable:
     rows: list[Integers] = field(default_factory=list)  # each (clients,) factors on whole inputs
     # The clients whose inputs it can read at some entries only, with those entries.
     parts: list[tuple[list[int], Integers]] = field(default_factory=list)
+    summed: bool = False  # whether the last row is the sum that it is allowed
 
 
 def computable(scene: Scene, record: Record, coalition: Coalition, search: bool) -> Computable:
@@ -51,7 +52,7 @@ def computable(scene: Scene, record: Record, coalition: Coalition, search: bool)
     rows = [*found.rows, ones.astype(int)]
     has_sum = shows_sum or (SERVER in coalition.members and record.total is not None)
     if has_sum and np.linalg.matrix_rank(rows) == len(rows):
-        found.rows = rows
+        found.rows, found.summed = rows, True
     return found
 
 

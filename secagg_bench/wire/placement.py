@@ -2,22 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from secagg_bench.base.arrays import Floats
-from secagg_bench.wire.wire import Record
+from secagg_bench.wire.coins import Party
 
 EXHAUSTIVE = 48  # with no more placements than this, all are tried
 MOST_TARGETS, MOST_CUTS, RANDOM = 64, 8, 2
 
+Groups = Sequence[frozenset[Party]]
 Placement = tuple[frozenset[int], frozenset[int]]  # colluders and dropouts
 
 
-def placements(record: Record, clients: int, colluders: int, dropouts: int) -> list[Placement]:
-    """The likeliest first. `record` is a round in which nobody dropped out."""
-    ties, count = _ties(record, clients), colluders + dropouts
+def placements(groups: Groups, clients: int, colluders: int, dropouts: int) -> list[Placement]:
+    """The likeliest first. Each of the `groups` shares coins or a message."""
+    ties, count = _ties(groups, clients), colluders + dropouts
     orders = [*itertools.islice(_cuts(ties, count), MOST_CUTS)]
     orders += [order[::-1] for order in orders if colluders and dropouts]
     if math.comb(clients, count) * math.comb(count, dropouts) <= EXHAUSTIVE:
@@ -38,11 +39,9 @@ def placements(record: Record, clients: int, colluders: int, dropouts: int) -> l
     return list(dict.fromkeys((frozenset(o[:colluders]), frozenset(o[colluders:])) for o in orders))
 
 
-def _ties(record: Record, clients: int) -> Floats:
+def _ties(groups: Groups, clients: int) -> Floats:
     """(clients, clients) how much two clients share: small groups' coins count most."""
     ties = np.zeros((clients, clients))
-    groups = [seed.parties for seed in record.draws]
-    groups += [frozenset(one[:2]) for one in record.messages]
     for group in groups:
         members = [one for one in group if isinstance(one, int)]
         if 1 < len(members) < clients:

@@ -49,10 +49,10 @@ def across_rounds(run: Scene, coalition: Coalition) -> Iterator[Finding]:
         without = examine(window(indices), coalition, reused, probes=1, quick=True)
         if without.status is not Status.HOLDS:
             why = f"{numbered('round', indices)} rest on the same lasting coins. {FRESH}"
-            yield doubt(run.over(), why)
+            yield doubt(None, why)
     if stateful and _carries_coins(replays):
         why = "the last rounds still rest on coins that the first ones kept in wire.state"
-        yield doubt(run.over(), f"{why}. Use lasting coins, with a new label in each round")
+        yield doubt(None, f"{why}. Use lasting coins, with a new label in each round")
 
 
 def _plays(scene: Scene) -> bool:

@@ -16,6 +16,7 @@ from secagg_bench.transcripts.sums import NO_SUM
 from secagg_bench.wire.coins import SERVER
 from secagg_bench.wire.cost import bytes_sent, cost_of, of_helpers
 from secagg_bench.wire.model import Computable, computable
+from secagg_bench.wire.noise import noise_in_sum
 from secagg_bench.wire.scene import Coalition, Scene
 from secagg_bench.wire.wire import Record
 
@@ -56,7 +57,10 @@ class Recording(Transcript):
         coalition = self.coalition(access)
         heard = [one.values.ravel() for one in coalition.heard([self.record])]
         found = computable(self.scene, self.record, coalition, self.search)
-        return Received(np.concatenate([np.zeros(0), *heard], dtype=float), self._equations(found))
+        seen = self._equations(found)
+        if seen is not None and found.summed and self.search and self.scene.setting.noise:
+            seen = self._noisy(seen, coalition)
+        return Received(np.concatenate([np.zeros(0), *heard], dtype=float), seen)
 
     def coalition(self, access: Access) -> Coalition:
         if not isinstance(access, Insider):
@@ -72,7 +76,15 @@ class Recording(Transcript):
         return Coalition(frozenset([SERVER, *access.colluders, *access.helpers]))
 
     def mean_noise(self, mean: Floats, shares: Floats) -> MeanNoise:
-        return MeanNoise.of_shares(shares, self._rounding)
+        if not (self.search and self.scene.setting.noise):
+            return MeanNoise.of_shares(shares, self._rounding)
+        weight = sum(self.scene.setting.weights[one] for one in self.contributors)
+        alone = (Coalition(frozenset(one)) for one in ([], self.contributors[-1:]))
+        whole, left = (noise_in_sum(self.scene, one)[1] for one in alone)
+        if not whole:
+            return MeanNoise.of_shares(shares, self._rounding)
+        variance = whole * 12 * self._rounding / weight**2
+        return MeanNoise(variance, shares**2 / variance, 1 - left / whole)
 
     def scores(self, dimension: int) -> dict[str, Any]:
         costs = {
@@ -94,6 +106,15 @@ class Recording(Transcript):
         some = [(eye[own], Entries(at, self.scene.dimension)) for own, at in found.parts]
         parts = [self._observe(*one) for one in (*whole, *some)]
         return replace(parts[0], others=tuple(parts[1:])) if parts else None
+
+    def _noisy(self, seen: Observation, coalition: Coalition) -> Observation:
+        """With the protocol's own noise in the last row, which is the sum."""
+        draw, variance = noise_in_sum(self.scene, coalition)
+        weight = np.array(self.scene.setting.weights) @ (seen.mixing[-1] != 0)
+        values, covariance = seen.values.copy(), seen.noise_covariance.copy()
+        values[-1] += draw * self.steps / weight
+        covariance[-1, -1] += variance * 12 * self._rounding / weight**2
+        return replace(seen, values=values, noise_covariance=covariance)
 
     def _observe(self, rows: Integers, matrix: Compression) -> Observation:
         """Scaled so that a sum of inputs becomes the weighted mean of those updates."""

@@ -54,6 +54,7 @@ class Setting:
     top: int  # the largest level of an unweighted entry
     step: float
     seed: int
+    noise: float = 0.0  # the variance in the total, in levels, that a claimed ε promises
 
 
 @dataclass(frozen=True)

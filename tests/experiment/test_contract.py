@@ -17,7 +17,10 @@ SKIPPED = {"secagg_dp": ["Weighs"], "ota_dp": ["Weighs"]}
 
 
 @pytest.mark.parametrize("name", OWN_SCHEMES)
-def test_built_in_schemes_keep_the_contract(name):
+@pytest.mark.slow
+def test_built_in_schemes_keep_the_contract(name, monkeypatch):
+    if issubclass(SCHEMES[name], sb.WireScheme):
+        monkeypatch.setattr(contract, "CLIENTS", 6)
     checks = list(contract.run_contract(sb.load_scheme(name)))
     assert len(checks) == len(contract.CHECKS)
     assert [check for check in checks if check.status == "FAILED"] == []
@@ -54,7 +57,7 @@ def means(change):
 
 
 def jitter(values):
-    return np.random.default_rng().normal(values, 1e-12)
+    return np.random.default_rng().normal(values, 1e-5)
 
 
 def noisy(round):

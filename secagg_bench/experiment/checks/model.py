@@ -46,8 +46,8 @@ def model_fault(replay: Callable[[int], Iterable[Played]], told: Disclosure) -> 
 
 
 def at_server(round: Round, result: Result) -> Observation | str:
-    """The equations of whoever holds all that the server holds."""
-    heard = result.transcript.view(Insider(oracle=True), np.random.default_rng(0))
+    """The equations of whoever holds all that the server holds, and the key to its result."""
+    heard = result.transcript.view(Insider(oracle=True, shared_key=True), np.random.default_rng(0))
     clients, dimension = round.updates.shape
     return View(tuple(range(clients)), round.weights, dimension, heard, {}).linear()
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from secagg_bench.base.errors import BenchError, describe
 from secagg_bench.base.updates import check_weights
 from secagg_bench.experiment.checks.game import Game, power_of_two
 from secagg_bench.experiment.checks.model import model_fault
@@ -17,6 +16,7 @@ from secagg_bench.scoring.catalogue import as_table
 from secagg_bench.scoring.errors import sampled
 from secagg_bench.scoring.same_sum import LOST, NOT_NEEDED, PASSED
 from secagg_bench.scoring.verdicts import needs_checks
+from secagg_bench.wire.findings import words_of
 from secagg_bench.workloads.base import Cohort, Size
 
 Replay = Callable[[Trial, Cohort, int], Iterable[Played]]
@@ -39,7 +39,7 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
             lambda replica: replay(trial, cohort, replica), trial.scheme.disclosure
         )
     except Exception as error:  # noqa: BLE001  a plug-in can raise anything
-        fault = f"The model could not be checked: {_words(error)}"
+        fault = f"The model could not be checked: {words_of(error)}"
     # The advantage at the real size follows from the model, and falls with it.
     computed = [0.0 if fault else row.get("same_sum_advantage") or 0.0 for row in rows]
     won, bound = "swap" if any(computed) else LOST, 0.0
@@ -47,7 +47,7 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
         try:
             found = _game(trials[0], cohort, int(played["rounds"].max()))
         except Exception as error:  # noqa: BLE001
-            won = won if any(computed) else f"{UNPLAYED} {_words(error)}"
+            won = won if any(computed) else f"{UNPLAYED} {words_of(error)}"
         else:
             bound = max(found.values())
             if bound and not any(computed):
@@ -74,7 +74,3 @@ def _game(trial: Trial, cohort: Cohort, rounds: int) -> dict[str, float]:
         trial.seed,
     )
     return game.play()
-
-
-def _words(error: Exception) -> str:
-    return str(error) if isinstance(error, BenchError) else describe(error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from secagg_bench.base.errors import InputError
 from secagg_bench.base.options import Options, option, options_of
-from secagg_bench.experiment.checks.wire import placed
+from secagg_bench.experiment.checks.judging import placed
 from secagg_bench.experiment.measures.leakage import score_attack
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.results.measured import Measured

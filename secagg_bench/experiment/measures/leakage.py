@@ -13,8 +13,8 @@ from secagg_bench.base.options import Options, option
 from secagg_bench.base.progress import step
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.base.shared import shared
+from secagg_bench.experiment.checks.judging import placed, with_replays
 from secagg_bench.experiment.checks.review import review
-from secagg_bench.experiment.checks.wire import placed, with_protocol
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
 from secagg_bench.linear import joint, signs
@@ -70,7 +70,7 @@ class Leakage(Measure, Options):
         return Measured(row, series, attacked.gallery)
 
     def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
-        return with_protocol(trials, rows, lambda: review(trials, rows, _replay))
+        return with_replays(trials, rows, lambda: review(trials, rows, _replay))
 
 
 def _replay(trial: Trial, cohort: Cohort, replica: int) -> Iterator[Played]:
