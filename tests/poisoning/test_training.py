@@ -1,0 +1,107 @@
+"""Poisoned training, from the command line to the gate and the reports."""
+
+import pandas as pd
+import pytest
+
+import secagg_bench as sb
+from secagg_bench.cli.configs import Configs
+from secagg_bench.cli.grid import plan
+from secagg_bench.experiment.measures.training import WRECKED
+from secagg_bench.report.gate import Limit, gate
+from secagg_bench.report.studies import comparison, poisoning
+from secagg_bench.results.measured import Measured
+from secagg_bench.results.store import Manifest
+from secagg_bench.results.table import StoredRun
+
+pytestmark = pytest.mark.slow
+
+SMALL = (
+    *("workload.clients=10", "workload.samples=50", "attack=none", "trials=1", "measure=training"),
+    *("measure.rounds=12", "measure.optimiser=sgd", "measure.learning_rate=0.7"),
+)
+
+
+def stored(jobs, trials):
+    entries = [job.entry for job in jobs]
+    manifest = Manifest("Title", "comparison", [], entries)
+    return StoredRun(manifest, {job.entry.key: trials(job) for job in jobs})
+
+
+@pytest.fixture(scope="module")
+def run():
+    sweep = "scheme=secagg", "scheme.shortcut=true", "scheme.sum_size=2", "scheme.rule=mean,median"
+    jobs = plan(Configs(None), [*sweep, "poison=none,label_flip,tuned,backdoor", *SMALL]).jobs
+    return stored(jobs, lambda job: job.cell.run(job.entry.key))
+
+
+def test_one_poisoner_breaks_the_mean_and_not_the_median(run):
+    table = run.table.set_index(["scheme.rule", "poison"])
+    mean, median = table.loc["mean"], table.loc["median"]
+    assert mean.accuracy["tuned"] < 0.15 < 0.7 < min(mean.accuracy["label_flip"], *median.accuracy)
+    assert mean.accuracy["label_flip"] < mean.accuracy["none"]
+    assert mean.backdoor_success["backdoor"] > 0.8
+    assert median.backdoor_success["backdoor"] < 0.1
+    assert mean.backdoor_success_unpoisoned["backdoor"] < 0.05
+    for rows in (mean, median):
+        assert set(rows.accuracy_unpoisoned.dropna()) == {rows.accuracy["none"]}
+        assert 0.5 < rows.accuracy_worst_client["none"] < rows.accuracy["none"]
+
+
+def test_the_gate_fails_what_poisoners_spoil_unless_a_limit_allows_it(run):
+    def failed(*limits):
+        return [one.why for one in gate(run, limits).rulings if one.outcome == "FAILED"]
+
+    accuracy, backdoor = failed()
+    assert "only within a min.accuracy" in accuracy
+    assert "only within a max.backdoor_success" in backdoor
+    allowed = Limit("min", "accuracy", 0), Limit("max", "backdoor_success", 1)
+    assert not failed(*allowed)
+    (why,) = failed(*allowed, Limit("min", "accuracy_worst_client", 0.4))
+    assert "past min.accuracy_worst_client" in why
+
+
+def test_a_design_is_reported_under_its_worst_poisoner(run):
+    answer, table = comparison.sections(run)[0].blocks
+    assert answer.text.startswith("With 1 poisoner, held-out accuracy goes from")
+    mean, median = table.rows
+    assert (mean[2].text, mean[3], median[2].text) == ("loses accuracy", "tuned", "holds")
+    assert mean[table.header.index("Backdoor success")].value > 0.8
+
+
+def test_the_control_under_a_robust_rule_is_judged():
+    jobs = plan(Configs(None), ["scheme.rule=mean,median", "poison=tuned", *SMALL]).jobs
+    assert [job.entry.control for job in jobs] == [True, False]
+
+
+def test_a_wrecked_model_is_a_result():
+    (row,) = sb.evaluate(
+        ["plain"],
+        ["none"],
+        workload={"model": "mlp", "clients": 4, "samples": 20},
+        measure={"name": "training", "rounds": 6, "optimiser": "sgd", "learning_rate": 0.3},
+        poison={"name": "sign_flip", "scale": 1e12},
+        trials=1,
+    ).itertuples()
+    assert WRECKED in row.warnings
+    assert row.accuracy < 0.2 < row.accuracy_unpoisoned
+
+
+def test_the_study_advises_the_largest_sums_that_hold():
+    def made_up(job):
+        scheme, count = job.entry.config["scheme"], job.entry.config["poison"]["clients"]
+        size = scheme["sum_size"] or (1 if scheme["name"] == "plain" else 30)
+        falls = job.entry.config["poison"]["name"] == "tuned" and 2 * count >= 30 // size
+        row = {"status": "ok", "population": 30, "poisoners": count, "accuracy_unpoisoned": 0.9}
+        row |= {"accuracy": 0.1 if falls else 0.88 - scheme["rule"].count("_") / 100}
+        row |= {"analogue": int("ota" in scheme["name"]), "records_identified": 1 / size}
+        return [Measured(row | {"records_scored": 400})]
+
+    jobs = plan(Configs(None), ["experiment=poisoning"]).jobs
+    first, _, breaks, *_ = poisoning.sections(stored(jobs, made_up))
+    _, figure, advice = first.blocks
+    assert "use secagg (median, sums of 3): it keeps 88.0% accuracy of 90.0%" in advice.text
+    points = pd.DataFrame([(*one.x, *one.y) for one in figure.series if one.style == "points"])
+    assert list(points[0]) == pytest.approx([100 / size for size in (1, 2, 3, 6, 10, 30)])
+    assert list(points[1]) == pytest.approx([88, 88, 88, 10, 10, 10])
+    (row,) = (one for one in breaks.blocks[0].rows if one[0] == "secagg (median, sums of 3)")
+    assert [one.text for one in row[1:]] == ["holds", "holds", "loses accuracy", "loses accuracy"]
