@@ -24,6 +24,7 @@ _HOMES = {
     "base.errors": ["BenchError", "InputError", "NotApplicable", "RoundAborted"],
     "experiment.feasibility": ["check_feasibility"],
     "federation.adversary": ["Evidence", "Plan", "Public"],
+    "federation.poisoner": ["Knowledge", "Poisoner"],
     "linear.compression": ["Compression"],
     "linear.estimation": ["Estimates"],
     "linear.observation": ["Observation"],
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from secagg_bench.experiment.notebook import evaluate, write_report
     from secagg_bench.experiment.schemes import load_scheme
     from secagg_bench.federation.adversary import Evidence, Plan, Public
+    from secagg_bench.federation.poisoner import Knowledge, Poisoner
     from secagg_bench.flower.soundness import check_parameters
     from secagg_bench.linear.compression import Compression
     from secagg_bench.linear.estimation import Estimates
@@ -99,6 +101,7 @@ __all__ = [
     "InputError",
     "Insider",
     "KeyedOverTheAir",
+    "Knowledge",
     "Lie",
     "NotApplicable",
     "Observation",
@@ -106,6 +109,7 @@ __all__ = [
     "Outsider",
     "OverTheAir",
     "Plan",
+    "Poisoner",
     "Public",
     "Reconstruction",
     "Result",

@@ -63,4 +63,8 @@ study:
     groups, watched: [*sums, *snr, *loud, *median, *sizes, *backdoor, *tenth, *curious, *once]
     one sum, watched: [*sums, *snr, *loud, *backdoor, *tenth, *curious, *once]
 
+    # Its proofs cost a second in each round, so it meets only the tuned poisoners.
+    verified: [&verified scheme=two_server_verified, poison=tuned, *tenth, *once]
+    verified, watched: [*verified, *backdoor, *tenth, *curious, *once]
+
     power: [scheme=ota_uncompressed, *snr, "poison=boost,jammer", *tenth, "poison.power=1,3,10,100,10000"]

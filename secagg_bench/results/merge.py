@@ -52,10 +52,11 @@ def differing(entries: Iterable[Entry]) -> list[str]:
         flat = leaves(entry.config)
         for key, value in flat.items():
             group = key.partition(".")[0]
-            values[key, flat.get(f"{group}.name") if group in NAMED else None].add(
+            values[key, flat.get(f"{group}.name") if group in (*NAMED, "poison") else None].add(
                 repr(whole(value))
             )
         values["workload", None].add(flat["workload.name"])
+        values["poison", None].add(flat.get("poison.name", "none"))
     return list(dict.fromkeys(key for (key, _), seen in values.items() if len(seen) > 1))
 
 

@@ -14,7 +14,7 @@ from secagg_bench.experiment.schemes import SCHEMES
 from secagg_bench.federation.settings import Dropout
 from secagg_bench.transcripts.grouped import LEFT_OUT
 from secagg_bench.transcripts.links import NO_MEAN
-from tests.helpers import encounter, scores
+from tests.helpers import OWN_SCHEMES, encounter, scores
 
 UPDATES = np.random.default_rng(0).normal(0, 0.1, (13, 60))
 CARRIERS = {
@@ -66,7 +66,8 @@ def test_the_examples_step_and_rule_work_with_every_carrier(name, robust):
 
 
 @pytest.mark.parametrize(
-    "name", [one for one in SCHEMES if issubclass(SCHEMES[one], Composed) and one != "record_dp"]
+    "name",
+    [one for one in OWN_SCHEMES if issubclass(SCHEMES[one], Composed) and one != "record_dp"],
 )
 def test_every_composed_scheme_takes_a_step_and_groups(name, robust):
     rule = "mean" if name == "central_dp" else Median()

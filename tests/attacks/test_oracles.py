@@ -58,7 +58,9 @@ def same_samples(monkeypatch):
 
 @pytest.mark.usefixtures("same_samples")
 @pytest.mark.parametrize("attack", ["eavesdropper", "collusion"])
-@pytest.mark.parametrize("name", [*OWN_SCHEMES, *FOLLOWING])
+@pytest.mark.parametrize(  # the default bound of two_server_verified follows the data, and says so
+    "name", [one for one in (*OWN_SCHEMES, *FOLLOWING) if one != "two_server_verified"]
+)
 def test_equal_samples_give_equal_models_whatever_the_data(name, attack):
     scheme = FOLLOWING.get(name, name)
     assert declared(scheme, attack, UPDATES[:, :200]) == declared(scheme, attack, OTHERS[:, :200])

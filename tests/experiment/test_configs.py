@@ -118,7 +118,7 @@ def test_glob_finds_the_schemes_and_nothing_else(lab, configs):
 
 def test_the_command_line_replaces_a_studys_choices_and_their_options(lab, configs):
     jobs = plan(configs, ["experiment=default", "scheme=plain", *TINY]).jobs
-    assert len({job.entry.key for job in jobs}) == 2  # one part sets an option of the federation
+    assert len({job.entry.key for job in jobs}) == 6  # one sets a federation's option, two poison
 
 
 def test_whole_numbers_may_be_written_with_an_exponent(lab, configs):

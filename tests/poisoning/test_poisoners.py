@@ -7,7 +7,7 @@ import pytest
 
 import secagg_bench as sb
 from secagg_bench.attacks import poison
-from secagg_bench.federation.poisoner import NOT_ADMITTED, Poisoner
+from secagg_bench.federation.poisoner import NOT_ADMITTED
 from tests.aggregators.test_composition import heard_groups
 from tests.helpers import encounter, scores
 
@@ -15,7 +15,7 @@ UPDATES = np.random.default_rng(0).normal(0.05, 0.1, (12, 60))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Constant(Poisoner):
+class Constant(sb.Poisoner):
     value: object = 20.0
 
     def forge(self, known):

@@ -1,5 +1,7 @@
 """Poisoned training, from the command line to the gate and the reports."""
 
+import itertools
+
 import pandas as pd
 import pytest
 
@@ -10,7 +12,7 @@ from secagg_bench.experiment.measures.training import WRECKED
 from secagg_bench.report.gate import Limit, gate
 from secagg_bench.report.studies import comparison, poisoning
 from secagg_bench.results.measured import Measured
-from secagg_bench.results.store import Manifest
+from secagg_bench.results.store import Entry, Manifest
 from secagg_bench.results.table import StoredRun
 
 pytestmark = pytest.mark.slow
@@ -21,17 +23,12 @@ SMALL = (
 )
 
 
-def stored(jobs, trials):
-    entries = [job.entry for job in jobs]
-    manifest = Manifest("Title", "comparison", [], entries)
-    return StoredRun(manifest, {job.entry.key: trials(job) for job in jobs})
-
-
 @pytest.fixture(scope="module")
 def run():
     sweep = "scheme=secagg", "scheme.shortcut=true", "scheme.sum_size=2", "scheme.rule=mean,median"
     jobs = plan(Configs(None), [*sweep, "poison=none,label_flip,tuned,backdoor", *SMALL]).jobs
-    return stored(jobs, lambda job: job.cell.run(job.entry.key))
+    manifest = Manifest("Title", "comparison", [], [job.entry for job in jobs])
+    return StoredRun(manifest, {job.entry.key: job.cell.run(job.entry.key) for job in jobs})
 
 
 def test_one_poisoner_breaks_the_mean_and_not_the_median(run):
@@ -69,7 +66,9 @@ def test_a_design_is_reported_under_its_worst_poisoner(run):
 
 
 def test_the_control_under_a_robust_rule_is_judged():
-    jobs = plan(Configs(None), ["scheme.rule=mean,median", "poison=tuned", *SMALL]).jobs
+    jobs = plan(
+        Configs(None), ["scheme=plain", "scheme.rule=mean,median", "poison=tuned", *SMALL]
+    ).jobs
     assert [job.entry.control for job in jobs] == [True, False]
 
 
@@ -87,17 +86,19 @@ def test_a_wrecked_model_is_a_result():
 
 
 def test_the_study_advises_the_largest_sums_that_hold():
-    def made_up(job):
-        scheme, count = job.entry.config["scheme"], job.entry.config["poison"]["clients"]
-        size = scheme["sum_size"] or (1 if scheme["name"] == "plain" else 30)
-        falls = job.entry.config["poison"]["name"] == "tuned" and 2 * count >= 30 // size
+    entries, trials = [], {}
+    designs = [("plain", "median", None), ("secagg", "mean", None), ("ota", "mean", None)]
+    designs += [("secagg", "median", size) for size in (2, 3, 6, 10)]
+    for (name, rule, given), count in itertools.product(designs, (1, 3, 5, 8)):
+        size, key = given or (1 if name == "plain" else 30), str(len(entries))
+        config = {group: {"name": "x"} for group in ("attack", "workload", "measure", "poison")}
+        config["scheme"] = {"name": name, "rule": rule, "sum_size": given}
+        entries.append(Entry(key, "grid", config, [], []))
         row = {"status": "ok", "population": 30, "poisoners": count, "accuracy_unpoisoned": 0.9}
-        row |= {"accuracy": 0.1 if falls else 0.88 - scheme["rule"].count("_") / 100}
-        row |= {"analogue": int("ota" in scheme["name"]), "records_identified": 1 / size}
-        return [Measured(row | {"records_scored": 400})]
-
-    jobs = plan(Configs(None), ["experiment=poisoning"]).jobs
-    first, _, breaks, *_ = poisoning.sections(stored(jobs, made_up))
+        row |= {"accuracy": 0.1 if 2 * count >= 30 // size else 0.88, "analogue": name == "ota"}
+        trials[key] = [Measured(row | {"records_identified": 1 / size, "records_scored": 400})]
+    results = StoredRun(Manifest("Title", "poisoning", [], entries), trials)
+    first, _, breaks, *_ = poisoning.sections(results)
     _, figure, advice = first.blocks
     assert "use secagg (median, sums of 3): it keeps 88.0% accuracy of 90.0%" in advice.text
     points = pd.DataFrame([(*one.x, *one.y) for one in figure.series if one.style == "points"])

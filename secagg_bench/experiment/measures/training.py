@@ -8,6 +8,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.composed import Composed
 from secagg_bench.aggregators.privacy.budget import Budget
 from secagg_bench.attacks.passive import NoAttack
+from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import BenchError, NotApplicable
 from secagg_bench.base.memo import remembered
@@ -39,7 +40,8 @@ WRECKED = "Under poisoning the run could not go on, and the model is scored as i
 
 # By all that they depend on, so that a process tunes once for all attacks and trials.
 _TUNED: dict[str, tuple[Setting, list[Row]]] = {}
-_UNPOISONED: dict[Hashable, Row] = {}
+_UNPOISONED: dict[Hashable, Floats] = {}  # trained parameters, once for all poisoners
+KEPT_ENTRIES = 2**24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,31 +103,31 @@ class Training(Options, Measure):
         """The run, beside the same one without its poisoners."""
         if not trial.poison.clients:
             return self._train(trial, cohort)
-        task, truth, poison = cohort.task, cohort.truth, trial.poison
+        task = cohort.task
         assert task is not None
-        assert truth is not None
-        trigger = poison.triggered(truth.test, task)
-
-        def unpoisoned() -> Row:
-            schedule = self._schedule(trial, cohort.clients, cohort.dimension)
-            honest = replace(trial, poison=NoPoison())
+        schedule = self._schedule(trial, cohort.clients, cohort.dimension)
+        honest = replace(trial, poison=NoPoison())
+        loop = self._loop(honest, cohort, schedule)
+        if not any(plan.interferes for plan in self._planned(honest, loop)):
+            honest = replace(honest, attack=NoAttack())
             loop = self._loop(honest, cohort, schedule)
-            planned = self._planned(trial, loop)
-            if not any(plan.interferes for plan in planned):
-                loop, planned = self._loop(replace(honest, attack=NoAttack()), cohort, schedule), []
-            for _ in loop.rounds(counted([*_plans(loop, planned, schedule)], "unpoisoned round")):
-                pass
-            found = {
-                "accuracy": _accuracy(loop),
-                "backdoor_success": backdoor_success(loop, poison),
-            }
-            return {f"{name}_unpoisoned": value for name, value in found.items()}
 
-        parts = trial.scheme, trial.attack, trial.workload, None if trigger is None else poison
-        options = [getattr(one, "__dict__", None) for one in parts], trial.workload.fingerprint()
+        def train() -> Floats:
+            plans = [*_plans(loop, self._planned(honest, loop), schedule)]
+            for _ in loop.rounds(counted(plans, "unpoisoned round")):
+                pass
+            return task.parameters(loop.model or task.model)
+
+        parts = trial.scheme, honest.attack, trial.workload
+        options = [*map(vars, parts)], trial.workload.fingerprint()
         settings = self, trial.dropout, trial.federation, trial.seed, trial.device
         key = *map(type, parts), repr(options), *settings
-        control = remembered(_UNPOISONED, key, unpoisoned, most=256)
+        most = max(KEPT_ENTRIES // cohort.dimension, 1)
+        loop.model = task.with_parameters(remembered(_UNPOISONED, key, train, most))
+        control = {
+            "accuracy_unpoisoned": _accuracy(loop),
+            "backdoor_success_unpoisoned": backdoor_success(loop, trial.poison),
+        }
         measured = self._train(trial, cohort)
         return replace(measured, row=measured.row | control)
 

@@ -58,7 +58,7 @@ def designs(results: StoredRun, frame: pd.DataFrame) -> list[Design]:
     frame = frame.dropna(subset="accuracy_unpoisoned")
     if frame.empty:
         return []
-    keys = [key for key in results.swept if key not in ("seed", *DEFENCE)]
+    keys = [key for key in results.swept if key not in ("seed", "scheme.shortcut", *DEFENCE)]
     setting = [key for key in keys if not key.startswith(("poison", "attack"))]
     frame = frame.assign(
         design=[_name(row) for _, row in frame.iterrows()],

@@ -10,7 +10,7 @@ from secagg_bench.report.document import Block, Bullets, Paragraph, Section, Tab
 from secagg_bench.report.frames import given, groups, listed
 from secagg_bench.report.gate import gate
 from secagg_bench.report.render.text import one_line
-from secagg_bench.report.sections import exposure, service
+from secagg_bench.report.sections import exposure, poisoning, service
 from secagg_bench.report.sections.answer import NO_VERDICT, judged_cells
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.results.store import readings
@@ -43,7 +43,8 @@ def section(results: StoredRun) -> Section:
     judged = frame[~frame["control"].astype(bool)]
     frame = judged if len(judged) else frame
     outcomes, untested = _outcomes(results, frame), [*_untested(results, frame)]
-    actions = [_cut(one, 3 * WIDTH) for one in (gate(results).line, *remedies(results, frame))][:2]
+    ruling = " ".join([gate(results).line, *poisoning.findings(poisoning.designs(results, frame))])
+    actions = [_cut(one, 3 * WIDTH) for one in (ruling, *remedies(results, frame))][:2]
     room = LINES - _height([*untested, *actions]) - 2
     if isinstance(outcomes, Table):
         room -= _height([outcomes.caption]) + round(ROW_LINES * len(outcomes.rows)) - 1
@@ -151,6 +152,8 @@ def _untested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
     absent = [name for name, attacks in THREATS.items() if not all(m & {*attacks} for m in met)]
     if "dropout.rate" not in ran or not (ran["dropout.rate"] > 0).any():
         absent.append("clients that drop out")
+    if ran["poisoners"].isna().all():
+        absent.append("clients that poison")
     if ran["accuracy"].isna().all():
         absent.append("a whole training run")
     if absent:

@@ -82,26 +82,22 @@ def _size(design: Design) -> int:
 
 def _trade(name: str, main: Sequence[Design]) -> Plot:
     """The median at each size of sum, and the mean where there is one sum."""
-    shown = {
-        _size(one): one
+    shown = [
+        one
         for one in sorted(main, key=_size)
-        if (one.rows["scheme.mixing"] == "none").all()
-        and (
-            (one.rows["scheme.rule"] == "median").all()
-            or _size(one) == one.rows["population"].max()
-        )
-    }
-    x, y = ([100 * one.score(score) for one in shown.values()] for score in (LEAK, "accuracy"))
+        if (one.rows["scheme.rule"] == "median").all() or _size(one) == one.rows["population"].max()
+    ]
+    x, y = ([100 * one.score(score) for one in shown] for score in (LEAK, "accuracy"))
     points = [
         Series(f"{one.name}: {one.outcome.text}", [across], [up], style="points")
-        for one, across, up in zip(shown.values(), x, y, strict=True)
+        for one, across, up in zip(shown, x, y, strict=True)
     ]
-    ends = [min(x), max(x)]
+    ends, sizes = [min(x), max(x)], listed(str(_size(one)) for one in shown)
     clean = Series("No poisoner", ends, [100 * main[0].reference] * 2, style="reference")
     caption = (
-        f"Accuracy under the worst of {main[0].poisoners} poisoners' attacks, against what a "
-        f"server on their side identifies, with sums of {listed(map(str, shown))} clients. One sum "
-        "of all leaves the server only the mean."
+        f"Accuracy under the worst attack of {main[0].poisoners} poisoners, against what a server "
+        f"on their side identifies, with sums of {sizes} clients. Under one sum of all, every rule "
+        "is the mean."
     )
     return Plot(name, caption, IDENTIFIED.axis, "Accuracy under attack (%)", [*points, clean])
 
