@@ -25,8 +25,11 @@ class Pairs:
     variants: Integers  # (pairs, values - 1) itself with each other value of the hidden column
     priors: Floats  # likewise: their log odds against it, from public records
 
+    def take(self, rows: Integers) -> "Pairs":
+        return Pairs(*(one[rows] for one in vars(self).values()))
+
     def among(self, clients: Flags) -> "Pairs":
-        return Pairs(*(one[clients[self.clients]] for one in vars(self).values()))
+        return self.take(np.flatnonzero(clients[self.clients]))
 
     def of_rivals(self, scores: Floats) -> Floats:
         return np.where(self.rivals < 0, -np.inf, scores[self.clients[:, None], self.rivals])
@@ -97,10 +100,10 @@ class LineUps:
         question = Question(clients, Records.joined(parts).take(order))
         pool = places[0][len(private) :] if shared else places[1]
         rivals = _rivals(question.candidates.strata, places[0], pool, shared)
-        each = np.append(owners, host), places[0], rivals, places[2].reshape(priors.shape), priors
-        member = np.arange(len(tested)) < len(private)
-        kinds = member, ~member & (each[0] >= 0)
-        return cls(question, *(Pairs(*(one[kind] for one in each)) for kind in kinds))
+        host, count = np.append(owners, host), len(private)
+        pairs = Pairs(host, places[0], rivals, places[2].reshape(priors.shape), priors)
+        hosted = count + np.flatnonzero(host[count:] >= 0)
+        return cls(question, pairs.take(np.arange(count)), pairs.take(hosted))
 
     @property
     def size(self) -> float:

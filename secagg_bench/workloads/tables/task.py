@@ -60,7 +60,7 @@ class TableTask(Task):
             np.vstack([public, np.tile(public.mean(axis=0), (width, 1))]),
             np.append(self.auxiliary.inputs[:, span].argmax(axis=1), np.arange(width)),
         )
-        return np.log(fitted.predict_proba(rest(records)) + 1e-12)
+        return np.asarray(np.log(fitted.predict_proba(rest(records)) + 1e-12))
 
 
 @dataclass(frozen=True, kw_only=True)
