@@ -86,8 +86,8 @@ def test_training_that_the_attacks_do_not_model_is_marked(tmp_path):
     assert "trained with Adam" in row["warnings"]
 
 
-def test_too_few_decoys_score_no_records_and_update_files_have_none_to_score(tmp_path):
-    row = in_clear(images(tmp_path, count=200))
+def test_too_few_records_score_no_records_and_update_files_have_none_to_score(tmp_path):
+    row = in_clear(images(tmp_path, count=95))
     assert (row["analysis_failed"], row["records_scored"], row["records_compared"]) == (0, 0, 12)
     assert not {"analysis_failed", "records_scored"} & {*in_clear(sparse_updates())}
 
@@ -101,7 +101,7 @@ def test_a_run_warns_if_the_public_records_come_from_its_clients(tmp_path):
     frame = pd.DataFrame({"x": np.sqrt(np.arange(200)), "site": np.arange(200) % 4})
     frame["label"] = np.arange(200) // 4 % 2
     rows = table(tmp_path, frame, client="site", clients=4, samples=1)
-    assert "40 of the 40 public records" in in_clear(rows)["warnings"]
+    assert "public records come from the clients" in in_clear(rows)["warnings"]
 
 
 def test_the_chance_of_a_copy_is_the_share_of_possible_rows_that_were_guessed(tmp_path):

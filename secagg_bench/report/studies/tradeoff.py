@@ -163,9 +163,11 @@ def _trust(against: Mapping[str, Standing]) -> Iterator[str]:
             if scheme in one.options and not one.options[scheme].protects
         ]
         if isinstance(trusts := trials["trusts"].iloc[0], str):
-            yield f"{scheme} protects {trials['privacy_unit'].iloc[0]}, and trusts {trusts}." + (
+            yield f"{scheme} trusts {trusts}." + (
                 f" Its limit is too high against: {'; '.join(open_to)}." if open_to else ""
             )
+        if isinstance(unit := trials["privacy_unit"].iloc[0], str):
+            yield f"The ε of {scheme} is for {unit}."
 
 
 def _encryption(against: Mapping[str, Standing]) -> Iterator[str]:
