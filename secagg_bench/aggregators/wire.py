@@ -1,5 +1,6 @@
 """A scheme of which the author writes only the protocol. See docs/wire.md."""
 
+import math
 import secrets
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -117,7 +118,7 @@ class WireScheme(Encoding, Aggregator):
         import dp_accounting
 
         multiplier = float(dp_accounting.get_sigma_gaussian(claim.epsilon, claim.delta))
-        return claim.sensitivity * multiplier * (claim.turns or 1) ** 0.5
+        return claim.sensitivity * multiplier * math.sqrt(claim.turns or 1)
 
     def _fitted(self, round: Round, weight: int) -> FixedPoint:
         """With no more bits than leave room for the sum."""

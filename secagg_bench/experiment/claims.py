@@ -55,8 +55,8 @@ def run_claims(scheme: Aggregator, colluders: int | None = None) -> Iterator[Che
         if adversary not in claimed:
             yield Check(said, "verdict", result.found.why)
         else:
-            status = "ok" if result.found.verdict in REASSURING else "FAILED"
-            yield Check(f"Hides clients from {said}", status, result.found.why)
+            holds = result.found.verdict in REASSURING
+            yield Check(f"Hides clients from {said}", "ok" if holds else "FAILED", result.found.why)
     if guarantee.epsilon is not None:
         fault = next(filter(None, (one.false_epsilon for one in results.values())), "")
         yield Check(f"Keeps its ε of {guarantee.epsilon:g}.", "FAILED" if fault else "ok", fault)

@@ -17,6 +17,7 @@ from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial, attempt
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Played
+from secagg_bench.linear.combining import combine_sum
 from secagg_bench.linear.subcarriers import mix, pair
 from secagg_bench.scoring.server import decode_nmse_db
 from secagg_bench.transcripts.base import Transcript
@@ -28,6 +29,7 @@ USEFUL_DB = -1  # an error below this beats a guess of zero
 ADVERSARIES = "eavesdropper_array", "curious_server", "collusion"
 ROUNDS = 8  # of the model check
 GAIN_ERROR, MOST_ROUNDS = 0.2, 50
+DROWNED = "Its noise hides the mean of so few clients."
 
 
 @dataclass(frozen=True)
@@ -85,19 +87,30 @@ def _play(scheme: Aggregator, updates: Floats, weights: Floats) -> tuple[Round, 
 
 def _beats_zero(scheme: Aggregator, updates: Floats, weights: Floats) -> bool:
     result = scheme.aggregate(updates, weights, seed=0)
-    mean = result.mean
-    if scheme.guarantee(CLIENTS, DIMENSION).epsilon is not None:
+    mean, members, told = result.mean, list(result.contributors), scheme.disclosure
+    wanted = np.average(told.signed(updates[members]), axis=0, weights=weights[members])
+    drowned = _declared_error(Round(updates=updates, weights=weights), result) > wanted @ wanted
+    if drowned or scheme.guarantee(CLIENTS, DIMENSION).epsilon is not None:
         # Noise for privacy can drown one round. Average rounds, along the true direction alone.
-        truth = weights @ updates / weights.sum()
+        truth = wanted = np.average(result.sent[members], axis=0, weights=weights[members])
         means = [mean, scheme.aggregate(updates, weights, seed=1).mean]
         variance = np.var(means[0] - means[1]) / 2 / (truth @ truth)  # of one round's gain
         if (rounds := int(variance / GAIN_ERROR**2)) > MOST_ROUNDS:
-            raise NotApplicable("Its noise for privacy hides the mean of so few clients.")
+            raise NotApplicable(DROWNED)
         means += [scheme.aggregate(updates, weights, seed=seed).mean for seed in range(2, rounds)]
         mean = np.mean(means, axis=0) @ truth / (truth @ truth) * truth
-    members, told = list(result.contributors), scheme.disclosure
-    wanted = np.average(told.signed(updates[members]), axis=0, weights=weights[members])
-    return decode_nmse_db(mean, wanted, told) < USEFUL_DB
+    useful = decode_nmse_db(mean, wanted, told) < USEFUL_DB
+    if drowned and not useful and np.linalg.norm(result.mean) < np.linalg.norm(wanted):
+        raise NotApplicable(DROWNED)  # a good decoder then shrinks its estimate
+    return useful
+
+
+def _declared_error(round: Round, result: Result) -> float:
+    """The squared error that the declared noise leaves in a linear estimate of the mean."""
+    if isinstance(seen := at_server(round, result), str):
+        return 0.0
+    variance = combine_sum(seen, round.weights / round.weights.sum())[1]
+    return variance / seen.compression.row_power * seen.compression.rows
 
 
 def _shapes(scheme: Aggregator) -> str | None:
@@ -209,7 +222,7 @@ def _models_truly(scheme: Aggregator) -> str | None:
         def replay(replica: int, trial: Trial = trial, cohort: Cohort = cohort) -> Iterator[Played]:
             return trial.loop(cohort, replica).rounds([Plan()] * ROUNDS)
 
-        if fault := model_fault(replay, scheme.disclosure):
+        if fault := model_fault(replay, scheme):
             return f"As {name} sees it: {fault}"
     return None
 

@@ -10,6 +10,7 @@ from secagg_bench.attacks.recovery.grouping import joined
 from secagg_bench.attacks.watch import Watch
 from secagg_bench.base.errors import NotApplicable
 from secagg_bench.base.seeds import derive_rng
+from secagg_bench.experiment.checks.judging import with_claim
 from secagg_bench.experiment.measures.leakage import score_claims
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.federation.adversary import Evidence
@@ -75,7 +76,9 @@ class Observer:
         # The leak so far knows nothing of failures in decoding or recovery.
         if scored.row.get("analysis_failed"):
             row["analysis_failed"] = 1
-        return replace(scored, row=row)
+        spent = {"status": "ok", "rounds": max(self._loop.ledger.turns.values(), default=0)}
+        (checked,) = with_claim(self._trial, [row | spent])
+        return replace(scored, row=row | {key: checked[key] for key in checked.keys() - spent})
 
     def _evidence(self) -> Evidence:
         evidence = self._loop.evidence

@@ -69,8 +69,8 @@ RULES = (
     "few to judge a lead over the honest mean.",
     f"{Verdict.MEAN}: the attacker's error on the mean averages under −{-MEAN_DB:g} dB, or it "
     "identified more records than chance, as the mean alone also does.",
-    f"{Verdict.NOTHING}: none of these. The checks cannot see a weak seed of 32 bits, or a flaw "
-    "that needs a large cohort, and a stronger attack may yet succeed.",
+    f"{Verdict.NOTHING}: none of these. The checks cannot see a weak seed of 32 bits, and a "
+    "stronger attack may yet succeed.",
 )
 GAMES = {
     "swap": "The attacker won the same-sum game by a swap: it tells clients apart.",

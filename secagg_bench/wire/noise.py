@@ -106,7 +106,7 @@ def _told(scene: Scene, coalition: Coalition) -> Iterator[Seed]:
     for seed in short.secrets if brief.any() else ():
         records = short.scene.play(tampering=Tampering(seed.__eq__))
         totals = zip(records, short.records, strict=True)
-        noisy = any(not np.array_equal(one.total, first.total) for one, first in totals)
+        noisy = any(np.any(one.total != first.total) for one, first in totals)
         heard = numbers_of(scene.ring, coalition.heard(records))
         if noisy and (heard != short.numbers)[brief].any():
             yield seed

@@ -51,7 +51,7 @@ class Replays:
         self.numbers = numbers_of(self.ring, self.messages)
         self.view = self.ring.of(self.numbers)
         self.wide: Flags = self.numbers != self.view  # the numbers that were ever no word
-        self._envelopes = [one.envelope for one in self.messages]
+        self._traffic = coalition.traffic(self.records)
         self._salts = itertools.count(1)
 
     def honest(self, record: Record) -> tuple[list[int], list[int]]:
@@ -73,10 +73,9 @@ class Replays:
         for one, first in zip(records, self.records, strict=True):
             if (one.rejected, one.abort) != (first.rejected, first.abort):
                 raise Rejected
-        messages = self.coalition.heard(records)
-        if [one.envelope for one in messages] != self._envelopes:
+        if self.coalition.traffic(records) != self._traffic:
             raise Irregular
-        numbers = numbers_of(self.ring, messages)
+        numbers = numbers_of(self.ring, self.coalition.heard(records))
         self.wide |= numbers > self.ring.modulus - 1
         return numbers
 

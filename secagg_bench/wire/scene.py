@@ -84,6 +84,15 @@ class Coalition:
     def heard(self, records: Sequence[Record]) -> list[Message]:
         return [one for record in records for one in record.messages if self.hears(one)]
 
+    def traffic(self, records: Sequence[Record]) -> list[Hashable]:
+        """The envelopes and widths of what it hears, and of what passes it under a seal."""
+        return [
+            (one.envelope if self.hears(one) else one.envelope[:-1], one.values.itemsize)
+            for record in records
+            for one in record.messages
+            if self.hears(one) or one.via in self.members or (self.taps and one.via == SERVER)
+        ]
+
     def secrets(self, records: Sequence[Record]) -> list[Seed]:
         """The coins that were used and that it lacks, even after the last round."""
         told = {one.seed for one in self.heard(records)}

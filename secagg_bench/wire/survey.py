@@ -51,25 +51,27 @@ class Survey:
         self._pair(start, self.replays.numbers, changes.nudge(self.replays))
 
     def vary_widely(self) -> None:
-        """Also from a start of zeros, and as far as the encoding reaches."""
+        """Also from a start of zeros, and at all sizes that the encoding reaches."""
         replays, scene = self.replays, self.replays.scene
         real, zeros = np.zeros(scene.shape, np.int64), changes.cleared(replays)
         weights = np.maximum(scene.setting.weights, 1)[:, None]
         usual = np.median(np.abs(scene.inputs) / weights, axis=0)
-        sizes = usual / 2, np.full(scene.dimension, float(scene.setting.top))
-        mean, (half, full) = changes.averaged(replays), (changes.opposed(replays, s) for s in sizes)
+        top = np.full(scene.dimension, float(scene.setting.top))
+        every = replays.rng.permutation(top ** np.linspace(0, 1, scene.dimension))
+        half, full, varied = (changes.opposed(replays, one) for one in (usual / 2, top, every))
+        mean = changes.averaged(replays)
         small = changes.nudge(replays)
         from_real = [self._pair(real, replays.numbers, step) for step in (mean, small)]
         if (at_zero := self._view(zeros)) is None:
             zeros, at_zero = real, replays.numbers
-        steps = mean, small, half, half + small, full, -full
+        steps = mean, small, half, half + small, varied, full, -full
         found = [self._pair(zeros, at_zero, step) for step in steps]
         nothing = np.zeros_like(at_zero)
         for left, right in (
             ([from_real[0], nothing], [found[0], nothing]),
             ([from_real[1], nothing], [found[1], nothing]),
             ([found[1], found[2]], [found[3], nothing]),
-            ([found[4], found[5]], [nothing, nothing]),
+            ([found[5], found[6]], [nothing, nothing]),
         ):
             if not any(one is None for one in left + right):
                 self.curved |= self.ring.sum(left) != self.ring.sum(right)
@@ -138,6 +140,8 @@ class Survey:
             there = replace(replays.scene, inputs=replays.scene.inputs + start[0])
             other = Survey(Replays(there, replays.coalition))
             other.vary_gently()
+            if start.any():
+                other.vary_widely()
             self.reshaped |= other.reshaped
         return None
 

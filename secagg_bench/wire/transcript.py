@@ -79,7 +79,7 @@ class Recording(Transcript):
         if not (self.search and self.scene.setting.noise):
             return MeanNoise.of_shares(shares, self._rounding)
         weight = sum(self.scene.setting.weights[one] for one in self.contributors)
-        alone = (Coalition(frozenset(one)) for one in ([], self.contributors[-1:]))
+        alone = (Coalition(frozenset(one)) for one in ((), self.contributors[-1:]))
         whole, left = (noise_in_sum(self.scene, one)[1] for one in alone)
         if not whole:
             return MeanNoise.of_shares(shares, self._rounding)

@@ -183,7 +183,7 @@ LEAKING = {
         clients=12,
     ),
     "real_groups": Case(Own(real_groups), "cancel in a combination", clients=12),
-    "by_weight": Case(Own(helped(beside=by_weight)), "cancel|same mask", weighted=True),
+    "by_weight": Case(Own(helped(beside=by_weight)), "cancel in a|same mask", 12, weighted=True),
     "mask_times_weight": Case(
         Own(helped(lambda r, i, m: m * (r.weights[i] < 20))), "do not hide", weighted=True
     ),
@@ -212,6 +212,6 @@ DOUBTFUL = {
         Own(paired(ring, tells=False)), "does not say what colluders know", 12, colluders=2
     ),
     "ring_in_the_air": Case(InTheAir(linked=ring), "the uploads of colluders", 12, colluders=2),
-    "narrow_words": Case(Own(helped(lambda r, i, m: m >> 4)), "not uniform"),
+    "narrow_words": Case(Own(helped(lambda r, i, m: m >> 10)), "not uniform"),
     "narrow_reals": Case(Own(real_masks(30)), "too narrow", dimension=3000),
 }

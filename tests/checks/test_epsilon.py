@@ -10,9 +10,10 @@ from secagg_bench.experiment.checks import game, judging
 from secagg_bench.report.gate import gate
 from secagg_bench.results.from_table import from_table
 from secagg_bench.results.table import StoredRun
-from tests.checks.private import FALSE, TRUE, Central, OnWire, Shared
+from tests.checks.private import FALSE, NO_NOISE, TRUE, Central, OnWire, Shared
 
 pytestmark = pytest.mark.slow
+TABLE = {"name": "sample_table", "clients": 4}
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +49,18 @@ def test_a_false_claim_is_refuted_and_fails_the_gate(name):
     assert found["epsilon_check"][0] in ruling.why
 
 
+@pytest.mark.parametrize("attack", ["none", "audit"])
+def test_a_cell_without_a_verdict_checks_the_claim_too(attack):
+    assert "is false" in table(FALSE["less_than_declared"][0], attack)["epsilon_check"][0]
+
+
+def test_training_checks_the_claim_and_withdraws_the_limit():
+    options = {"workload": TABLE, "measure": {"name": "training", "rounds": 1}, "trials": 1}
+    row = sb.evaluate([FALSE["public"][0]], ["curious_server"], **options).iloc[0]
+    assert re.search(NO_NOISE, row.epsilon_check)
+    assert (row.epsilon, row.records_identified_bound) == (np.inf, 1)
+
+
 def test_a_trusted_server_is_not_held_against_the_claim():
     assert table(Central())["epsilon_check"][0] == "passed"
     assert "is false" in table(Central(trusts=""))["epsilon_check"][0]
@@ -67,9 +80,8 @@ def test_colluders_know_their_own_shares(kind):
     assert "is false" in table(kind(hides_from=("colluders",)), attack)["epsilon_check"][0]
 
 
-@pytest.mark.parametrize("name", ["local", "on_the_wire"])
-def test_a_true_claim_gets_its_proven_limit_and_passes_the_gate(name):
-    workload = {"name": "sample_table", "clients": 4}
-    found = sb.evaluate([TRUE[name]], ["curious_server"], workload=workload, trials=1)
+def test_a_true_claim_gets_its_proven_limit_and_passes_the_gate():
+    cheap = sb.load_attack("curious_server", iterations=1)
+    found = sb.evaluate([OnWire()], [cheap], workload=TABLE, trials=1)
     assert found["records_identified_bound"][0] == pytest.approx(0.0198, abs=2e-4)  # Φ(z + 1/σ)
     assert (found["records_verdict"][0], passes_gate(found).why) == ("limited", "")

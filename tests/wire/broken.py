@@ -1,5 +1,6 @@
 """Protocols with one flaw each, and what the judge must say of it."""
 
+import hashlib
 from functools import partial
 
 import numpy as np
@@ -195,6 +196,50 @@ def stand_in(wire):
     return wire.ring.sum(sent)
 
 
+def in_order_of_size(wire):
+    sizes = {i: np.abs(wire.ring.signed(wire.input(i))).sum() for i in wire.senders}
+    for i in sorted(sizes, key=sizes.get):
+        wire.send(i, "server", 0)
+    return with_helper(wire)
+
+
+def sealed_support(wire, i, own, sent):
+    """The helper is told, through the server, which entries are large."""
+    large = np.flatnonzero(np.abs(wire.ring.signed(wire.input(i))) > 2**15)
+    wire.send(i, "helper", large, via="server")
+
+
+def sized_to_fit(wire, x, m):
+    """A header of zeros, in the least type that would hold the input."""
+    return np.zeros(4, np.min_scalar_type(-int(np.abs(wire.ring.signed(x)).max()) - 1))
+
+
+def outliers_in_the_clear(wire, x, m):
+    """Entries that are large, but not yet beyond suspicion, are reported."""
+    sizes = np.abs(wire.ring.signed(x)) * wire.step
+    return x * ((sizes > 1) & (sizes < 4))
+
+
+def catching_up(wire):
+    """For a client that is back, the helper sends the mask that it last prepared for it."""
+    for i in sorted(wire.state.get("away", set()) & set(wire.senders)):
+        wire.send("helper", "server", mask(wire, i, "helper"))
+    wire.state["away"] = set(wire.clients) - set(wire.senders)
+    return with_helper(wire)
+
+
+def committed(wire, i, own, sent):
+    digest = hashlib.sha256(wire.input(i).tobytes()).digest()
+    wire.send(i, "server", digest, assumed="SHA-256 is one-way")
+
+
+def leader_of_the_day(wire):
+    """Every seventh round, one client is handed the seeds of another, to check them."""
+    if wire.index % 7 == 6:
+        wire.reveal("helper", wire.index % len(wire.clients), 1, "helper")
+    return with_helper(wire)
+
+
 LONG = {"dimension": 5000, "clients": 4}
 
 LEAKING = {
@@ -314,7 +359,15 @@ LEAKING = {
         shared_squares, "more than the sum, from entry . of message 1 from client 0"
     ),
     "rejected_opened": Case(rejected_opened, "client 5", modulus=FIELD64),
+    "commitment_without_nonce": Case(partial(with_helper, beside=committed), "no secret coin"),
+    "outliers": Case(beside(outliers_in_the_clear), "no secret coin masks .*message 2"),
+    "catching_up": Case(catching_up, "drops out .* the update of client", dropouts=1),
+    # In the traffic, and in no number.
+    "order_of_arrival": Case(in_order_of_size, "the inputs decide which messages it gets"),
+    "sealed_length": Case(partial(with_helper, beside=sealed_support), "or their length"),
+    "width_of_a_type": Case(beside(sized_to_fit), "or their length"),
     # Colluders.
+    "leader_of_the_day": Case(leader_of_the_day, "update of client 1", colluders=1, rounds=60),
     "both_servers": Case(
         two_servers,
         "server, with 'helper', learns the updates of clients 0 to 5",

@@ -176,19 +176,16 @@ class Box:
     ) -> Replayed:
         weights, colluders, index = self.round.weights, self.access.colluders, turnout.index
         clients, dropouts = tuple(range(len(updates))), dict.fromkeys(turnout.absent, self.stage)
-        round = _Round(
-            **vars(self.round)
-            | {
-                "updates": np.array(updates),
-                "dropouts": dropouts | dict.fromkeys(turnout.leaving, "unmasking"),
-                "identities": clients,
-                "colluders": colluders,
-                "record": True,
-                "seed": derive_seed(0, secrets.entropy(Coin(0, "round.seed"))),
-                "index": index,
-                "state": state,
-            },
-            secrets=secrets,
+        round = replace(
+            _Round(**vars(self.round), secrets=secrets),
+            updates=np.array(updates),
+            dropouts=dropouts | dict.fromkeys(turnout.leaving, "unmasking"),
+            identities=clients,
+            colluders=colluders,
+            record=True,
+            seed=derive_seed(0, secrets.entropy(Coin(0, "round.seed"))),
+            index=index,
+            state=state,
         )
         transcript: Any
         sent: Any

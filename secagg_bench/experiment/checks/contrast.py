@@ -125,7 +125,7 @@ class Contrast:
         if shares.sum() < PROMISING**2:
             return
         weights = np.divide(shares, change, out=np.zeros(len(change)), where=change != 0)
-        if self._parts(pair, lambda view: weights @ reading.read(view)):
+        if self._parts(pair, lambda view: float(weights @ reading.read(view))):
             telling = np.flatnonzero(shares >= shares.max() / 2)
             sources = min(map(reading.sources, telling[:MOST_COMBINED]), key=len)
             if len(sources) == 1 and reading.modulus is None:
@@ -212,8 +212,8 @@ class Contrast:
             others.append(box.play(changed))
 
         def gap(part: Callable[[list[Replayed]], Floats]) -> float:
-            same, *rest = (np.linalg.norm(part(one) - part(base)) for one in (opposed, *others))
-            return float(same / max(*rest, 1e-300))
+            gaps = [np.linalg.norm(part(one) - part(base)) for one in (opposed, *others)]
+            return float(gaps[0] / np.max(gaps[1:], initial=1e-300))
 
         def sums(played: list[Replayed]) -> Floats:
             rounds = zip(played, self.honest, strict=True)
@@ -227,9 +227,9 @@ class Contrast:
             return None
         if gap(sums) > FINEST or (rounding := gap(means)) > COARSEST / 10:
             return None
-        one, other = (numbers_of(box.play(own, box.secrets(1))) for own in (dense, sparse))
+        first, second = (numbers_of(box.play(own, box.secrets(1))) for own in (dense, sparse))
         views = numbers_of(base), numbers_of(opposed)
-        return Pair((dense, sparse), views, (one, other), [*map(numbers_of, others)], rounding)
+        return Pair((dense, sparse), views, (first, second), [*map(numbers_of, others)], rounding)
 
     def _name(self, pair: Pair, numbers: Integers) -> str:
         """With the clients whose updates move them."""

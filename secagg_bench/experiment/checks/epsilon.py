@@ -5,7 +5,7 @@ Both meet in one number, the shift: the most deviations of noise by which a clie
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -151,7 +151,7 @@ def _unbounded(why: str) -> Shift:
     return Shift(math.inf, math.inf, why)
 
 
-def _probe(box: Box, rows: Callable[[Replayed], list[Floats | None]]) -> Probe:
+def _probe(box: Box, rows: Callable[[Replayed], Sequence[Floats | None]]) -> Probe:
     def probe(updates: Floats, salt: int) -> tuple[Raw, Floats]:
         played = box.play(updates, box.secrets(salt))
         found = np.array([row for one in played for row in rows(one) if row is not None], float)

@@ -69,7 +69,40 @@ def with_replays(
     if found is not None:
         columns = {"protocol_check": str(found.status), "protocol_reason": found.reason}
         rows = [row | columns for row in rows]
-    return case.with_claim(rows)
+    return rows
+
+
+def with_claim(trial: Trial, rows: Sequence[Row]) -> Sequence[Row]:
+    """With `epsilon_check`. ε and the limit give way if the view declares too much noise."""
+    if not (is_plug_in(trial.scheme) and any(row["status"] == "ok" for row in rows)):
+        return rows
+    size = trial.workload.size()
+    if (guarantee := trial.scheme.guarantee(size.clients, size.dimension)).epsilon is None:
+        return rows
+    doubts = [row.get("model_check") for row in rows]
+    doubts += [row["protocol_reason"] for row in rows if _is_doubted(row)]
+    leak = next((one for one in doubts if one not in (None, PASSED, NOT_NEEDED)), "")
+    try:
+        case = Case.of(trial)
+        ruling = check_claim(case.box(), case.coalition(), guarantee, leak)
+    except Exception as error:  # noqa: BLE001  a plug-in can raise anything
+        ruling = Ruling(f"The claimed ε could not be checked: {words_of(error)}", math.inf)
+
+    def mended(row: Row) -> Row:
+        row = row | {"epsilon_check": ruling.fault or PASSED}
+        if ruling.information is None or row["status"] != "ok":
+            return row
+        information = ruling.information * max(row.get("rounds", 1), 1)
+        for name, found in (
+            ("epsilon_analytic", guarantee.epsilon_for(information)),
+            (BOUND, guarantee.success_bound(1 / LINE_UP, information)),
+        ):
+            if row.get(name) is not None:
+                row[name] = max(row[name], math.inf if found is None else found)
+        spent = spent_epsilon(row)
+        return row if spent is None else row | {"epsilon": spent}
+
+    return [*map(mended, rows)]
 
 
 @dataclass(frozen=True)
@@ -130,35 +163,6 @@ class Case:
         access = self.access if self.listens else Recipient()
         seed = derive_seed(trial.seed, "replays")
         return Box(trial.scheme, round, access, seed, trial.dropout.stage, (turnout,))
-
-    def with_claim(self, rows: Sequence[Row]) -> Sequence[Row]:
-        """With `epsilon_check`. ε and the limit give way if the view declares too much noise."""
-        scheme = self.trial.scheme
-        guarantee = scheme.guarantee(self.cohort.clients, self.cohort.dimension)
-        if guarantee.epsilon is None or not is_plug_in(scheme):
-            return rows
-        doubts = [row.get("model_check") for row in rows]
-        doubts += [row["protocol_reason"] for row in rows if _is_doubted(row)]
-        leak = next((one for one in doubts if one not in (None, PASSED, NOT_NEEDED)), "")
-        try:
-            ruling = check_claim(self.box(), self.coalition(), guarantee, leak)
-        except Exception as error:  # noqa: BLE001  a plug-in can raise anything
-            ruling = Ruling(f"The claimed ε could not be checked: {words_of(error)}", math.inf)
-
-        def mended(row: Row) -> Row:
-            row = row | {"epsilon_check": ruling.fault or PASSED}
-            if ruling.information is None or row["status"] != "ok":
-                return row
-            information = ruling.information * row.get("rounds", 1)
-            for name, found in (
-                ("epsilon_analytic", guarantee.epsilon_for(information)),
-                (BOUND, guarantee.success_bound(1 / LINE_UP, information)),
-            ):
-                if row.get(name) is not None:
-                    row[name] = max(row[name], math.inf if found is None else found)
-            return row | {"epsilon": spent_epsilon(row)}
-
-        return [*map(mended, rows)]
 
 
 def _is_doubted(row: Row) -> bool:

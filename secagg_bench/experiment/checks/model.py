@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Disclosure, Result, Round
+from secagg_bench.aggregators.base import Aggregator, Result, Round
 from secagg_bench.base.arrays import Floats, mean_of_rows
 from secagg_bench.experiment.checks.residuals import AGAIN, Residuals
 from secagg_bench.federation.loop import Played
@@ -22,7 +22,7 @@ MOST_REPLICAS = 32
 TRAILING_DB, ENOUGH_DB = 3, -25
 
 
-def model_fault(replay: Callable[[int], Iterable[Played]], told: Disclosure) -> str | None:
+def model_fault(replay: Callable[[int], Iterable[Played]], scheme: Aggregator) -> str | None:
     """What is false in the model, or None. Each `replay` differs in the scheme's secrets alone."""
     residuals = Residuals()
     for replica in range(MOST_REPLICAS):
@@ -30,7 +30,7 @@ def model_fault(replay: Callable[[int], Iterable[Played]], told: Disclosure) -> 
             seen = played.view.linear()
             if played.round is not None and played.result is not None:
                 if replica == index == 0 and (
-                    fault := _altered(played.round.updates, played.sent, told)
+                    fault := _altered(played.round.updates, played.sent, scheme)
                     or trailing(played.round, played.result)
                 ):
                     return fault
@@ -74,15 +74,17 @@ def trailing(round: Round, result: Result) -> str | None:
     )
 
 
-def _altered(updates: Floats, sent: Floats, told: Disclosure) -> str | None:
+def _altered(updates: Floats, sent: Floats, scheme: Aggregator) -> str | None:
     """Scores are against `sent`, which may differ from the updates only as the scheme declares."""
+    told = scheme.disclosure
+    clips = told.clip_norm or scheme.guarantee(*updates.shape).sensitivity
     if sent is updates or told.record_clip is not None:
         return None
     errors = []
     for raw, shaped in zip(updates, sent, strict=True):
         raw = np.where(shaped == 0, 0.0, raw) if told.sparsifies else raw.astype(float)
         raw = told.signed(raw)
-        if told.clip_norm is not None and raw.any() and shaped.any():
+        if clips and raw.any() and shaped.any():
             raw *= min(float(np.linalg.norm(shaped) / np.linalg.norm(raw)), 1)
         rest = ~largest_entries(raw)
         errors += [nmse_db(shaped, raw), nmse_db(shaped[rest], raw[rest])]

@@ -168,12 +168,13 @@ def _untold(box: Box, groups: Groups | None, choices: Groups) -> Iterator[Findin
         return
     for colluders in choices:
         honest = everyone - colluders
-        before = _components(honest, [one & honest for one in groups])
+        before = [one & honest for one in _components(everyone, groups)]
         after = _components(honest, [one for one in groups if one <= honest])
         if cut := [one for one in after if one not in before]:
+            smallest = min(cut, key=len)
             yield doubt(
                 box,
-                f"the masks of {numbered('client', min(cut, key=len))} cancel but for coins that "
+                f"the masks of {numbered('client', smallest)} cancel but for coins that "
                 f"the uploads of {numbered('colluder', colluders)} also use, and the view does not "
                 f"say what colluders know. {fix}",
             )

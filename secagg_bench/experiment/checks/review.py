@@ -35,9 +35,7 @@ def review(trials: Sequence[Trial], rows: Sequence[Row], replay: Replay) -> list
     cohort = trial.draw_cohort()
     doubt = next(iter(table["model_check"].dropna()), None)  # that a view raised by itself
     try:
-        fault = doubt or model_fault(
-            lambda replica: replay(trial, cohort, replica), trial.scheme.disclosure
-        )
+        fault = doubt or model_fault(lambda replica: replay(trial, cohort, replica), trial.scheme)
     except Exception as error:  # noqa: BLE001  a plug-in can raise anything
         fault = f"The model could not be checked: {words_of(error)}"
     # The advantage at the real size follows from the model, and falls with it.

@@ -13,7 +13,7 @@ from secagg_bench.base.options import Options, option
 from secagg_bench.base.progress import step
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.base.shared import shared
-from secagg_bench.experiment.checks.judging import placed, with_replays
+from secagg_bench.experiment.checks.judging import placed, with_claim, with_replays
 from secagg_bench.experiment.checks.review import review
 from secagg_bench.experiment.trial import Measure, Trial
 from secagg_bench.federation.loop import Loop, Played
@@ -70,7 +70,8 @@ class Leakage(Measure, Options):
         return Measured(row, series, attacked.gallery)
 
     def review(self, trials: Sequence[Trial], rows: Sequence[Row]) -> Sequence[Row]:
-        return with_replays(trials, rows, lambda: review(trials, rows, _replay))
+        judged = with_replays(trials, rows, lambda: review(trials, rows, _replay))
+        return with_claim(trials[0], judged)
 
 
 def _replay(trial: Trial, cohort: Cohort, replica: int) -> Iterator[Played]:
