@@ -52,8 +52,8 @@ class Inference:
 
     def on(self, task: Task) -> Self:
         """With what the task itself says against any attack on its records."""
-        warned = replace(self, warnings=(*self.warnings, *task.warnings))
-        return warned.failed(*filter(None, [task.training.unmodelled]))
+        said = filter(None, [*self.warnings, *task.warnings, task.training.unmodelled])
+        return replace(self, warnings=tuple(said))
 
 
 Who = TypeVar("Who")

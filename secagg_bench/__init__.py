@@ -29,6 +29,7 @@ _HOMES = {
     "linear.estimation": ["Estimates"],
     "linear.observation": ["Observation"],
     "experiment.notebook": ["evaluate", "write_report"],
+    "experiment.saved_run": ["evaluate_run"],
     "ota.channels": ["Channel"],
     "ota.feasibility": ["feasibility_bound"],
     "ota.pilots": ["ChannelState"],
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
     from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
     from secagg_bench.experiment.feasibility import check_feasibility
     from secagg_bench.experiment.notebook import evaluate, write_report
+    from secagg_bench.experiment.saved_run import evaluate_run
     from secagg_bench.experiment.schemes import load_scheme
     from secagg_bench.federation.adversary import Evidence, Plan, Public
     from secagg_bench.federation.poisoner import Knowledge, Poisoner
@@ -127,6 +129,7 @@ __all__ = [
     "check_feasibility",
     "check_parameters",
     "evaluate",
+    "evaluate_run",
     "feasibility_bound",
     "graph_parameters",
     "load_attack",

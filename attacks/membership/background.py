@@ -10,9 +10,11 @@ from secagg_bench.aggregators.base import Disclosure
 from secagg_bench.aggregators.steps.shaping import clipped
 from secagg_bench.attacks.membership.axes import Axes, Basis, class_bases, factored
 from secagg_bench.attacks.membership.gradients import NARROW, Factors, Gradients, Layer
+from secagg_bench.attacks.membership.rehearsal import MEASURED, Held, spread, undoing
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.memo import digest_arrays, remembered
 from secagg_bench.base.progress import counted
+from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.parameters import model_digest
@@ -21,6 +23,7 @@ from secagg_bench.workloads.records import Records
 MOST_PUBLIC, FEWEST_PUBLIC, PUBLIC_POSITIONS = 2000, 256, 8192
 MOST_SPARE = 160  # public records that the statistics leave out, to rehearse on
 FEWEST_IMITATED, IMITATED_VALUES = 16, 2**26
+REHEARSALS, MANY = 32, 32  # of training that is more than a gradient; a client's records
 MOST_CLASSES, CLASS_FEATURES = 16, 1100  # up to which each class has its own covariance
 BATCH_VALUES = 2**24
 KEPT_VALUES = 2**18  # per record, over the backgrounds that are kept
@@ -53,6 +56,8 @@ class Crowd:
     variances: list[Floats]  # likewise
     # For each part, in batches: its spare records' holders, and their updates less the mean.
     added: list[list[tuple[Integers, Floats]]]
+    scales: list[Floats]  # for each layer, what undoes the optimiser; the parts refer to the result
+    stretches: list[Floats]  # for each part, the variances that those give to unit noise
 
 
 class Background:
@@ -63,6 +68,11 @@ class Background:
         affordable = max(FEWEST_IMITATED, IMITATED_VALUES // task.dimension)
         spared = min(MOST_SPARE, len(task.auxiliary) // 4, affordable * task.samples)
         self._imitated = max(FEWEST_IMITATED, -(-spared // task.samples))
+        # Where few records share a few steps of SGD, public gradients say more than rehearsals.
+        few = task.training.is_sgd and (task.training.is_gradient or task.samples < MANY)
+        self._summed = few or task.record_clip is not None  # an update is a sum of gradients
+        if not self._summed:
+            self._imitated = max(self._imitated, min(REHEARSALS, affordable))
         self.holders = np.arange(spared) % self._imitated  # of the spare records
         self.parts: list[Stratum] = []
         self._suspects: dict[Hashable, Suspects] = {}
@@ -71,12 +81,14 @@ class Background:
             return
         wanted = np.clip(PUBLIC_POSITIONS // self._gradients.positions, FEWEST_PUBLIC, MOST_PUBLIC)
         public = task.auxiliary.take(slice(spared, spared + wanted))
-        self._means = []
+        self._means, self._squares = [], []
         for at, factors in enumerate(self._gradients.factors(public)):
             real = factors.errors.any(axis=2)  # padding has no errors
             real = real if real.shape[1] > 1 and real.any() else np.ones_like(real)
             errors, inputs = factors.errors[real], factors.inputs[real]
             self._means.append(errors.T @ inputs / np.float32(len(public)))
+            if not task.training.is_sgd:
+                self._squares.append((errors**2).T @ inputs**2)
             units, scale = Basis.of_errors(errors), _scale(errors, inputs) / len(public)
             if len(inputs) > len(public) and inputs.shape[1] <= NARROW and errors.any():
                 # An adapter's few directions count by the errors that come with them.
@@ -94,7 +106,8 @@ class Background:
         return remembered(self._suspects, key, lambda: self._turned(records), 3)
 
     def crowd(self, told: Disclosure) -> Crowd:
-        return remembered(self._crowds, told, lambda: self._imitate(told), 3)
+        imitate = self._imitate if self._summed else self._rehearse
+        return remembered(self._crowds, told, lambda: imitate(told), 3)
 
     def _input_bases(self, inputs: Floats, public: Records) -> list[Basis]:
         """A layer that sees the records themselves has the same bases in every model."""
@@ -133,14 +146,8 @@ class Background:
         shares = picks.reshape(task.samples, count).T
         raws, sents, power = [], [], 0.0
         for rows in counted(_batches(np.arange(count), task.dimension), "imitating batch"):
-            sent = raw = task.updates(
-                self._model, map(task.auxiliary.take, shares[rows]), rows.tolist()
-            )
-            if told.sparsifies:
-                sent = sparsify(sent, keep=told.keep or 1.0, delta=told.delta)
-            sent = told.signed(sent)
-            if told.clip_norm is not None:
-                sent = clipped(sent, told.clip_norm)
+            raw = task.updates(self._model, map(task.auxiliary.take, shares[rows]), rows.tolist())
+            sent = _as_sent(raw, told)
             raws.append(_blocks(self.layers, raw))
             sents.append(raws[-1] if sent is raw else _blocks(self.layers, sent))
             power += float(np.vdot(sent, sent)) / (count * sent.shape[1])
@@ -154,9 +161,12 @@ class Background:
             errors = (one - gain * own for own, one in zip(before, after, strict=True))
             lost = [(factored(one[:FEWEST_IMITATED]), one.mean(axis=0)) for one in errors]
             means = [gain * mean + one for mean, (_, one) in zip(means, lost, strict=True)]
-        centres, variances, added = [], [], []
+        crowd = Crowd(gain / task.samples, power or 1.0, [], [], [], [], [])
+        centres, variances, added = crowd.means, crowd.variances, crowd.added
         for part, spare in zip(self.parts, self.spare.rows, strict=True):
             axes, layer = part.axes, part.layer
+            if self.layers[layer] is self._gradients.statistics:
+                continue
             centres.append(centre := axes.of_blocks(means[layer][None])[0])
             variances.append(np.float32(gain**2 / task.samples) * axes.powers)
             if lost:
@@ -167,7 +177,61 @@ class Background:
             added.append(
                 [(rows, axes.of_blocks(uploads[layer][rows]) - centre) for rows in batches]
             )
-        return Crowd(gain / task.samples, power or 1.0, centres, variances, added)
+        one, tracked = np.ones((), np.float32), self._gradients.statistics is not None
+        crowd.scales.extend([one] * (len(self.layers) - tracked))
+        crowd.stretches.extend([one] * len(added))
+        if tracked:
+            self._fit(crowd, after[-1], [one])
+        return crowd
+
+    def _rehearse(self, told: Disclosure) -> Crowd:
+        """Each model has other public records, so that errors in the mean cancel over rounds."""
+        task, count, spared = self._task, self._imitated, len(self.holders)
+        rng = derive_rng(0, model_digest(self._model).hex())
+        picks = spared + rng.permutation(len(task.auxiliary) - spared)
+        picks = np.resize(picks, task.samples * count)
+        picks[:spared] = np.arange(spared)
+        sents, moment, power = [], np.zeros((1, task.dimension), np.float32), 0.0
+        for rows in counted(picks.reshape(task.samples, count).T, "rehearsing client"):
+            seed = int(rng.integers(2**31))
+            trained = task.client.train(self._model, task.auxiliary.take(rows), seed)
+            sent = _as_sent(trained.update[None], told)
+            sents.append(_blocks(self.layers, sent))
+            power += float(np.vdot(sent, sent)) / (count * sent.shape[1])
+            moment += 0 if trained.second_moment is None else trained.second_moment
+        crowd = Crowd(1 / task.samples, power or 1.0, [], [], [], [], [])
+        for at, layer in enumerate(self.layers):
+            tried = [np.ones((), np.float32)]
+            if not task.training.is_sgd:
+                # An optimiser that shows no second moment may still divide by the gradients' sizes.
+                squares = layer.block(moment)[0] if moment.any() else self._squares[at]
+                tried.append(np.sqrt(squares))
+            self._fit(crowd, np.concatenate([one[at] for one in sents]), tried)
+        return crowd
+
+    def _fit(self, crowd: Crowd, blocks: Floats, scales: list[Floats]) -> None:
+        """Add the next layer to the crowd, from what the imitated clients sent of it."""
+        at, local = len(crowd.scales), self._task.samples >= MANY
+        own = zip(self.parts, self.spare.factors, self.spare.rows, strict=True)
+        strata = [Held(p.axes, one, self.holders[rows]) for p, one, rows in own if p.layer == at]
+        deviations = blocks - (mean := blocks.mean(axis=0))
+        common = sorted(strata, key=lambda held: -len(held.holders))[:3]
+        crowd.scales.append(scale := undoing(deviations, scales, common) * np.float32(crowd.gain))
+        deviations *= scale
+        noise = scale * np.random.default_rng(0).standard_normal((4, *mean.shape), np.float32)
+        for held in strata:
+            axes, batches = held.axes, _batches(np.unique(held.holders), mean.size)
+            crowd.means.append(axes.of_blocks((mean * scale)[None])[0])
+            crowd.variances.append(spread(axes, axes.of_blocks(deviations[:MEASURED]), local))
+            crowd.stretches.append(spread(axes, axes.of_blocks(noise), local))
+            crowd.added.append([(rows, axes.of_blocks(deviations[rows])) for rows in batches])
+
+
+def _as_sent(updates: Floats, told: Disclosure) -> Floats:
+    if told.sparsifies:
+        updates = sparsify(updates, keep=told.keep or 1.0, delta=told.delta)
+    updates = told.signed(updates)
+    return updates if told.clip_norm is None else clipped(updates, told.clip_norm)
 
 
 def _batches(clients: Integers, entries: int) -> list[Integers]:

@@ -14,7 +14,7 @@ from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.progress import counted
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.models import BatchNorm, as_tensors, seeded
-from secagg_bench.workloads.parameters import clone, trained_places
+from secagg_bench.workloads.parameters import clone, places, trained_places
 from secagg_bench.workloads.records import Records
 from secagg_bench.workloads.training import LocalTraining
 
@@ -26,6 +26,7 @@ MOST_POSITIONS = 64  # beyond these, a gradient is kept whole
 SLIGHT = 0.01  # of the largest layer's entries: a layer that is not worth its time
 PLENTY = 2**14  # entries for each position
 BATCH_POSITIONS = 1024
+MOST_NORMS = 4  # the first BatchNorms, whose statistics are read
 MOST_LOOSE = 2**14  # entries kept of a model whose layers are of no known type
 
 
@@ -74,13 +75,24 @@ class Gradients:
         known = [name for name, part in self._model.named_modules() if self._is_known(part)]
         probed = self._tap(task.auxiliary.take(slice(7)), known)
         self.layers = _chosen([self._layer(name, one) for name, one in probed.items()])
-        self._loose = None
+        self._known, self._loose = set(probed), None
         trained = sum(one.numel() for one in self._starts)
         if len(probed) < 2 and 2 * sum(one.entries.size for one in self.layers) < trained:
             every = np.concatenate([at + np.arange(p.numel()) for p, at in self._starts.items()])
             kept = np.sort(np.random.default_rng(0).permutation(every)[:MOST_LOOSE])
             self._loose = Layer("every layer", kept[None])
             self.layers = [*self.layers, self._loose]
+        sent = places(self._model)
+        norms = [
+            one for one in self._model.modules() if isinstance(one, BatchNorm) and one.training
+        ]
+        self._norms = [one for one in norms if one.running_mean in sent][:MOST_NORMS]
+        self.statistics = None
+        if self._norms:
+            names = "running_mean", "running_var"
+            spans = tuple(sent[one.get_buffer(name)] for one in self._norms for name in names)
+            self.statistics = Layer("running statistics", np.r_[spans][None])
+            self.layers = [*self.layers, self.statistics]
 
     @property
     def positions(self) -> int:
@@ -94,17 +106,38 @@ class Gradients:
 
     def factors(self, records: Records) -> list[Factors]:
         """One for each of `layers`."""
-        names = [layer.name for layer in self.layers if layer is not self._loose]
+        names = [layer.name for layer in self.layers if layer.name in self._known]
         count = -(-len(records) // max(BATCH_POSITIONS // self.positions, 16))
-        batches = map(records.take, np.array_split(np.arange(len(records)), count))
+        batches = [*map(records.take, np.array_split(np.arange(len(records)), count))]
         tapped = [
             {name: _folded(one) for name, one in self._tap(batch, names).items()}
-            for batch in counted([*batches], "gradients of batch")
+            for batch in counted(batches, "gradients of batch")
         ]
         found = [_joined([batch.pop(name) for batch in tapped]) for name in names]
         if (shrunk := self._task.shrinkage(self._model, records)) is not None:
             found = [Factors(one.errors * shrunk[:, None, None], one.inputs) for one in found]
-        return found if self._loose is None else [*found, self._one_by_one(records, self._loose)]
+        if self._loose is not None:
+            found.append(self._one_by_one(records, self._loose))
+        if self._norms:
+            found.append(_joined([self._moved(batch) for batch in batches]))
+        return found
+
+    def _moved(self, records: Records) -> Factors:
+        """What each record takes from the running means and variances, in a gradient's place."""
+        moved = {one: torch.zeros(len(records), 2 * one.num_features) for one in self._norms}
+
+        def keep(norm: BatchNorm, given: tuple[Tensor]) -> None:
+            values = given[0].movedim(1, -1).reshape(len(records), -1, norm.num_features)
+            values = values - values.mean((0, 1))
+            moments = torch.cat([values.mean(1), values.square().mean(1)], dim=1)
+            moved[norm] = (moments.mean(0) - moments).float().cpu()
+
+        with contextlib.ExitStack() as hooks, torch.no_grad(), seeded(0, self._task.device):
+            for norm in self._norms:
+                hooks.enter_context(norm.register_forward_pre_hook(keep))
+            self._task.summed_loss(self._model, *as_tensors(records, self._model))
+        whole = torch.cat([*moved.values()], dim=1).numpy()
+        return Factors(np.ones((len(records), 1, 1), np.float32), whole[:, None])
 
     def _is_known(self, module: nn.Module) -> bool:
         if isinstance(module, nn.Conv2d):

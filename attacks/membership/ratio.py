@@ -14,6 +14,7 @@ from secagg_bench.attacks.membership.axes import factored
 from secagg_bench.attacks.membership.background import Background, Crowd, Suspects
 from secagg_bench.attacks.membership.gradients import Factors
 from secagg_bench.attacks.membership.reading import Reading
+from secagg_bench.attacks.membership.rehearsal import calibrated
 from secagg_bench.base.arrays import Floats, Integers
 from secagg_bench.base.progress import counted
 
@@ -38,11 +39,13 @@ def measure(
     suspects: Suspects,
     hosts: Integers,
     repeats: float = 1,
+    unscaled: bool = False,
 ) -> Statistics:
     """Imitated client i joins `groups[hosts[i]]`, or stays away if that is −1.
 
     Noise averages out over rounds. The same other records do not, and so count `repeats` times.
     The factor is split between λ and the noise, so that rounds weigh about alike.
+    An `unscaled` reading declares no noise, and its scale and noise are fitted here.
     """
     layers, spare = background.layers, background.spare
     count = 1 + max(rows.max(initial=-1) for rows in suspects.rows)
@@ -51,15 +54,20 @@ def measure(
     shifts = (crowd.gain * reading.shifts[groups]).astype(np.float32)
     noise = (reading.noise + 1e-9 * crowd.power).astype(np.float32)[:, None, None]
     expected = reading.mixing.sum(axis=1, dtype=np.float32)[:, None, None]
-    blocks = [factored(reading.block(layer)) for layer in layers]
+    blocks = [factored(reading.block(one) * crowd.scales[at]) for at, one in enumerate(layers)]
     # Under equal noise, the groups' precisions are multiples of one block.
     alike = not np.ptp(noise)
     noise = noise[:1] if alike else noise
     multiples = np.vecdot(shifts, shifts) if alike else np.ones(len(groups), np.float32)
     for at, part in enumerate(counted(background.parts, "testing membership, part")):
-        precisions = math.sqrt(repeats) / (repeats * crowd.variances[at] + noise)
         white = part.axes.of_blocks(blocks[part.layer])
-        white -= expected * crowd.means[at]
+        mean, variances, stretch = crowd.means[at], crowd.variances[at], crowd.stretches[at]
+        if unscaled:
+            white, fitted = calibrated(white, mean, variances, stretch)
+            precisions = math.sqrt(repeats) / (repeats * variances + fitted[None])
+        else:
+            white -= expected * mean
+            precisions = math.sqrt(repeats) / (repeats * variances + noise * stretch)
         white *= precisions
         white = np.tensordot(shifts, white, 1)
         precisions = precisions if alike else np.tensordot(shifts**2, precisions, 1)

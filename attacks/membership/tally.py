@@ -43,7 +43,9 @@ BLINDED = (
 
 
 class Tally:
-    def __init__(self, public: Public, question: Question) -> None:
+    def __init__(self, public: Public, question: Question, unscaled: bool = False) -> None:
+        """`unscaled` is for saved runs, whose server may have rescaled the mean or added noise."""
+        self._unscaled = unscaled
         self._public, self._question = public, question
         self._task = replace(public.require_task(), record_clip=public.disclosure.record_clip)
         if len(self._task.auxiliary) < FEWEST_PUBLIC:
@@ -83,6 +85,9 @@ class Tally:
         """
         if observation is None:
             return
+        if observation.others and not self._public.disclosure.sparsifies:
+            # A part that shows only some entries would blur one that shows them all.
+            observation = max(observation.parts, key=lambda part: part.compression.rows)
         asked, told = np.array(self._question.clients), self._public.disclosure
         told = replace(told, clip_norm=clip_norm or told.clip_norm)
         heard = observation.heard[asked] & np.isin(asked, list(clients or asked))
@@ -115,7 +120,8 @@ class Tally:
         place_of[heard] = places
         suspects = background.suspects(self._question.candidates)
         repeats = self._repeats(heard, (reading.shifts[groups] @ reading.mixing)[places])
-        new = measure(background, crowd, reading, groups, suspects, place_of[self._hosts], repeats)
+        hosts = place_of[self._hosts]
+        new = measure(background, crowd, reading, groups, suspects, hosts, repeats, self._unscaled)
         for layer, found, rehearsed in zip(
             background.layers, new.found, new.rehearsed, strict=True
         ):

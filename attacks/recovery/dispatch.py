@@ -1,6 +1,7 @@
 """The recovery that fits a task's kind of data."""
 
 import importlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,14 @@ def recover(
     """
     if not task.folder:
         raise NotApplicable(f"No recovery exists for these {task.noun}.")
+    from secagg_bench.workloads.parameters import places
+
+    # Running statistics come last in an update, and no gradient explains them.
+    buffers = {*task.model.buffers()}
+    spans = (at for one, at in places(task.model).items() if one in buffers)
+    if (first := next(spans, None)) is not None and targets.updates.shape[1] == task.dimension:
+        gradients = np.arange(task.dimension) < first.start
+        targets = replace(targets, updates=targets.updates * gradients)
     module = importlib.import_module(f"{__package__}.{task.folder}.recover")
     found: Reconstruction = module.recover(task, targets, method, iterations, rng)
     return found

@@ -12,13 +12,14 @@ from secagg_bench import __version__
 from secagg_bench.base.errors import BenchError, InputError
 from secagg_bench.base.terminal import complain
 
-COMMANDS = ("list", "report", "check-scheme", "check-parameters", "gate")
+COMMANDS = ("list", "report", "check-scheme", "check-parameters", "evaluate-run", "gate")
 USAGE = """\
 secagg-bench [KEY=VALUE ...]                      run a grid and write its report
        secagg-bench list [NAME]                          show schemes, attacks, options and defaults
        secagg-bench report DIR [DIR ...] [out=DIR]       report on stored runs, finished or not
        secagg-bench check-scheme NAME [scheme.KEY=VALUE] run the contract suite on a scheme
        secagg-bench check-parameters KEY=VALUE ...       judge the parameters of Flower's SecAgg+
+       secagg-bench evaluate-run KEY=VALUE ...           test a finished run by its saved models
        secagg-bench gate DIR [max.COLUMN=X min.COLUMN=X ...] [junit=FILE]   judge a run, for CI"""
 
 EXAMPLES = """\
@@ -32,6 +33,7 @@ examples:
   secagg-bench scheme=ota_optimized attack=eavesdropper attack.antennas=1,2,4,8,16 trials=10
   secagg-bench workload=file workload.path=updates.npz
   secagg-bench check-parameters clients=100 dropout=0.1 num_shares=21 reconstruction_threshold=11
+  secagg-bench evaluate-run model=app.Net rounds=recording members=app.used others=app.held_out
   secagg-bench --config-dir my scheme=mine hydra/launcher=cores"""
 
 
@@ -110,6 +112,10 @@ def _dispatch(argv: Sequence[str]) -> int:
             from secagg_bench.cli import parameters
 
             return parameters.run(words)
+        case ["evaluate-run", *words]:
+            from secagg_bench.cli import saved_run
+
+            return saved_run.run(words, shlex.join([parser.prog, *argv]))
         case ["gate", *words]:
             from secagg_bench.cli import gate
 

@@ -92,7 +92,9 @@ def has_verdict(trials: pd.DataFrame) -> bool:
         alone = trials["accuracy"].isna().all()
         return bool(alone) or crashed(trials) or _exposure(trials) is not None
     tried = (trials["measure"] == "leakage") & ~trials["attack"].isin(["none", "audit"])
-    return bool((tried & trials["status"].isin(["failed", "not_applicable"])).any())
+    return crashed(trials) or bool(
+        (tried & trials["status"].isin(["failed", "not_applicable"])).any()
+    )
 
 
 def needs_checks(trials: pd.DataFrame) -> bool:
@@ -116,6 +118,9 @@ def judge(trials: pd.DataFrame, copies_count: bool = True) -> Judgement:
         return Judgement(exposure.verdict, f"{exposure.why} {leak}".strip())
     if leak:
         return Judgement(Verdict.MORE, leak)
+    if trials[["client_nmse_db", "model_check"]].isna().all(axis=None) and crashed(trials):
+        why = "The test of the records could not run in full, or failed its control."
+        return Judgement(Verdict.INCONCLUSIVE, why)
     # Copies spare a cell its checks, so whoever allows them cannot ask for those.
     checked = trials if copies_count else trials[trials["model_check"] != NOT_NEEDED]
     faults = [*filter(None, [_protocol(trials, "unsure")]), *_failed_checks(checked)]

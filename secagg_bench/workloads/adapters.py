@@ -18,11 +18,10 @@ def adapt(
 ) -> nn.Module:
     """The model as clients train it. With neither patterns nor a rank, they train it all.
 
-    With `statistics`, they send BatchNorm's too.
+    They send BatchNorm's statistics too, and with `statistics` any other real-valued buffer.
     """
     adapted = _trained_part(model, patterns, rank, seed)
-    if statistics:
-        send_statistics(adapted)
+    send_statistics(adapted, every=statistics)
     return adapted
 
 

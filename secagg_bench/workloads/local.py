@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +53,7 @@ class Client:
     loss: Loss = cross_entropy
     # What a user's own training is handed, from the inputs and the labels.
     dataset: Callable[[Tensor, Tensor], Dataset[Any]] = TensorDataset
+    function: Callable[..., object] | None = None  # `client_train`, if it has no importable name
 
     def updates(self, model: nn.Module, data: Iterable[Records], seeds: Sequence[int]) -> Floats:
         """The (clients, d) updates of clients that hold `data`, which is read a few at a time.
@@ -97,12 +98,19 @@ class Client:
     def _update(self, model: nn.Module, start: Tensor, records: Records, seed: int) -> Tensor:
         if not self.training.is_sgd:
             return start - flat_parameters(self._trained(model, records, seed)[0]).to(start)
+        sent = places(model)
+        norms = [one for one in model.modules() if isinstance(one, BatchNorm)]
+        tracked = {one: one.clone() for n in norms if n.running_mean in sent for one in n.buffers()}
         gradients = (
-            functools.partial(_plain_gradient, self.loss, model, *batch)
+            functools.partial(_plain_gradient, self.loss, model, *batch, tracked)
             for batch in self._batches(model, records, seed)
         )
         with seeded(seed, self.device):
-            return _mean_direction(gradients, start, self.training.rate, self.training.momentum)
+            update = _mean_direction(gradients, start, self.training.rate, self.training.momentum)
+        step = self.training.rate * self.training.steps(len(records))
+        for buffer in tracked.keys() & sent.keys():
+            update[sent[buffer]] = (buffer - tracked[buffer]) / step
+        return update
 
     def _batches(
         self, model: nn.Module, records: Records, seed: int
@@ -122,7 +130,8 @@ class Client:
             if name is None:
                 return own, [self._run_adam(own, records, seed)]
             dataset = self.dataset(*(one.cpu().clone() for one in as_tensors(records, own)))
-            return own, _run_function(name, own, dataset, seed)
+            train = self.function or locate(name, "client_train")
+            return own, _run_function(name, train, own, dataset, seed)
 
     def _run_adam(self, model: nn.Module, records: Records, seed: int) -> Optimizer:
         kind = torch.optim.AdamW if self.training.optimiser == "adamw" else torch.optim.Adam
@@ -165,9 +174,11 @@ class Client:
         )
 
 
-def _run_function(name: str, model: nn.Module, dataset: Dataset[Any], seed: int) -> list[Optimizer]:
+def _run_function(
+    name: str, train: Callable[..., object], model: nn.Module, dataset: Dataset[Any], seed: int
+) -> list[Optimizer]:
     """Run a user's `train(model, dataset)`. Gives the optimisers that it stepped."""
-    train, stepped = locate(name, "client_train"), list[Optimizer]()
+    stepped = list[Optimizer]()
     start, names = flat_parameters(model), list(sent_parameters(model))
     for part in model.modules():
         if getattr(part, "built_sparse", False):
@@ -293,9 +304,17 @@ class _Objective(nn.Module):
 
 
 def loss_at(
-    loss: Loss, model: nn.Module, inputs: Tensor, labels: Tensor, parameters: Tensor
+    loss: Loss,
+    model: nn.Module,
+    inputs: Tensor,
+    labels: Tensor,
+    parameters: Tensor,
+    tracked: Mapping[Tensor, Tensor] | None = None,
 ) -> Tensor:
-    """The loss with the (d,) `parameters` in place of the model's own, which stays as it is."""
+    """The loss with the (d,) `parameters` in place of the model's own, which stays as it is.
+
+    `tracked` has copies of some of its buffers, which BatchNorm then updates.
+    """
     named = sent_parameters(model)
     parts = torch.split(parameters, [parameter.numel() for parameter in named.values()])
     state: dict[str, Any] = {
@@ -306,18 +325,23 @@ def loss_at(
         owner = model.get_submodule(name.rpartition(".")[0])
         # A training BatchNorm only writes its running statistics, and vmap refuses that write.
         unread = owner.training and isinstance(owner, BatchNorm)
-        state[f"model.{name}"] = None if unread else buffer.clone()
+        state[f"model.{name}"] = (tracked or {}).get(buffer, None if unread else buffer.clone())
     value: Tensor = torch.func.functional_call(_Objective(model, loss), state, (inputs, labels))
     return value
 
 
 def _plain_gradient(
-    loss: Loss, model: nn.Module, inputs: Tensor, labels: Tensor, parameters: Tensor
+    loss: Loss,
+    model: nn.Module,
+    inputs: Tensor,
+    labels: Tensor,
+    tracked: Mapping[Tensor, Tensor],
+    parameters: Tensor,
 ) -> Tensor:
     """Cheaper than `torch.func.grad`, and not differentiable."""
     leaf = parameters.detach().requires_grad_()
     with _on_batch(len(labels)), torch.enable_grad():
-        return torch.autograd.grad(loss_at(loss, model, inputs, labels, leaf), leaf)[0]
+        return torch.autograd.grad(loss_at(loss, model, inputs, labels, leaf, tracked), leaf)[0]
 
 
 @contextlib.contextmanager

@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from secagg_bench.base.checks import check_choice
@@ -31,15 +33,22 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 
 
 def build_model(
-    model: str | Mapping[str, Any], shape: tuple[int, ...], classes: int, seed: int = 0
+    model: str | Mapping[str, Any],
+    shape: tuple[int, ...],
+    classes: int,
+    seed: int = 0,
+    example: NDArray[Any] | None = None,
 ) -> nn.Module:
-    """A fresh model for inputs of `shape`. Convolutions need (channels, height, width)."""
+    """A fresh model for inputs of `shape`. Convolutions need (channels, height, width).
+
+    A user's model is tried on an `example` of two inputs, by default real zeros.
+    """
     with seeded(seed):
         if isinstance(model, str):
             check_choice("model", model, MODELS)
             return nn.Sequential(*_layers(model, shape, classes))
         own = users_model(model)
-        check_logits(own, model["_target_"], shape, classes)
+        check_logits(own, model["_target_"], shape, classes, example)
         return own
 
 
@@ -99,12 +108,19 @@ def trying(model: nn.Module) -> Iterator[None]:
         vars(part)["never_called"] = part not in called
 
 
-def check_logits(model: nn.Module, target: str, shape: tuple[int, ...], classes: int) -> None:
-    batch = torch.zeros(2, *shape, dtype=next(model.parameters()).dtype)
+def check_logits(
+    model: nn.Module,
+    target: str,
+    shape: tuple[int, ...],
+    classes: int,
+    example: NDArray[Any] | None = None,
+) -> None:
+    inputs = np.zeros((2, *shape)) if example is None else example
+    batch = as_tensors(Records(inputs, np.zeros(2)), model.cpu())[0]
     wanted = f"must map a batch of shape {tuple(batch.shape)} to logits of shape {(2, classes)}"
     try:
         with trying(model):
-            logits = model.cpu()(batch)
+            logits = model(batch)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"The model {target} {wanted}, but fails: {error}") from error
     given = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__

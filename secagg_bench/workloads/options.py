@@ -39,15 +39,19 @@ def check_device(device: str, here: bool = True) -> None:
         )
 
 
-def locate(name: str, role: str) -> Callable[..., Any]:
-    """The user's class or function with this dotted name."""
+def imported(name: str, role: str) -> Any:
     try:
-        found: object = pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name)
     except Exception as error:  # importing a user's file runs it
         raise InputError(
             f"Cannot import {role} {name}: {error}. Check the name, and that its folder is on "
             "PYTHONPATH."
         ) from error
+
+
+def locate(name: str, role: str) -> Callable[..., Any]:
+    """The user's class or function with this dotted name."""
+    found: object = imported(name, role)
     if not callable(found):
         raise InputError(f"{name} is no class or function. Give {role} as module.name.")
     return found

@@ -31,13 +31,16 @@ def _alias(parameter: nn.Parameter) -> Fixed:
     return alias
 
 
-def send_statistics(model: nn.Module) -> None:
+def send_statistics(model: nn.Module, every: bool = True) -> None:
     """Let updates hold the real-valued buffers of a state dict, such as BatchNorm's statistics.
 
     Where only a part of the model is sent, so are only the buffers of that part's layers.
+    Unless `every`, they are only those of a BatchNorm in training, which SGD alone changes.
     """
     saved, whole = model.state_dict(), not any(isinstance(p, Fixed) for p in model.parameters())
     for prefix, part in model.named_modules():
+        if not (every or (isinstance(part, nn.modules.batchnorm._BatchNorm) and part.training)):
+            continue
         if whole or not all(isinstance(one, Fixed) for one in part.parameters(recurse=False)):
             vars(part)["sent_buffers"] = [
                 name.rpartition(".")[2]

@@ -15,8 +15,8 @@ SGD_RATE, ADAM_RATE = 0.1, 0.001
 class LocalTraining(Options):
     """After SGD, an update is the mean direction of the steps: with one step, the gradient.
 
-    After any other training it is the weights received less the weights trained, and holds the
-    model's running statistics too.
+    After any other training it is the weights received less the weights trained. Either holds
+    the change in BatchNorm's statistics too, at the scale of the weights' change.
     """
 
     optimiser: str = option("sgd", "Of the local steps; new in each round.", choices=OPTIMISERS)
@@ -59,6 +59,11 @@ class LocalTraining(Options):
         return self.optimiser == "sgd" and self.client_train is None
 
     @property
+    def is_gradient(self) -> bool:
+        """Whether an update is the gradient of all of a client's records."""
+        return self.is_sgd and self.passes == 1 and self.batch_size is None
+
+    @property
     def rate(self) -> float:
         return self.learning_rate or (SGD_RATE if self.optimiser == "sgd" else ADAM_RATE)
 
@@ -93,12 +98,12 @@ class LocalTraining(Options):
 
     @property
     def unmodelled(self) -> str:
-        """Why an analysis that takes an update for a sum of gradients cannot reassure, if so."""
+        """Why a recovery that takes an update for a sum of gradients is weak, if so."""
         if self.is_sgd:
             return ""
         return (
-            "The attacks on records take an update for a sum of gradients, but the clients "
-            f"trained with {self.client_train or OPTIMISERS[self.optimiser]}."
+            f"The membership test rehearses {self.client_train or OPTIMISERS[self.optimiser]}. "
+            "Recovery assumes SGD, so records that are identified may be easier to copy than shown."
         )
 
 

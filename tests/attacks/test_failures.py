@@ -80,10 +80,10 @@ def test_a_recurrent_model_on_which_matching_crashes_is_marked(tmp_path):
     assert "Recovery failed" in row["warnings"]
 
 
-def test_training_that_the_attacks_do_not_model_is_marked(tmp_path):
+def test_adam_is_rehearsed_and_recovery_is_said_to_assume_sgd(tmp_path):
     row = in_clear(images(tmp_path, optimiser="adam"))
-    assert row["analysis_failed"] == 1
-    assert "trained with Adam" in row["warnings"]
+    assert (row["analysis_failed"], row["member_auc"] > 0.9) == (0, True)
+    assert "rehearses Adam. Recovery assumes SGD" in row["warnings"]
 
 
 def test_too_few_records_score_no_records_and_update_files_have_none_to_score(tmp_path):

@@ -39,6 +39,7 @@ def configs():
 @pytest.mark.parametrize(("group", "name"), shipped(*GROUPS))
 def test_a_shipped_config_builds_with_every_default_on_record(configs, group, name):
     options = {f"{group}.path": "x"} if name in ("file", "idx", "npz", "folder", "table") else {}
+    options |= {"workload.source": "x"} if name == "torch" else {}
     cell = cell_config(configs.choose([], {group: name}), dict.fromkeys(GROUPS, name), options)
     assert isinstance(build(group, cell[group]), GROUPS[group])
     assert set(defaults_of(locate(group, cell[group]))) <= set(cell[group])

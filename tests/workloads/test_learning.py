@@ -124,7 +124,8 @@ def test_a_pretrained_classifier_keeps_its_trunk_and_normalises(tmp_path, archit
     folder = save_classifier(tmp_path, architecture)
     workload = ImageWorkload(model=folder, lora_rank=rank)
     cohort = workload.draw(0)
-    assert_close(cohort.updates([0])[0], sgd_update(cohort, 0))
+    literal = sgd_update(cohort, 0)  # running statistics follow it
+    assert_close(cohort.updates([0])[0][: len(literal)], literal)
     model = copy.deepcopy(cohort.task.model).eval()
     saved = sys.modules["transformers"].AutoModelForImageClassification.from_pretrained(folder)
     heads = [list(net.classifier.parameters())[0] for net in (saved, model.net)]  # noqa: RUF015

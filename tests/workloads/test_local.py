@@ -35,10 +35,10 @@ def test_both_paths_agree_with_literal_backpropagation(model, steps):
         images = cohort.truth.private[client]
         expected = literal_update(network, images, steps, 0.05)
         tensors = torch.tensor(images.pixels), torch.tensor(images.labels)
-        assert_close(update, expected)
-        assert_close(
-            local_update(network, flat_parameters(network), *tensors, steps, 0.05), expected
-        )
+        functional = local_update(network, flat_parameters(network), *tensors, steps, 0.05)
+        assert len(update) - len(expected) == (12 if model is NET else 0)  # running statistics
+        assert_close(update[: len(expected)], expected)
+        assert_close(functional[: len(expected)], expected)
     assert model_digest(network) == before
     assert all(parameter.grad is None for parameter in network.parameters())
 

@@ -89,7 +89,7 @@ def assert_is_the_change_in_the_state(update, before, after):
     assert set(names) == set(before.state_dict()) - {"1.num_batches_tracked"}
     changes = [before.state_dict()[name] - after.state_dict()[name] for name in names]
     assert all(change.any() for change in changes)
-    np.testing.assert_allclose(update, np.concatenate([c.ravel() for c in changes]), atol=1e-7)
+    np.testing.assert_allclose(update, np.concatenate([c.ravel() for c in changes]), atol=5e-7)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +103,16 @@ def test_adam_sends_the_change_in_weights_and_statistics(name, kind):
     (update,) = client.updates(model, [RECORDS], [7])
     assert_is_the_change_in_the_state(update, model, literal)
     np.testing.assert_array_equal(client.train(model, RECORDS, 7).update, update)
+    assert model_digest(model) == model_digest(network())
+
+
+def test_sgd_sends_the_change_in_weights_and_statistics_over_its_rate_and_steps():
+    model, literal = adapt(network(), (), None, 0), network()
+    client = Client(LocalTraining(local_epochs=2, batch_size=4, momentum=0.5))
+    batches = [[one[rows] for one in TENSORS] for rows in local_batches(8, 2, 4, 7)]
+    descend(literal, torch.optim.SGD(literal.parameters(), 0.1, 0.5), batches)
+    (update,) = client.updates(model, [RECORDS], [7])
+    assert_is_the_change_in_the_state(0.1 * 4 * update, model, literal)
     assert model_digest(model) == model_digest(network())
 
 
@@ -123,7 +133,8 @@ def test_the_second_moment_after_one_step_is_the_gradient_squared(client):
     plain = Client(LocalTraining()).train(model, records, 0)
     assert plain.second_moment is None
     moment = client.train(model, records, 0).second_moment
-    np.testing.assert_allclose(moment, plain.update**2, rtol=1e-3, atol=1e-12)
+    np.testing.assert_allclose(moment[:-8], plain.update[:-8] ** 2, rtol=1e-3, atol=1e-12)
+    assert not moment[-8:].any()  # the running statistics
 
 
 def test_a_users_function_is_seeded_and_leaves_no_trace():

@@ -10,6 +10,7 @@ from secagg_bench.report.frames import groups, listed, span_of
 from secagg_bench.report.sections.exposure import (
     IDENTIFIED,
     attacked,
+    hidden_text,
     limit_text,
     outcome,
 )
@@ -42,6 +43,7 @@ def leaks(frame: pd.DataFrame) -> list[str]:
     """A sentence for each of the two worst kinds of outcome that occur, and one for the best."""
     cells = judged_cells(frame)
     said = list(_sentences(cells))
+    said[1:1] = hidden_text(cells)
     return [*said[: MOST_SENTENCES - 1], *said[MOST_SENTENCES - 1 :][-1:]] or [NO_VERDICT]
 
 

@@ -18,7 +18,7 @@ from secagg_bench.scoring.outcome import Level, RecordsVerdict
 from secagg_bench.scoring.shares import BOUND
 
 COSTS = ("accuracy", "uplink_bytes", "mean_nmse_db")
-SEARCH = "scheme=secagg_dp,local_dp scheme.epsilon=1,4,16"
+SEARCH = "scheme={},local_dp scheme.epsilon=1,4,16"
 
 
 @dataclass
@@ -103,13 +103,20 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
     worst = max(settings, key=lambda one: one.level)
     if all(one.level <= Level.INCONCLUSIVE for one in settings):
         return "Mend what makes the result inconclusive, which the warnings name, and run again."
-    own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith("workload.")]
+    groups = "workload.", "measure."
+    own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith(groups)]
+    own += ["measure=training"] * int(worst.usual["measure"].iloc[0] == "training")
+    # Owners of unequal size need record_dp, which takes no training but its own.
+    trains = {"workload.client_train", "workload.optimiser"} & worst.asked.keys()
+    search = SEARCH.format(
+        "record_dp" if "workload.client" in worst.asked and not trains else "secagg_dp"
+    )
     attacks = ",".join(name for name, level in worst.levels.items() if level > Level.MEAN)
     words = shlex.join([f"attack={attacks}", f"workload={workload}", *own])
     partly = _smallest_change(settings, Level.IDENTIFIED)
     return (
         _change(*partly, "exposes no single client") + " " if partly else ""
-    ) + f"No tested change protects the records. To search for one: secagg-bench {SEARCH} {words}"
+    ) + f"No tested change protects the records. To search for one: secagg-bench {search} {words}"
 
 
 def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting, Setting] | None:

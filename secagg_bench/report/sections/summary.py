@@ -118,7 +118,8 @@ def _outcomes(results: StoredRun, frame: pd.DataFrame) -> Table | Bullets:
     shown, hidden = [*alike][:MOST_ROWS], [*alike][MOST_ROWS:]
     caption = f"The worst first{', each at its worst setting' if len(worst) < len(cells) else ''}."
     if frame["records_identified"].notna().any():
-        caption += " A record is identified if the attacker picks it out of a line-up of 100."
+        caption += " A record is identified if the attacker picks it out of a line-up. "
+        caption += exposure.guess_text(frame)
     if rest := Counter(exposure.SCALE[Level(key[1].rank)][1] for key in hidden for _ in alike[key]):
         counts = listed(f"{count} with “{name}”" for name, count in rest.items())
         caption += f" Further pairs of scheme and adversary, not shown: {counts}."
@@ -154,7 +155,7 @@ def _untested(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
         absent.append("clients that drop out")
     if ran["poisoners"].isna().all():
         absent.append("clients that poison")
-    if ran["accuracy"].isna().all():
+    if not (ran["measure"] == "training").any():
         absent.append("a whole training run")
     if absent:
         yield f"{'On some or all schemes' if met[1:] else 'On this scheme'}: {'; '.join(absent)}."

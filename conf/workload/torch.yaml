@@ -1,0 +1,2 @@
+# Your own torch Dataset of (input, class).
+_target_: secagg_bench.workloads.own_dataset.TorchWorkload
