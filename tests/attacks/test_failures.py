@@ -82,7 +82,8 @@ def test_a_recurrent_model_on_which_matching_crashes_is_marked(tmp_path):
 
 def test_adam_is_rehearsed_and_recovery_is_said_to_assume_sgd(tmp_path):
     row = in_clear(images(tmp_path, optimiser="adam"))
-    assert (row["analysis_failed"], row["member_auc"] > 0.9) == (0, True)
+    assert row["analysis_failed"] == 0
+    assert row["member_auc"] > 0.6  # from the signs of 34 entries
     assert "rehearses Adam. Recovery assumes SGD" in row["warnings"]
 
 

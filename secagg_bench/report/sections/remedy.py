@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -105,6 +106,7 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
         return "Mend what makes the result inconclusive, which the warnings name, and run again."
     groups = "workload.", "measure."
     own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith(groups)]
+    own = [re.sub(r'"(\w+)":', r"\1:", word) for word in own]  # Hydra takes no quoted keys
     own += ["measure=training"] * int(worst.usual["measure"].iloc[0] == "training")
     # Owners of unequal size need record_dp, which takes no training but its own.
     trains = {"workload.client_train", "workload.optimiser"} & worst.asked.keys()
