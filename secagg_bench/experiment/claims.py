@@ -53,7 +53,7 @@ def run_claims(scheme: Aggregator, colluders: int | None = None) -> Iterator[Che
         result = results[adversary] = _worst(scheme, attack, setting)
         said = f"{name}{result.when}: {result.found.verdict}."
         if adversary not in claimed:
-            yield Check(said, "verdict", result.found.why)
+            yield Check(f"{said} {result.found.why}".rstrip(), "verdict")
         else:
             holds = result.found.verdict in REASSURING
             yield Check(f"Hides clients from {said}", "ok" if holds else "FAILED", result.found.why)
@@ -96,9 +96,8 @@ def _fewest_colluders(scheme: Aggregator, setting: str, count: int, known: Judge
     borne = count if known.verdict in REASSURING else 0
     fewest = bisect.bisect_left(range(MOST_COLLUDERS), True, borne + 1, key=fails)
     does = "break it" if found[fewest].verdict in BROKEN else "leave it inconclusive"
-    return Check(
-        f"The fewest colluders that {does}: {fewest} of {CLIENTS}.", "verdict", found[fewest].why
-    )
+    said = f"The fewest colluders that {does}: {fewest} of {CLIENTS}. {found[fewest].why}"
+    return Check(said.rstrip(), "verdict")
 
 
 def _cell(scheme: Aggregator, attack: Attack, dropout: Dropout, setting: str) -> "pd.DataFrame":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import TYPE_CHECKING
 
 from secagg_bench.base.intervals import mean_interval
@@ -190,7 +191,9 @@ def _doubts(trials: pd.DataFrame) -> Iterator[str]:
     if tests and not any(leads(trials, t, "identified_plain", "identified_chance") for t in tests):
         yield "On clear uploads the same attack identified no more records than chance."
     errors = trials[["client_nmse_db", "client_nmse_ideal_db"]].mean().fillna(0)
-    if errors.iloc[0] > max(errors.iloc[1], 0) + MISLED_DB:
+    # Under noise that was measured, a poor estimate is the noise's doing and no wrong model's.
+    measured = (trials["epsilon_check"] == PASSED).all() and trials["epsilon_analytic"].max() < inf
+    if errors.iloc[0] > max(errors.iloc[1], 0) + MISLED_DB and not measured:
         yield "The estimates are far worse than a guess of zero, so the view misled the attack."
     if (exposure_db(trials) < 0).any():
         yield "An update was exposed in some trials only."

@@ -33,7 +33,9 @@ def passes_gate(found):
 
 @pytest.mark.parametrize("name", TRUE)
 def test_a_true_claim_stands(name):
-    row = table(TRUE[name], weights=[1, 1, 2, 2, 3] if name != "in_the_air" else None).iloc[0]
+    weights = None if name == "in_the_air" else [1, 1, 2, 2, 3]
+    row = table(TRUE[name], seed=1, weights=weights).iloc[0]
+    assert row.verdict != "inconclusive", row.verdict_reason
     assert row.epsilon_check == "passed", (row.reason, row.epsilon_check)
     assert row.epsilon == 1
 

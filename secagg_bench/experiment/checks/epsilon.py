@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 
 from secagg_bench.aggregators.privacy.guarantee import Guarantee
 from secagg_bench.aggregators.wire import WireScheme
@@ -75,10 +76,14 @@ def check_claim(box: Box, coalition: Coalition, guarantee: Guarantee, leak: str)
     def epsilon(shift: float) -> float:
         return guarantee.epsilon_for((shift / sensitivity) ** 2 * turns) or 0.0
 
-    if epsilon(measured.least) > (guarantee.epsilon or 0):
+    if epsilon(measured.least) > (target := guarantee.epsilon or 0):
         found = f"ε = {epsilon(measured.value):.3g}" if measured.value < BARE else "no ε"
-        fault = f"The claimed ε = {guarantee.epsilon:g} is false: replays give {found}."
+        fault = f"The claimed ε = {target:g} is false: replays give {found}."
         return Ruling(f"{fault} {measured.why}", information)
+    if understated and epsilon(measured.value) > target:  # by no more than sampling
+        ends = measured.least, measured.value
+        shift = scipy.optimize.brentq(lambda one: epsilon(one) - target, *ends)
+        information = (shift / sensitivity) ** 2
     return Ruling("", information)
 
 
