@@ -1,6 +1,6 @@
 # @package _global_
 study:
-  title: The masking protocol under attack
+  title: Secure aggregation protocols under attack
   layout: protocol
   workers: 2
   parts:
@@ -40,3 +40,25 @@ study:
       - scheme=secagg_plus,secagg
       - attack=none
       - workload.model=linear,mlp,conv
+
+    # The families side by side, on few clients, since replaying a protocol costs their square.
+    # They treat all clients alike, so one trial settles a threshold.
+    families:
+      - &families scheme=secagg,secagg_lasting_keys,light_secagg,ckks,two_server_verified
+      - attack=curious_server
+      - &few workload.clients=8
+      - &once trials=1
+    families, others: [scheme=ckks, "attack=eavesdropper,curious_client", *few, *once]
+    families, tolerance: [*families, attack=none, measure=tolerance, *few]
+    families, colluders: [*families, attack=collusion, *search, *colluders, *few, *once]
+    families, helper:
+      [scheme=two_server_verified, attack=collusion, attack.helpers=helper, *search, *colluders, *few, *once]
+    families, coding: [scheme=light_secagg, attack=collusion, "attack.colluders=4,5,6", *few, *once]
+    families, counter:
+      - scheme=secagg_lasting_keys
+      - scheme.restart_every=1
+      - scheme.check_counter=true,false
+      - attack=eavesdropper
+      - attack.rounds=2
+      - *few
+      - *once

@@ -168,7 +168,7 @@ def _in_range(vector: Floats, client: int, round: Round) -> Floats:
             f"Client {round.identities[client]}'s update has an entry of size {largest:g}, and "
             f"beyond {LARGEST:,} the encrypted mean can wrap. Scale the updates down."
         )
-    return np.clip(vector, -ENCODABLE, ENCODABLE, dtype=float)
+    return vector.astype(float).clip(-ENCODABLE, ENCODABLE)
 
 
 def _decrypted(key: bytes, ciphertexts: Sequence[bytes]) -> Floats:

@@ -10,6 +10,7 @@ Elements = NDArray[np.uint64]
 
 Q = 2**64 - 2**32 + 1
 LOW = 2**32 - 1  # a word's low half, and also 2⁶⁴ modulo q
+HALF = np.uint64(32)  # bits
 GENERATOR = 7  # of the multiplicative group
 
 
@@ -35,12 +36,12 @@ def multiply(a: Elements, b: Elements) -> Elements:
 
 def _reduce(high: Elements, low: Elements) -> Elements:
     """high · 2⁶⁴ + low, where 2⁶⁴ = 2³² − 1 and 2⁹⁶ = −1."""
-    return add(subtract(np.minimum(low, low - Q), high >> 32), (high & LOW) * LOW)
+    return add(subtract(np.minimum(low, low - Q), high >> HALF), (high & LOW) * LOW)
 
 
 def join(high: Elements, low: Elements) -> Elements:
     """high · 2³² + low, for any words."""
-    return add(_reduce(high >> 32, high << 32), np.minimum(low, low - Q))
+    return add(_reduce(high >> HALF, high << HALF), np.minimum(low, low - Q))
 
 
 def total(a: Elements) -> Elements:

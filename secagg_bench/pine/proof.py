@@ -222,12 +222,12 @@ class Pine:
 
 
 def _bits(numbers: Elements, count: int) -> Elements:
-    return numbers[:, None] >> np.arange(count, dtype=np.uint64) & 1
+    return numbers[:, None] >> np.arange(count, dtype=np.uint64) & np.uint64(1)
 
 
 def _numbers(bits: Elements) -> Elements:
     """(rows, bits) in, and (rows, 1) out."""
-    return field.dot(bits, 1 << np.arange(bits.shape[1], dtype=np.uint64))
+    return field.dot(bits, np.uint64(1) << np.arange(bits.shape[1], dtype=np.uint64))
 
 
 def _rows(values: Elements, width: int) -> Elements:

@@ -34,7 +34,7 @@ from secagg_bench.report.frames import (
     span_of,
     where,
 )
-from secagg_bench.report.sections import exposure, limits
+from secagg_bench.report.sections import exposure, families, limits
 from secagg_bench.report.sections.answer import first_screen, leaks
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.sections.service import workload_text
@@ -56,6 +56,7 @@ def sections(results: StoredRun) -> list[Section]:
             exposure.matrix(results, [("", variants)], caption),
             remedies(results, variants),
         ),
+        *families.sections(results),
         Section(
             "How many colluders it takes",
             [
