@@ -10,6 +10,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.attacks import load_attack
 from secagg_bench.attacks.base import Attack
 from secagg_bench.experiment.cell import Cell
+from secagg_bench.experiment.checks.judging import is_plug_in
 from secagg_bench.experiment.contract import CLIENTS, DIMENSION, Check, dense_updates
 from secagg_bench.experiment.measures.leakage import Leakage
 from secagg_bench.experiment.trial import Trial
@@ -57,7 +58,7 @@ def run_claims(scheme: Aggregator, colluders: int | None = None) -> Iterator[Che
         else:
             holds = result.found.verdict in REASSURING
             yield Check(f"Hides clients from {said}", "ok" if holds else "FAILED", result.found.why)
-    if guarantee.epsilon is not None:
+    if guarantee.epsilon is not None and is_plug_in(scheme):
         fault = next(filter(None, (one.false_epsilon for one in results.values())), "")
         yield Check(f"Keeps its ε of {guarantee.epsilon:g}.", "FAILED" if fault else "ok", fault)
     if results["server"].found.verdict in REASSURING:
