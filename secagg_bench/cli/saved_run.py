@@ -1,5 +1,6 @@
 """`evaluate-run`: `evaluate_run`, with dotted names for code."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +43,8 @@ def run(words: Sequence[str], command: str) -> int:
     store = Store(user_path(typed.get("out") or f"runs/saved-{digest(words)[:8]}"))
     model = typed["model"] if "{" in typed["model"] else f"{{_target_: {typed['model']}}}"
     with listening(complain, "evaluating"):
-        names = {"source": typed["members"], "model": model}
+        larger = max(("members", "others"), key=lambda key: operator.length_hint(given[key]))
+        names = {"source": typed[larger], "model": model}
         results = stored_run(**given, names=names)
     results = replace(results, manifest=replace(results.manifest, commands=[command]))
     (results := results.showing(None)).save(store)

@@ -60,6 +60,7 @@ VIEWS = {
     "curious_client": "A participant, who saw only the global models.",
     "curious_server": "A server without secure aggregation, which saw each client's weights.",
 }
+AS_RUN = "The run as it was saved. Its options are those of the simulation that comes closest."
 GUESSED = (
     "Without client_train, a round is taken for one step of SGD. That weakens the test, so finding "
     "nothing is no sign of privacy."
@@ -113,7 +114,7 @@ def stored_run(
     seed: int = 0,
     names: Mapping[str, str] | None = None,
 ) -> StoredRun:
-    """`names` are the options of `workload=torch` that stand for the model and the members."""
+    """`names` are the options of `workload=torch` that stand for the model and the data."""
     check_count("seed", seed, at_least=0)
     check_count("client_size", 1 if client_size is None else client_size)
     for name, code in {"client_train": client_train, "loss": loss}.items():
@@ -160,7 +161,7 @@ def stored_run(
     for attack in rows:
         named = {"scheme": "as_run", "attack": attack, "workload": "torch", "measure": "training"}
         whole = {group: {"name": name, **config.get(group, {})} for group, name in named.items()}
-        about = {"scheme": "The run as it was saved.", "attack": VIEWS[attack]}
+        about = {"scheme": AS_RUN, "attack": VIEWS[attack]}
         words: dict[str, Any] = {
             "reading": reading,
             "columns": [*map(asdict, OWN_COLUMNS)],

@@ -107,7 +107,8 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
     groups = "workload.", "measure."
     own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith(groups)]
     own = [re.sub(r'"(\w+)":', r"\1:", word) for word in own]  # Hydra takes no quoted keys
-    own += ["measure=training"] * int(worst.usual["measure"].iloc[0] == "training")
+    if worst.usual["measure"].iloc[0] == "training":
+        own += ["measure=training", f"scheme.rounds={worst.usual['rounds'].max():.0f}"]
     # Owners of unequal size need record_dp, which takes no training but its own.
     trains = {"workload.client_train", "workload.optimiser"} & worst.asked.keys()
     search = SEARCH.format(
