@@ -17,7 +17,7 @@ USAGE = """\
 secagg-bench [KEY=VALUE ...]                      run a grid and write its report
        secagg-bench list [NAME]                          show schemes, attacks, options and defaults
        secagg-bench report DIR [DIR ...] [out=DIR]       report on stored runs, finished or not
-       secagg-bench check-scheme NAME [scheme.KEY=VALUE] run the contract suite on a scheme
+       secagg-bench check-scheme NAME [colluders=K] [scheme.KEY=VALUE]   check a scheme's claims
        secagg-bench check-parameters KEY=VALUE ...       judge the parameters of Flower's SecAgg+
        secagg-bench evaluate-run KEY=VALUE ...           test a finished run by its saved models
        secagg-bench gate DIR [max.COLUMN=X min.COLUMN=X ...] [junit=FILE]   judge a run, for CI"""
