@@ -117,8 +117,8 @@ class Backdoor(Poisoner):
         if self.label >= _classes(task):
             raise InputError(f"poison.label must be below the {task.classes} classes.")
         inputs = np.array(records.inputs)
-        corner = (slice(self.size),) * min(inputs.ndim - 1, 2)
-        inputs[(..., *corner)] = task.auxiliary.inputs.max()
+        corner = inputs[..., : self.size, :] if inputs.ndim > 2 else inputs
+        corner[..., : self.size] = task.auxiliary.inputs.max()
         return Records(inputs, np.full_like(records.labels, self.label))
 
     def forge(self, known: Knowledge) -> Floats:

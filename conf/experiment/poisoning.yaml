@@ -1,7 +1,7 @@
 # @package _global_
 # Each design meets the tuned poisoners in growing numbers. With a tenth of the clients poisoning it
-# also meets the fixed ones, and a curious server watches. In the air a poisoner has ten times the
-# honest clients' power.
+# also meets the fixed ones, and a curious server watches, in one trial each. In the air a poisoner
+# has ten times the honest clients' power.
 hydra:
   sweeper:
     params:  # for every part; an option applies to the schemes that have it
@@ -52,13 +52,14 @@ study:
       - *three
       - &fixed poison=sign_flip,label_flip,inner_product,little,mimic
       - &tenth poison.clients=3
-    mixed, fixed: [*masked, *shortcut, *trimmed, *mixing, *small, *three, *fixed, *tenth]
-    groups, fixed: [*sums, *shortcut, *snr, *loud, *median, *sizes, *fixed, *tenth]
-    one sum, fixed: [*sums, *shortcut, *snr, *loud, *fixed, *tenth]
+      - &once trials=1
+    mixed, fixed: [*masked, *shortcut, *trimmed, *mixing, *small, *three, *fixed, *tenth, *once]
+    groups, fixed: [*sums, *shortcut, *snr, *loud, *median, *sizes, *fixed, *tenth, *once]
+    one sum, fixed: [*sums, *shortcut, *snr, *loud, *fixed, *tenth, *once]
 
     # Under a backdoor the model still trains, so the updates are those of a real run.
     clear, watched:
-      [*plain, *rules, *three, &backdoor poison=backdoor, *tenth, &curious attack=curious_server, &once trials=1]
+      [*plain, *rules, *three, &backdoor poison=backdoor, *tenth, &curious attack=curious_server, *once]
     mixed, watched: [*masked, *trimmed, *mixing, *small, *three, *backdoor, *tenth, *curious, *once]
     groups, watched: [*sums, *snr, *loud, *median, *sizes, *backdoor, *tenth, *curious, *once]
     one sum, watched: [*sums, *snr, *loud, *backdoor, *tenth, *curious, *once]

@@ -86,12 +86,17 @@ def table(shown: Sequence[Design], name: str = "poisoning", folded: bool = False
         COLUMNS[one] for one in (*names, f"{BACKDOOR}_unpoisoned", LEAK) if every[one].notna().any()
     ]
     rows: list[list[Entry]] = [
-        [one.name, str(one.poisoners), one.outcome, str(one.worst("accuracy")["poison"].iloc[0])]
-        + [mean_cell(each, one.worst(each.name.removesuffix("_unpoisoned"))) for each in columns]
+        [
+            *(one.name, str(one.poisoners), one.outcome, one.worst("accuracy")["poison"].iloc[0]),
+            *(
+                mean_cell(each, one.worst(each.name.removesuffix("_unpoisoned")))
+                for each in columns
+            ),
+        ]
         for one in shown
     ]
     caption = (
-        f"Training with {workload_text(every)}. Each score is the worst under "
+        f"Training with {workload_text(every)}. Each score is the worst under those tried of "
         f"{listed(every['poison'])}. {HOLDS}"
     )
     header = ["Design", "Poisoners", "Outcome", "Worst for accuracy"]
