@@ -103,8 +103,8 @@ def hidden_text(cells: Sequence[pd.DataFrame]) -> Iterator[str]:
         rows = max(tested, key=lambda one: (one[names[0]] - one[names[1]]).mean())
         own, others = (pooled_share(rows[name], rows["records_scored"]) for name in names)
         yield (
-            f"Under {rows['scheme'].iloc[0]}, the hidden column is inferred for "
-            f"{own.value:.0%} of the clients' rows and {others.value:.0%} of rows that nobody "
+            f"Under {rows['scheme'].iloc[0]}, {rows['attack'].iloc[0]} infers the hidden column "
+            f"for {own.value:.0%} of the clients' rows and {others.value:.0%} of rows that nobody "
             f"held, which is {'a leak' if own.low > others.high else 'no clear excess'}."
         )
 
