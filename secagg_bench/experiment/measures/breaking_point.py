@@ -35,6 +35,8 @@ class BreakingPoint(Options, Measure):
 
     def run(self, trial: Trial) -> Measured:
         cohort = trial.draw_cohort()
+        if cohort.task is not None and cohort.task.folder != "images":  # whose records alone count
+            trial = replace(trial, attack=replace(trial.attack, iterations=1))
         most = {"colluders": cohort.clients - 1, "rounds": cohort.rounds}.get(self.resource)
         limit = self.limit if most is None else min(self.limit, most)
         probes, media, epsilons = [], [], {}
