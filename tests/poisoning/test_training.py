@@ -100,7 +100,7 @@ def test_the_study_advises_the_largest_sums_that_hold():
     results = StoredRun(Manifest("Title", "poisoning", [], entries), trials)
     first, _, breaks, *_ = poisoning.sections(results)
     _, figure, advice = first.blocks
-    assert "use secagg (median, sums of 3): it keeps 88.0% accuracy of 90.0%" in advice.text
+    assert "use secagg (median, sums of 3), with 88.0% accuracy and 33% of" in advice.text
     points = pd.DataFrame([(*one.x, *one.y) for one in figure.series if one.style == "points"])
     assert list(points[0]) == pytest.approx([100 / size for size in (1, 2, 3, 6, 10, 30)])
     assert list(points[1]) == pytest.approx([88, 88, 88, 10, 10, 10])

@@ -36,7 +36,7 @@ def sections(results: StoredRun) -> list[Section]:
         Section(
             "Over the air",
             [
-                *bullets([*_survivors(air), _advice(air)]),
+                *bullets([*_loudness(air), *_survivors(air), _advice(air)]),
                 _trade("sums-in-the-air", air),
                 *table(air, "poisoning-in-the-air"),
                 *(_power(results, pd.concat(powers)) if powers else ()),
@@ -62,16 +62,26 @@ def _survivors(main: Sequence[Design]) -> Iterator[str]:
         )
 
 
+def _loudness(air: Sequence[Design]) -> Iterator[str]:
+    if POWER in air[0].rows:
+        yield f"A poisoner may spend {air[0].rows[POWER].max():g} times an honest client's power."
+
+
 def _advice(main: Sequence[Design]) -> str:
     """Of the designs that hold, the one with the largest sums, which leak least."""
     if not (held := [one for one in main if not one.harms]):
         return "No design tried holds against this many poisoners, so keep them from joining."
-    best = max(held, key=lambda one: (_size(one), one.score("accuracy")))
-    return (
-        f"If clients may lie, use {best.name}: it keeps {ACCURACY.text(best.score('accuracy'))} "
-        f"accuracy of {ACCURACY.text(best.reference)}, and lets the server identify "
-        f"{IDENTIFIED.text(best.score(LEAK))} of the records."
+    best, accurate = (
+        max(among, key=lambda one: (_size(one), one.score("accuracy")))
+        for among in (held, [one for one in main if "accuracy" not in one.harms])
     )
+
+    def gives(one: Design) -> str:
+        accuracy, leak = ACCURACY.text(one.score("accuracy")), IDENTIFIED.text(one.score(LEAK))
+        return f"{one.name}, with {accuracy} accuracy and {leak} of the records identified"
+
+    otherwise = f"; if a backdoor is no concern, {gives(accurate)}"
+    return f"If clients may lie, use {gives(best)}{otherwise * (_size(accurate) > _size(best))}."
 
 
 def _size(design: Design) -> int:
@@ -92,7 +102,7 @@ def _trade(name: str, main: Sequence[Design]) -> Plot:
         Series(f"{one.name}: {one.outcome.text}", [across], [up], style="points")
         for one, across, up in zip(shown, x, y, strict=True)
     ]
-    ends, sizes = [min(x), max(x)], listed(str(_size(one)) for one in shown)
+    ends, sizes = [0, 100], listed(str(_size(one)) for one in shown)
     clean = Series("No poisoner", ends, [100 * main[0].reference] * 2, style="reference")
     caption = (
         f"Accuracy under the worst attack of {main[0].poisoners} poisoners, against what a server "
