@@ -86,6 +86,7 @@ class Cell:
                 raise InputError(f"The column name {column.name!r} is taken. Choose another.")
         if trial.scheme.traits.needs_extremes and not trial.workload.has_extremes:
             raise InputError(NO_EXTREMES)
+        trial.check()
         trial.scheme.check(size.clients, size.dimension)
         trial.poison.check(trial.scheme, size)
         check_memory(

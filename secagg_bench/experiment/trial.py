@@ -1,5 +1,6 @@
 """One trial of one cell: what goes in, and what comes out."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from secagg_bench.aggregators.base import Aggregator
 from secagg_bench.aggregators.record_dp import RecordDP
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.errors import BenchError, NotApplicable, describe
+from secagg_bench.base.holding import RecordsUnfit
 from secagg_bench.base.seeds import derive_seed
 from secagg_bench.federation.loop import Loop
 from secagg_bench.federation.optimiser import ServerOptimiser
@@ -38,13 +40,21 @@ class Trial:
     poison: Poisoner = field(default_factory=NoPoison)
 
     def __post_init__(self) -> None:
+        with contextlib.suppress(RecordsUnfit):  # `check` refuses it, so that a sweep can go on
+            object.__setattr__(self, "scheme", self._fitted())
+
+    def check(self) -> None:
+        """Refuse a scheme that cannot train this workload's clients."""
+        self._fitted()
+
+    def _fitted(self) -> Aggregator:
         if isinstance(self.scheme, RecordDP):  # its ε depends on how the clients train
-            object.__setattr__(
-                self, "scheme", self.scheme.following(*self.workload.sampled_steps())
-            )
+            return self.scheme.following(*self.workload.sampled_steps())
+        return self.scheme
 
     def draw_cohort(self) -> Cohort:
         """The trial's clients, which are the same under every scheme, attack and measure."""
+        self.check()
         return self.workload.draw(derive_seed(self.seed, "workload"), self.device)
 
     def loop(self, cohort: Cohort, replica: int | None = None) -> Loop:

@@ -162,11 +162,11 @@ def test_it_trains_unequal_clients_under_a_limit_and_leaks_without_noise(tmp_pat
 )
 def test_training_that_it_cannot_bound_is_refused(tmp_path, options, words):
     with pytest.raises(InputError, match=words):
-        trial(scheme(), "none", five(tmp_path, **options))
+        trial(scheme(), "none", five(tmp_path, **options)).draw_cohort()
 
 
 def test_updates_without_records_are_refused():
     with pytest.raises(InputError, match="without their records"):
-        trial(scheme(), "none", np.ones((5, 3)))
+        trial(scheme(), "none", np.ones((5, 3))).draw_cohort()
     with pytest.raises(InputError, match="without their records"):
         scheme().aggregate(np.ones((5, 3)))
