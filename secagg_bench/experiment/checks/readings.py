@@ -124,7 +124,7 @@ class Samples:
         moved = view.astype(float) - self.views[0].astype(float)
         if self.ring is not None:
             moved[self.words] = self.ring.signed(self.shift(view, self.words))
-        return moved
+        return np.asarray(moved)
 
     def shift(self, view: Raw, used: Flags | Integers) -> Words:
         assert self.ring is not None
