@@ -36,7 +36,7 @@ package: $(VENV)/installed
 
 # Rewrites the committed reports.
 reports: $(VENV)/installed
-	for study in default protocol paper leakage tradeoff radio text models; do \
+	for study in default protocol paper leakage tradeoff radio text models poisoning; do \
 		$(BIN)/secagg-bench experiment=$$study out=reports/$$study || exit; \
 	done
 
