@@ -107,6 +107,8 @@ def _standing(runs: pd.DataFrame, threat: Threat, best_accuracy: float) -> Stand
             continue
         # An attack interferes in a round or two. If that gains anything, it could do so in all.
         gains = rows[BOUND][~rows["attack"].isin(LISTENERS)].max() > 1.01 * listening[BOUND].max()
+        # A limit also differs with the targets' line-ups, which is no gain.
+        gains &= not rows["epsilon_analytic"].max() <= 1.01 * listening["epsilon_analytic"].max()
         broken = gains or any(map(refuted, [listening, *further.values()]))
         run = max(further.values(), key=_identified, default=listening)
         # The further attacks have few targets, so listening must beat them beyond chance.
