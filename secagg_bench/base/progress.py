@@ -94,7 +94,8 @@ def listening(
 
     def tell() -> None:
         steps = _steps[outer:]
-        listener(f"{', '.join(map(str, steps))}: {timing(steps, monotonic())}")
+        named = steps[:2] + steps[2:][-1:]  # the middle ones would not fit on a line
+        listener(f"{', '.join(map(str, named))}: {timing(steps, monotonic())}")
 
     with step(doing), every(seconds or QUIET_SECONDS, tell):
         yield

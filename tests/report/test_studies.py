@@ -43,10 +43,9 @@ def blocks(shown, kind):
     return [one for section in shown.sections for one in section.blocks if isinstance(one, kind)]
 
 
-def asked(entry):
-    """What the study sets. Defaults may have changed since it ran."""
+def named(entry):
     names = [entry.config[group]["name"] for group in NAMED]
-    return entry.part, names, entry.config["trials"], given(entry)
+    return entry.part, names, entry.config["trials"]
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -65,7 +64,13 @@ def test_the_command_on_a_committed_report_plans_its_cells(study):
     assert program == "secagg-bench"
     assert {one.part for one in planned} == set(grid.config.study.parts)
     assert grid.config.study.layout == manifest.layout in LAYOUTS
-    assert [*map(asked, planned)] == [*map(asked, manifest.cells)]
+    # A study may have gained parts and options since it ran, but it keeps all that it had.
+    parts = {one.part for one in manifest.cells}
+    for now, then in zip(
+        (one for one in planned if one.part in parts), manifest.cells, strict=True
+    ):
+        assert named(now) == named(then)
+        assert given(now).items() >= given(then).items()
 
 
 @pytest.mark.parametrize("study", STUDIES)
