@@ -17,6 +17,7 @@ from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
 from secagg_bench.linear.sparsify import sparsify
 from secagg_bench.workloads.base import Task
+from secagg_bench.workloads.options import locate
 from secagg_bench.workloads.parameters import model_digest
 from secagg_bench.workloads.records import Records
 
@@ -257,7 +258,10 @@ def background_for(task: Task, model: nn.Module) -> Background:
     """The latest are kept, under a digest of all that they came from."""
     settings = [one for one in vars(task).values() if isinstance(one, int | float | str | None)]
     public = digest_arrays(task.auxiliary.inputs, task.auxiliary.labels)
-    key = model_digest(model), public, repr((type(model), type(task), settings, task.training))
+    name = task.training.client_train  # which a notebook may give to another function
+    train = name and (task.client.function or locate(name, "client_train"))
+    described = repr((type(model), type(task), settings, task.training))
+    key = model_digest(model), public, described, train
     sizes = [sum(layer.values for layer in one.layers) for one in _backgrounds.values()]
     most = int(np.clip(KEPT_VALUES // max([1, *sizes]), 3, 8))
     return remembered(_backgrounds, key, lambda: Background(task, model), most)

@@ -1,7 +1,6 @@
 """A scheme as its parts: updates -> client steps -> carrier -> server rule -> estimate."""
 
 import functools
-import pkgutil
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from secagg_bench.aggregators.carriers.clear import Clear
 from secagg_bench.aggregators.rules.base import Groups, ServerRule
 from secagg_bench.aggregators.rules.builtin import RULES, NearestMixing
 from secagg_bench.aggregators.steps.base import ClientStep, Onward, Step, Uploads
-from secagg_bench.base.checks import check_choice
+from secagg_bench.base.checks import check_choice, resolve
 from secagg_bench.base.errors import InputError, NotApplicable, RoundAborted, describe
 from secagg_bench.base.options import Options, configure, option
 from secagg_bench.base.seeds import derive_seed
@@ -230,7 +229,7 @@ def _built(name: str, given: Any, kind: type, known: Mapping[str, type]) -> Any:
         return configure(known[target], options, name)
     wanted = f"{name} must name a subclass of sb.{kind.__name__}, as my_file.MyClass does"
     try:
-        found = pkgutil.resolve_name(target) if isinstance(target, str) else None
+        found = resolve(target) if isinstance(target, str) else None
     except Exception as error:  # noqa: BLE001  importing a user's file runs it
         raise InputError(f"{wanted}. Cannot import {target}: {describe(error)}.") from None
     if not (isinstance(found, type) and issubclass(found, kind)):

@@ -2,10 +2,13 @@
 
 import contextlib
 import difflib
+import importlib.util
+import inspect
 import math
 import numbers
 import operator
 import os
+import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -84,6 +87,18 @@ def user_path(given: str | os.PathLike[str]) -> Path:
             f"There is no home folder {Path(given).parts[0]}. Write the path out, or begin it "
             "with ./ if the ~ is part of a name."
         ) from None
+
+
+def resolve(name: str) -> object:
+    """What a dotted name stands for. A package's module that cannot be imported says why."""
+    try:
+        return pkgutil.resolve_name(name)
+    except AttributeError as error:  # pkgutil passes over such a module's ImportError
+        if inspect.ismodule(error.obj) and hasattr(error.obj, "__path__"):
+            module = f"{error.obj.__name__}.{error.name}"
+            if importlib.util.find_spec(module):
+                importlib.import_module(module)
+        raise
 
 
 def check_memory(job: str, needed_bytes: float, fix: str) -> None:

@@ -9,6 +9,20 @@ from numpy.typing import NDArray
 
 Kept = TypeVar("Kept")
 
+_BY_NAME: list[dict[Any, Any]] = []
+
+
+def kept_by_name() -> dict[Any, Any]:
+    """A store whose keys name the user's code or data, and so hold for one run only."""
+    _BY_NAME.append({})
+    return _BY_NAME[-1]
+
+
+def forget_names() -> None:
+    """Between two runs, a notebook may have given a name another meaning."""
+    for kept in _BY_NAME:
+        kept.clear()
+
 
 def digest_arrays(*arrays: NDArray[Any]) -> bytes:
     digest = hashlib.sha256()

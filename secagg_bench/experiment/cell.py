@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import pkgutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -12,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from secagg_bench.aggregators.base import NO_EXTREMES, Aggregator
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.arrays import is_large
-from secagg_bench.base.checks import check_count, check_memory
+from secagg_bench.base.checks import check_count, check_memory, resolve
 from secagg_bench.base.errors import InputError, describe
 from secagg_bench.base.options import configure, labels_of, summary
 from secagg_bench.base.progress import counted, step
@@ -171,7 +170,7 @@ def locate(group: str, config: Mapping[str, Any]) -> type:
     if not isinstance(target, str):
         raise InputError(f"The {group}'s config needs a line such as `_target_: my_file.MyClass`.")
     try:
-        found = pkgutil.resolve_name(target)
+        found = resolve(target)
     except Exception as error:  # noqa: BLE001  importing a user's file runs it
         raise InputError(
             f"Cannot import the {group} {target}: {describe(error)}. Its file must be in the "

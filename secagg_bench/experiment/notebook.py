@@ -17,6 +17,7 @@ from secagg_bench.attacks import ATTACKS
 from secagg_bench.attacks.base import Attack
 from secagg_bench.base.checks import check_choice, user_path
 from secagg_bench.base.errors import InputError
+from secagg_bench.base.memo import forget_names
 from secagg_bench.base.options import defaults_of, settings_of
 from secagg_bench.base.progress import counted, listening
 from secagg_bench.base.terminal import complain, escaped
@@ -62,6 +63,7 @@ def evaluate(
     """
     if (updates is None and weights is not None) or (updates is not None and workload is not None):
         raise InputError("Give either updates, with any weights, or workload options.")
+    forget_names()
     if updates is None:
         described = _built_in("workload", workload or {}, "mnist")
         source = build("workload", described)

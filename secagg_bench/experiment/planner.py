@@ -14,7 +14,7 @@ from secagg_bench.base.progress import counted
 from secagg_bench.experiment.cell import Cell, build, locate
 from secagg_bench.experiment.keys import inputs_digest
 from secagg_bench.results.provenance import digest
-from secagg_bench.results.store import Entry
+from secagg_bench.results.store import Entry, is_control
 from secagg_bench.workloads.base import Size
 
 Value = TypeVar("Value")
@@ -73,11 +73,8 @@ def plan_jobs(
         inputs = "" if request.built else inputs_digest(config, fingerprint)
         key = uuid.uuid4().hex if request.built else digest(config, inputs)
         swept = [name for name, values in parts[part].items() if len(values) > 1]
-        # Against poisoners, the control under a robust rule is a defence, and is judged.
-        defends = cell.template.poison.clients and not cell.template.scheme.disclosure.averaged
-        is_control = config["scheme"]["name"] == control and not defends
-        about = cell.described(reading)
-        entry = Entry(key, part, config, [*request.overrides], swept, inputs, is_control, **about)
+        about = cell.described(reading) | {"control": is_control(config, control)}
+        entry = Entry(key, part, config, [*request.overrides], swept, inputs, **about)
         typed = tuple(f"{name}={text}" for name, text in request.overrides.items())
         jobs.setdefault((part, key), Job(entry, cell, typed))
     return list(jobs.values())

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import pandas as pd
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from secagg_bench.base.column import NOTHING
-from secagg_bench.report.frames import groups, has_radio, labels, varying
+from secagg_bench.report.frames import groups, has_radio, labels, value_text, varying
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.sections import exposure, method
+from secagg_bench.report.sections.poisoning import DEFENCE
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
@@ -47,13 +49,23 @@ def summary_table(results: StoredRun) -> Table:
         one.overflow = "fold"
     judged = set(exposure.attacked(frame)["cell"])
     for _, part in groups(frame, "part"):
-        for (scheme, attack), rows in groups(part, *labels(part, varying(results, part))):
+        keys = varying(results, part)
+        fixed = [key for key in DEFENCE if key in results.swept and key not in keys]
+        for (scheme, attack), rows in groups(part, *labels(part, keys)):
             faults = [one.replace("_", " ") for one in rows["status"].unique() if one != "ok"]
             verdict = Text(", ".join(faults) or NOTHING)
             if judged.intersection(rows["cell"]):
                 style = STYLES.get(exposure.outcome(rows).level, "")
                 verdict = Text(", ".join(exposure.answers(rows)), style)
             numbers = [column.mean_text(rows) for column in shown]
-            table.add_row(one_line(scheme), one_line(attack), *numbers, verdict)
+            name = ", ".join([scheme, *_defence(rows, fixed)])
+            table.add_row(one_line(name), one_line(attack), *numbers, verdict)
         table.add_section()
     return table
+
+
+def _defence(rows: pd.DataFrame, keys: list[str]) -> Iterator[str]:
+    """The rule that a whole part has, where other parts have another."""
+    for key in keys:
+        if (value := value_text(rows[key].iloc[0])) not in ("null", "none", "mean"):
+            yield f"{key.removeprefix('scheme.')}={value}"

@@ -13,7 +13,16 @@ from secagg_bench.base.errors import InputError
 from secagg_bench.results import migration
 from secagg_bench.results.measured import Measured, Row
 from secagg_bench.results.provenance import digest
-from secagg_bench.results.store import MANIFEST, NAMED, TABLE, TITLE, Entry, Manifest, Store
+from secagg_bench.results.store import (
+    MANIFEST,
+    NAMED,
+    TABLE,
+    TITLE,
+    Entry,
+    Manifest,
+    Store,
+    is_control,
+)
 from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
 
 Run: TypeAlias = tuple[Manifest, Mapping[str, Sequence[Measured]]]
@@ -32,8 +41,8 @@ def from_table(table: pd.DataFrame, keys: list[str], control: str = "plain", **e
         config = {name: {"name": str(first[name])} for name in NAMED}
         config |= {key: first[key] for key in keys if key in first}
         inputs = digest(rows)  # nothing is known of them but the scores that they gave
-        key, is_control = digest(config, inputs), first["scheme"] == control
-        entries.append(Entry(key, first["part"], config, keys, keys, inputs, is_control, **entry))
+        key, role = digest(config, inputs), is_control(config, control)
+        entries.append(Entry(key, first["part"], config, keys, keys, inputs, role, **entry))
         trials[key] = _measured(rows, keys)
     return Manifest(TITLE, "comparison", [], entries), trials
 

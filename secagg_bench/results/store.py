@@ -14,6 +14,7 @@ import numpy as np
 
 from secagg_bench.base.atomic import OWNER_ONLY, replacing
 from secagg_bench.base.cache import UNREADABLE, Arrays, read_arrays, write_arrays
+from secagg_bench.base.dotted import flatten
 from secagg_bench.base.errors import InputError
 from secagg_bench.results import migration
 from secagg_bench.results.measured import WITHHELD, Measured
@@ -288,6 +289,12 @@ def _entry(stored: dict[str, Any]) -> Entry:
     for group in NAMED:
         stored["config"][group]["name"] = str(stored["config"][group]["name"])
     return Entry(**stored)
+
+
+def is_control(config: Mapping[str, Any], control: str) -> bool:
+    """Whether a cell has the `control` scheme. Under a robust rule it is judged."""
+    settings = flatten(config)
+    return settings["scheme.name"] == control and settings.get("scheme.rule", "mean") == "mean"
 
 
 def readings(cells: Sequence[Entry]) -> list[str]:

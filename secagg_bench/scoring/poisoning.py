@@ -52,7 +52,7 @@ class PoisonScore(Score):
     )
 
 
-def harms(trials: pd.DataFrame, reference: float = 0.0) -> list[str]:
+def harms(trials: pd.DataFrame, reference: float = -np.inf) -> list[str]:
     """The scores of a cell that its poisoners spoil. Accuracy is also held to the `reference`."""
     lost = max(trials["accuracy_unpoisoned"].mean(), reference) - trials["accuracy"].mean()
     gained = (trials["backdoor_success"] - trials["backdoor_success_unpoisoned"]).mean()

@@ -1,12 +1,12 @@
 """Checks of the options that concern torch, which run without importing it where they can."""
 
 import inspect
-import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from secagg_bench.base.checks import resolve
 from secagg_bench.base.errors import InputError
 
 MODELS = ("linear", "mlp", "conv", "conv_pooled")
@@ -41,7 +41,7 @@ def check_device(device: str, here: bool = True) -> None:
 
 def imported(name: str, role: str) -> Any:
     try:
-        return pkgutil.resolve_name(name)
+        return resolve(name)
     except Exception as error:  # importing a user's file runs it
         raise InputError(
             f"Cannot import {role} {name}: {error}. Check the name, and that its folder is on "

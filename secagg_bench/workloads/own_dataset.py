@@ -12,7 +12,7 @@ import numpy as np
 
 from secagg_bench.base.checks import check_memory
 from secagg_bench.base.errors import BenchError, InputError, describe
-from secagg_bench.base.memo import digest_arrays, remembered
+from secagg_bench.base.memo import digest_arrays, kept_by_name, remembered
 from secagg_bench.base.options import option
 from secagg_bench.workloads.base import Task
 from secagg_bench.workloads.images.task import ImageTask
@@ -70,7 +70,7 @@ class TorchWorkload(LearningWorkload):
         return (Task if NO_PIXELS in data.warnings else ImageTask)(**common)
 
 
-_loaded: dict[Hashable, tuple[Dataset, str]] = {}
+_loaded: dict[Hashable, tuple[Dataset, str]] = kept_by_name()
 
 
 def _load(source: str | Mapping[str, Any]) -> tuple[Dataset, str]:

@@ -205,3 +205,14 @@ def test_a_dataset_is_a_workload_and_only_pixels_are_reconstructed(scale, folder
 def test_classes_that_would_be_renumbered_are_refused():
     with pytest.raises(sb.InputError, match="numbered from 0"):
         TorchWorkload(source={"_target_": f"{__name__}.photos", "first": 1}).size()
+
+
+@pytest.mark.slow
+def test_a_dataset_that_a_notebook_replaces_is_read_again(monkeypatch):
+    def entries():
+        workload = {"name": "torch", "source": f"{__name__}.ALL", "model": "linear", "clients": 2}
+        return sb.evaluate(["plain"], ["none"], workload=workload, trials=1)["dimension"][0]
+
+    assert entries() == 2 * 31
+    monkeypatch.setitem(globals(), "ALL", TensorDataset(INPUTS[:, :10], LABELS))
+    assert entries() == 2 * 11

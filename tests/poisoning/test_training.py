@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,9 +12,11 @@ from secagg_bench.cli.grid import plan
 from secagg_bench.experiment.measures.training import WRECKED
 from secagg_bench.report.gate import Limit, gate
 from secagg_bench.report.studies import comparison, poisoning
+from secagg_bench.results.from_table import from_table
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Entry, Manifest
 from secagg_bench.results.table import StoredRun
+from secagg_bench.scoring.poisoning import harms
 
 pytestmark = pytest.mark.slow
 
@@ -65,11 +68,60 @@ def test_a_design_is_reported_under_its_worst_poisoner(run):
     assert mean[table.header.index("Backdoor success")].value > 0.8
 
 
-def test_the_control_under_a_robust_rule_is_judged():
-    jobs = plan(
-        Configs(None), ["scheme=plain", "scheme.rule=mean,median", "poison=tuned", *SMALL]
-    ).jobs
+@pytest.mark.parametrize("poison", ["none", "tuned"])
+def test_the_control_under_a_robust_rule_is_judged(poison):
+    sweep = "scheme=plain", "scheme.rule=mean,median", f"poison={poison}"
+    jobs = plan(Configs(None), [*sweep, *SMALL]).jobs
     assert [job.entry.control for job in jobs] == [True, False]
+
+
+def test_so_it_is_in_a_table_from_python():
+    schemes = [sb.load_scheme("plain", rule=rule) for rule in ("mean", "median")]
+    table = sb.evaluate(schemes, ["none"], updates=np.eye(4), trials=1)
+    assert [entry.control for entry in from_table(table, ["scheme.rule"])[0].cells] == [True, False]
+
+
+def trained(scheme="plain", poison="sign_flip"):
+    (row,) = sb.evaluate(
+        [scheme],
+        ["none"],
+        workload={"clients": 4, "samples": 50},
+        measure={"name": "training", "rounds": 12, "optimiser": "sgd", "learning_rate": 0.2},
+        poison=poison,
+        trials=1,
+    ).itertuples()
+    return row
+
+
+def test_a_run_that_stops_early_does_not_pass_for_one_that_holds():
+    calls = itertools.count(1)
+
+    class Faulty(sb.Poisoner):
+        def forge(self, known):
+            return known.own * (1 if next(calls) < 12 else np.nan)
+
+    with pytest.warns(UserWarning, match="stopped early.*Faulty.forge must return finite"):
+        assert trained(poison=Faulty()).status == "failed"
+
+
+def test_a_rule_edited_in_a_notebook_gets_its_own_unpoisoned_run():
+    class Edited(sb.ServerRule):
+        sign = 1
+
+        def combine(self, groups):
+            return self.sign * groups.means.mean(axis=0)
+
+    scheme = sb.load_scheme("plain", rule=Edited())
+    before = trained(scheme).accuracy_unpoisoned
+    Edited.sign = -1
+    assert trained(scheme).accuracy_unpoisoned < 0.2 < 0.5 < before
+
+
+def test_a_regression_that_fits_badly_anyway_is_not_blamed_on_poisoners():
+    scores = {"accuracy": -0.5, "accuracy_unpoisoned": -0.45}
+    scores |= {"backdoor_success": np.nan, "backdoor_success_unpoisoned": np.nan}
+    assert harms(pd.DataFrame([scores])) == []
+    assert harms(pd.DataFrame([scores | {"accuracy": -0.6}])) == ["accuracy"]
 
 
 def test_a_wrecked_model_is_a_result():

@@ -109,3 +109,18 @@ def test_the_terminal_gives_both_answers_or_a_dash():
 def test_every_kind_of_cell_gets_an_answer_and_an_exhibit(kind):
     answer, exhibit, *_ = document(run_of(kind)).sections[0].blocks
     assert (answer.lead, bool(answer.text), exhibit is not None) == ("Answer.", True, True)
+
+
+def test_the_terminal_names_a_rule_that_only_one_part_has():
+    results = grid(*(("mine", "none", "unattacked", {"rule": one}) for one in ("mean", "median")))
+    cells = [replace(one, part=one.key) for one in results.manifest.cells]
+    table = summary_table(replace(results, manifest=replace(results.manifest, cells=cells)))
+    assert [*table.columns[0].cells] == ["mine", "mine, rule=median"]
+
+
+def test_the_answer_names_the_budget_that_tells_cells_apart():
+    cells = ("mine", "curious_server", "private", {}), ("mine", "curious_server", "identified", {})
+    frame = grid(*cells).full.assign(epsilon_target=[1] * 3 + [16] * 3)
+    leak, proof = leaks(frame)
+    assert "under mine at a target ε of 16," in leak
+    assert "under mine at a target ε of 1," in proof

@@ -11,7 +11,7 @@ from secagg_bench.attacks.passive import NoAttack
 from secagg_bench.base.arrays import Floats
 from secagg_bench.base.checks import check_choice, check_count
 from secagg_bench.base.errors import BenchError, NotApplicable
-from secagg_bench.base.memo import remembered
+from secagg_bench.base.memo import kept_by_name, remembered
 from secagg_bench.base.options import Options, option, whole
 from secagg_bench.base.progress import counted
 from secagg_bench.base.seeds import derive_rng
@@ -26,7 +26,7 @@ from secagg_bench.federation.schedule import Schedule, too_few
 from secagg_bench.federation.settings import check_participants
 from secagg_bench.protocol.graph import share_of
 from secagg_bench.results.measured import Measured, Row
-from secagg_bench.scoring.poisoning import backdoor_success, worst_client
+from secagg_bench.scoring.poisoning import MOST_HARM, backdoor_success, worst_client
 from secagg_bench.scoring.warnings import joined, listed_in
 from secagg_bench.workloads.base import Cohort
 
@@ -37,10 +37,11 @@ AUDITED_APART = (
     "covers attack.rounds of a client's turns."
 )
 WRECKED = "Under poisoning the run could not go on, and the model is scored as it stood."
+STOPPED = "Under poisoning the run stopped early, before the model came to harm."
 
 # By all that they depend on, so that a process tunes once for all attacks and trials.
-_TUNED: dict[str, tuple[Setting, list[Row]]] = {}
-_UNPOISONED: dict[Hashable, Floats] = {}  # trained parameters, once for all poisoners
+_TUNED: dict[str, tuple[Setting, list[Row]]] = kept_by_name()
+_UNPOISONED: dict[Hashable, Floats] = kept_by_name()  # trained parameters, once for all poisoners
 KEPT_ENTRIES = 2**24
 
 
@@ -124,11 +125,15 @@ class Training(Options, Measure):
         key = *map(type, parts), repr(options), *settings
         most = max(KEPT_ENTRIES // cohort.dimension, 1)
         loop.model = task.with_parameters(remembered(_UNPOISONED, key, train, most))
+        unpoisoned = _accuracy(loop)
         control = {
-            "accuracy_unpoisoned": _accuracy(loop),
+            "accuracy_unpoisoned": unpoisoned,
             "backdoor_success_unpoisoned": backdoor_success(loop, trial.poison),
         }
         measured = self._train(trial, cohort)
+        stopped = [one for one in listed_in([measured.row["warnings"]]) if one.startswith(WRECKED)]
+        if stopped and unpoisoned - measured.row["accuracy"] <= MOST_HARM:  # it would seem to hold
+            raise BenchError(f"{STOPPED}{stopped[0].removeprefix(WRECKED)}")
         return replace(measured, row=measured.row | control)
 
     def _planned(self, trial: Trial, loop: Loop) -> Sequence[Plan]:

@@ -97,4 +97,10 @@ def _where(cells: Sequence[pd.DataFrame], among: Sequence[pd.DataFrame]) -> str:
     if len(cells) == sum(scheme in schemes and attack in attacks for scheme, attack in every):
         return f"{under} against {listed(attacks, MOST_NAMES)}"
     main = f"{'most often ' * (len(attacks) > 1)}against {attacks.most_common(1)[0][0]}"
+    targets, tried = (
+        pd.concat(rows["epsilon_target"] for rows in own if rows["scheme"].iloc[0] in schemes)
+        for own in (cells, among)
+    )
+    if targets.notna().all() and targets.nunique() < tried.nunique():
+        under += f" at a target ε of {listed(f'{one:.3g}' for one in sorted(targets))}"
     return f"in {len(cells)} of {len(among)} cells, {under}, {main}"

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from secagg_bench.attacks.history import PastRound
+from secagg_bench.attacks.membership.background import background_for
 from secagg_bench.attacks.membership.gradients import Gradients
 from secagg_bench.attacks.membership.rehearsal import calibrated
 from secagg_bench.attacks.membership.tally import Tally
@@ -98,3 +99,11 @@ def test_a_part_that_shows_some_entries_does_not_displace_the_whole_sum():
         (tally := Tally(PUBLIC, QUESTION)).add(observation, TASK.model)
         scores.append(tally.membership().scores)
     np.testing.assert_allclose(*scores)
+
+
+def test_a_training_that_a_notebook_redefines_is_rehearsed_again(monkeypatch):
+    task = replace(TASK, training=LocalTraining(client_train=f"{__name__}.by_signs"))
+    first = background_for(task, task.model)
+    assert background_for(task, task.model) is first
+    monkeypatch.setitem(globals(), "by_signs", lambda model, dataset: None)
+    assert background_for(task, task.model) is not first
