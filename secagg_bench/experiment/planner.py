@@ -73,8 +73,8 @@ def plan_jobs(
         inputs = "" if request.built else inputs_digest(config, fingerprint)
         key = uuid.uuid4().hex if request.built else digest(config, inputs)
         swept = [name for name, values in parts[part].items() if len(values) > 1]
-        about = cell.described(reading) | {"control": is_control(config, control)}
-        entry = Entry(key, part, config, [*request.overrides], swept, inputs, **about)
+        about, role = cell.described(reading), is_control(config, control)
+        entry = Entry(key, part, config, [*request.overrides], swept, inputs, role, **about)
         typed = tuple(f"{name}={text}" for name, text in request.overrides.items())
         jobs.setdefault((part, key), Job(entry, cell, typed))
     return list(jobs.values())

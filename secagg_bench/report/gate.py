@@ -190,6 +190,18 @@ def _faults(rows: pd.DataFrame, limits: Sequence[Limit]) -> Iterator[str]:
             yield f"It has no guarantee, so its ε is past {limit}."
         elif limit.is_passed_by(value):
             yield f"Its {'' if worst else 'mean '}{limit.column} is {value:.4g}, past {limit}."
+        elif worst and _may_lack_noise(rows):
+            yield (
+                "Poisoners and dropouts add no noise, and with no attack its ε is only the target. "
+                "Run attack=curious_server, or curious_client if the server is trusted."
+            )
+
+
+def _may_lack_noise(rows: pd.DataFrame) -> bool:
+    """Whether its ε relies on others, some of whom were absent, and no view was accounted."""
+    absent = rows.reindex(columns=["poisoners", "dropout.rate"]).gt(0).any(axis=None)
+    unaccounted = rows["epsilon_analytic"].isna().all()
+    return bool(absent and unaccounted and rows["trusts"].ne("nobody").any())
 
 
 def _check_columns(results: StoredRun, limits: Sequence[Limit]) -> None:

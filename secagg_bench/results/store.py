@@ -294,7 +294,7 @@ def _entry(stored: dict[str, Any]) -> Entry:
 def is_control(config: Mapping[str, Any], control: str) -> bool:
     """Whether a cell has the `control` scheme. Under a robust rule it is judged."""
     settings = flatten(config)
-    return settings["scheme.name"] == control and settings.get("scheme.rule", "mean") == "mean"
+    return (settings["scheme.name"], settings.get("scheme.rule", "mean")) == (control, "mean")
 
 
 def readings(cells: Sequence[Entry]) -> list[str]:

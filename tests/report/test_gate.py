@@ -9,7 +9,7 @@ from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import StoredRun
 from tests.experiment.helpers import ROOT, open_lab
-from tests.report.cells import run_of
+from tests.report.cells import CELLS, run_of
 
 lab = pytest.fixture(open_lab)
 
@@ -194,3 +194,22 @@ def test_a_run_of_format_1_is_judged_on_the_verdicts_that_it_had(lab):
     assert ["past max" in line for line in (coarse, fine)] == [True, False]
     assert "empty" in lab.refuse("gate", old, "max.records_identified_bound=1")
     assert sorted(old.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({}, 0),
+        ({"poisoners": 3}, 1),
+        ({"dropout.rate": 0.2}, 1),
+        ({"poisoners": 3, "trusts": "nobody"}, 0),
+        ({"poisoners": 3, "epsilon_analytic": 4}, 0),
+    ],
+)
+def test_a_target_is_no_spent_epsilon_where_noise_may_be_missing(lab, changes, status):
+    row = CELLS["unattacked"][0] | {"epsilon": 4, "trusts": "every client"} | changes
+    StoredRun(run_of("unattacked").manifest, {"unattacked": [Measured(row)]}).save(
+        Store(Path("run"))
+    )
+    said = lab.run("gate", "run", "max.epsilon=4", status=status).out
+    assert ("only the target" in said) == bool(status)
