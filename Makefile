@@ -4,7 +4,7 @@ PINS := constraints.txt
 EXTRA := dev
 BIN := $(VENV)/bin
 
-.PHONY: report test test-quick test-lowest lint package reports
+.PHONY: report test test-quick test-lowest lint package reference reports
 
 # The default grid, into runs/default. Pass more with ARGS="scheme=secagg trials=10".
 report: $(VENV)/installed
@@ -33,6 +33,10 @@ lint: $(VENV)/installed
 
 package: $(VENV)/installed
 	$(BIN)/python .ci/check_package.py
+
+# Rewrites the manual's generated pages.
+reference: $(VENV)/installed
+	$(BIN)/python docs/reference/generate.py
 
 # Rewrites the committed reports.
 reports: $(VENV)/installed

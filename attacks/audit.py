@@ -1,4 +1,10 @@
-"""Canary clients, whose presence the adversary must guess. `scoring.privacy` turns that into ε."""
+"""Canary clients, whose presence the adversary must guess. `scoring.privacy` turns that into ε.
+
+Canaries are ranked by their likelihood ratio. The bound is that of Steinke, Nasr and Jagielski,
+"Privacy Auditing with One (1) Training Run", for guesses on all, a fifth and a twentieth of them,
+which share the error probability. The Gaussian bound takes a Clopper–Pearson limit p on the share
+of right guesses, and gives the ε of a shift by 2Φ⁻¹(p) deviations.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,2 +1,2 @@
-# Texts or chats, and a pretrained language model. Needs the `hf` extra; see docs/text.md.
+# Texts or chats, and a pretrained language model. Needs the `hf` extra; see docs/data.md.
 _target_: secagg_bench.workloads.text.TextWorkload

@@ -1,4 +1,9 @@
-"""A learning rate and a clipping norm from public records, with equal effort for any scheme."""
+"""A learning rate and a clipping norm from public records, with equal effort for any scheme.
+
+Imitated clients share out three quarters of the public records, and the rest judge. A compass
+search doubles or halves the rate and the norm, from the given rate and half the median public norm.
+On a small table, some of those records test the model in other trials.
+"""
 
 import math
 from collections.abc import Callable

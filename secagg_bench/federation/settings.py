@@ -30,6 +30,8 @@ class Dropout(Options):
 
 @dataclass(frozen=True)
 class Federation(Options):
+    """How rounds are run around any scheme: the server's step, the links and clients' defences."""
+
     learning_rate: float = option(
         0.0, "Of the server's step between an attack's rounds; 0 repeats the updates.", at_least=0
     )

@@ -1,4 +1,4 @@
-"""The share of line-ups that no attack on a view can pass. docs/membership.md has the argument."""
+"""The share of line-ups that no attack on a view can pass. docs/concepts.md has the argument."""
 
 import contextlib
 from collections import Counter

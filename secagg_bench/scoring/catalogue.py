@@ -49,7 +49,7 @@ def as_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def manual() -> str:
-    """The tables of docs/results.md."""
+    """The tables of docs/reference/columns.md."""
     return "\n".join(
         f"| {score.title} | Meaning |\n|---|---|\n"
         + "".join(

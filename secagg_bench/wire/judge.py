@@ -1,4 +1,23 @@
-"""Does a coalition's view of a protocol depend on more than the sum? See docs/wire.md."""
+"""Does a coalition's view of a protocol depend on more than the sum?
+
+Three tests find a leak:
+- Every number: inputs decide a length, even of a sealed message, or change a number or bit that no
+  secret coin does; or masks are not uniform, or repeat.
+- Span: no change of coins makes up for a change of inputs. It is tested at every entry of a vector
+  of 16, and at the real size at the first, the last and a random entry, and at each kind of number.
+- Rounds: in 300 short ones, masks come back, or a key opens other rounds.
+
+Two leave it unsure:
+- Fair play: a party uses an input, coins or a message that it lacks, or other randomness; or the
+  result is not the sum.
+- Linearity: a number is not linear in inputs and uniform words, does not follow from those that
+  are, and is not `assumed`.
+
+Colluders and dropouts are tried on clients that cut the graph of shared coins and messages, on each
+client's closest peers, and at random; with at most 48 placements, on all. Leaked updates, sums of
+groups and bare entries become the view's equations. A leak across entries or rounds, or through
+narrow masks, sets the verdict but gives the attacks no equation.
+"""
 
 import contextlib
 from collections.abc import Hashable, Iterator

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class LearningWorkload(LocalTraining, Workload):
-    """Clients that train one model, each on its own records. See docs/workloads.md.
+    """Clients that train one model, each on its own records. See docs/data.md.
 
     A kind of data gives `load`, `files` and `new_task`, and `pretrained` if it takes hub models.
     """

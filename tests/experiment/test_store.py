@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 from secagg_bench.base.errors import InputError
 from secagg_bench.results.store import FORMAT_VERSION, Manifest, Store
 from secagg_bench.results.table import StoredRun
-from secagg_bench.scoring.catalogue import COLUMNS, LABELS, TEXTS
-from tests.experiment.helpers import ROOT, TINY
+from secagg_bench.scoring.catalogue import COLUMNS, LABELS
+from tests.experiment.helpers import TINY
 
 # Written by the command in its manifest. Never regenerate it: it stands for users' old runs.
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -129,10 +129,3 @@ def test_a_committed_report_is_replaced_only_by_its_own_command(lab, no_report):
     assert "only copy" in lab.refuse(*words, "seed=1")
     assert Path("reports/default/results.csv").read_bytes() == before
     lab.run(*words)
-
-
-def test_the_manual_explains_exactly_the_columns_that_are_written():
-    text = (ROOT / "docs/results.md").read_text().partition("## Columns")[2].partition("\n## ")[0]
-    rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
-    documented = [name for row in rows for name in row.split("`")[1::2]]
-    assert sorted(documented) == sorted([*LABELS, *TEXTS, *COLUMNS])

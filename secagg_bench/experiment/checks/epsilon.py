@@ -1,6 +1,9 @@
 """Is a claimed ε true? Replays measure the noise, and how far one client can move what it covers.
 
 Both meet in one number, the shift: the most deviations of noise by which a client moves a round.
+
+Updates are tried up to 100 times the sensitivity. If the view declares more noise than was
+measured, `epsilon` and the proven limit follow the measurement.
 """
 
 import contextlib

@@ -4,6 +4,13 @@ Each round a die picks one of three cohorts. In the plain one, honest clients ho
 opposite pairs. The swap passes each update to the next client, and the shift gives each pair a
 smaller update and its opposite. Sparsifying, clipping and rounding treat opposites alike, so they
 leave the three sums equal.
+
+The game has 600 rounds of five clients with eight entries, or the least cohort that the scheme
+allows; a slow scheme gets fewer. Over the air those entries carry a whole update's energy. The
+attacker guesses with discriminants, a forest and the nearest earlier round, and its advantage is a
+Clopper–Pearson bound. A small game hides masks that are merely wide, so the advantage of the best
+swap at the real size is computed from the checked model, and the larger is reported. That counts
+from 5%, or from 0.1% where differences between clients are hardly better hidden than their sum.
 """
 
 from __future__ import annotations

@@ -1,4 +1,12 @@
-"""Is the attacker's model right? Rounds on known updates, less what that model predicts."""
+"""Is the attacker's model right? Rounds on known updates, less what that model predicts.
+
+The trial with the server's largest error is played again at its real size, and its first two rounds
+under up to 31 other secret seeds. What is left must have the declared variance and covariance
+within a factor of 1.5, be independent across entries and rounds, cover every entry, and change with
+the seed. Departures under a tenth of the signal's power are tolerated, so fine rounding passes, and
+updates that saturate or round away fail. An attacker with the server's view must also get the mean
+within 3 dB of the server. A view without a linear model is believed if the server's own passes.
+"""
 
 import math
 from collections.abc import Callable, Iterable

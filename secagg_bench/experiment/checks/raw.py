@@ -1,4 +1,15 @@
-"""Judge a plug-in that is not on the wire, as far as its raw view allows. See docs/verdicts.md."""
+"""Judge a plug-in that is not on the wire, as far as its raw view allows.
+
+Replays use the cell's clients, weights, dropouts and colluders, on pairs of cohorts with one sum.
+They read each number, and pairs that share a mask, at the real length up to 2 million entries a
+round; all linear relations, real or modular, on 2 entries; and masks that come back or go missing,
+over 300 rounds of 5 clients. Coins from `round.rng` that stand in the view count as known. A
+reading accuses only if it then tells the cohorts apart in 32 fresh rounds without a mistake.
+
+The result is unsure if the server's view has no room for the uploads; if undeclared masks are
+narrow, or their modulus is no power of two and no prime that the scheme's class or file names; or
+if colluders' coins cut the graph and the view does not hold them.
+"""
 
 import itertools
 from collections.abc import Iterator

@@ -55,7 +55,7 @@ class ArrayWorkload(Workload):
 
 @dataclass(frozen=True)
 class FileWorkload(Workload, Options):
-    """Your own updates, in a file or in a folder with one per client. See docs/updates.md."""
+    """Your own updates, in a file or in a folder with one per client. See docs/data.md."""
 
     path: str | Path = option(MISSING, "A file, a folder or a pattern.")
     key: str | None = option(None, "The entry that holds the updates, if a file has several.")

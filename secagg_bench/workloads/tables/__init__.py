@@ -29,7 +29,7 @@ CLIENTS, SAMPLES = LearningWorkload.clients, LearningWorkload.samples
 
 @dataclass(frozen=True, kw_only=True)
 class TableWorkload(TableOptions, LearningWorkload):
-    """Real gradients on the rows of your own table. See docs/tables.md."""
+    """Real gradients on the rows of your own table. See docs/data.md."""
 
     noun: ClassVar[str] = "rows"
     built_in: ClassVar[tuple[str, ...]] = ("linear", "mlp")

@@ -36,7 +36,7 @@ HEADS = {
 
 @dataclass(frozen=True, kw_only=True)
 class TextWorkload(LearningWorkload, TableFile):
-    """Texts or chats, and a pretrained language model. Needs the extra `hf`; see docs/text.md."""
+    """Texts or chats, and a pretrained language model. Needs the extra `hf`; see docs/data.md."""
 
     noun: ClassVar[str] = "texts"
 
