@@ -91,8 +91,9 @@ study:
       - *shortcut
       - *turns
       - *clipping
-      # It trusts nobody, so it need not meet every attack.
-      - attack=eavesdropper,eavesdropper_array,curious_client,curious_server,late_client
+      - *lies
+      - *few
+      - *twice
     ota_dp:
       - scheme=ota_dp
       - &dense scheme.keep=1  # under this much noise, sparse decoding loses more than it saves
