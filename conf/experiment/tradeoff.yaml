@@ -110,7 +110,7 @@ study:
     ota_dp, false pilots:
       [scheme=ota_dp, *dense, *whole, *linear, *snr, *clear, *everyone, *turns, *clipping, attack=pilot_spoofing, *once]
 
-    # Other settings of the same schemes, which compete for the advice too.
+    # Other settings of the same schemes, each against one adversary.
     planning, no noise: [scheme=plain, *sealed, *everyone, "attack=eavesdropper,eavesdropper_array"]
     planning, a tenth:
       [*masked, *sparse, *shortcut, *turns, *clipping, *curious, &epsilons "scheme.epsilon=1,4,8,32"]

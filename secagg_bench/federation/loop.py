@@ -216,7 +216,7 @@ class Loop:
             return transcript.view(own, rng)
         recipient, uplink, downlink = isinstance(access, Recipient), None, None
         if not (recipient or self.federation.encrypted_uplink):
-            uplink = transcript.view(access, rng)
+            uplink = transcript.view(replace(access, replica=self.replica or 0), rng)
         if uplink is not None and transcript.shows_mean():
             return uplink
         if result is not None:

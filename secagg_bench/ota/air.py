@@ -126,6 +126,7 @@ class Transmission:
         rng: np.random.Generator,
         *,
         strip: Floats | None = None,
+        replica: int = 0,
         **options: Any,
     ) -> Observation:
         """What a `Listener` with these options gets. It knows the clients' power control."""
@@ -133,6 +134,7 @@ class Transmission:
         given = self.noise_std if listener.noise_std is None else listener.noise_std
         noise_std = _noise_std(given, listener.snr_db, self.nominal)
         link = listener.draw(self.link, self.radio.channel, rng)
+        rng = streams(rng, replica)[-1] if replica else rng
         return self._receive(link, noise_std, compression, rng, (), strip, listener.condition)
 
     def _receive(

@@ -23,6 +23,7 @@ class Outsider(Listener):
     """Hears the air through its own channel, and reads every byte of digital links."""
 
     oracle: bool = False  # whether it is told noise levels that depend on the clients' data
+    replica: int = 0  # each replay keeps its channel, and has other noise in its receiver
 
     colluders: ClassVar[frozenset[int]] = frozenset()
 

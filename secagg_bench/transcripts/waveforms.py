@@ -100,7 +100,7 @@ class Waveforms(Transcript):
         if isinstance(access, Insider):
             samples = self._servers(access.colluders, access.oracle)
         else:
-            samples = self._outsiders(access, rng, access.oracle)
+            samples = self._outsiders(access, rng, access.oracle, access.replica)
             if access.snr_db is not None and not self.transmission.bounded:
                 told = (*told, TOLD_LEVEL)
         return Reception(self.senders, self._scaled(samples), self._received(samples), told)
@@ -155,10 +155,12 @@ class Waveforms(Transcript):
         rng = np.random.default_rng(self.server_seed)
         return self._air(oracle).at_server(self.compression, rng, known, self._strip(known))
 
-    def _outsiders(self, listener: Listener, rng: np.random.Generator, oracle: bool) -> Observation:
+    def _outsiders(
+        self, listener: Listener, rng: np.random.Generator, oracle: bool, replica: int = 0
+    ) -> Observation:
         options = {one.name: getattr(listener, one.name) for one in fields(Listener)}
-        air = self._air(oracle)
-        return air.at_eavesdropper(self.compression, rng, strip=self._strip(()), **options)
+        air, strip = self._air(oracle), self._strip(())
+        return air.at_eavesdropper(self.compression, rng, strip=strip, replica=replica, **options)
 
     def _received(self, samples: Observation) -> Observation:
         return self._scaled(samples if self.receiver is None else self.receiver(samples))

@@ -136,6 +136,12 @@ def test_receiver_noise_does_not_hide_a_leak_from_the_small_game():
     assert cell(scheme, "curious_server", updates).same_sum_game == "shift"
 
 
+@pytest.mark.usefixtures("short_game")
+def test_an_outsiders_own_noise_is_not_taken_for_a_mask_that_comes_back():
+    deaf = sb.load_attack("eavesdropper", noise_std=100)
+    assert cell("ota_uncompressed", deaf).model_check == SOUND
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
