@@ -66,9 +66,9 @@ def _shown(asked: str | None, runs: Iterable[StoredRun]) -> bool | None:
 def conclude(results: StoredRun, store: Store) -> int:
     """Write the report and print its summary. Returns 1 if a cell failed."""
     with listening(complain, "writing the report"):
-        publish(results, store)
+        report = publish(results, store)
     PlainConsole().print(summary_table(results))
-    for notice in notices(results):
+    for notice in notices(results, report):
         say(notice)
     failed = results.full[results.full["status"] == "failed"]
     for row in failed.drop_duplicates(["scheme", "attack", "reason"]).itertuples():

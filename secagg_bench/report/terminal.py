@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from secagg_bench.base.column import NOTHING
+from secagg_bench.report.document import Document, Paragraph
 from secagg_bench.report.frames import groups, has_radio, labels, value_text, varying
 from secagg_bench.report.render.text import one_line
 from secagg_bench.report.sections import exposure, method
 from secagg_bench.report.sections.poisoning import DEFENCE
-from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.results.table import StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
 from secagg_bench.scoring.outcome import Level
@@ -26,10 +26,12 @@ STYLES = dict.fromkeys((Level.DATA, Level.UPDATE), "bold red") | dict.fromkeys(
 )
 
 
-def notices(results: StoredRun) -> Iterator[str]:
-    for remedy in remedies(results, results.full):
-        yield one_line(f"What would help: {remedy}")
+def notices(results: StoredRun, report: Document) -> Iterator[str]:
+    """The warnings, and then the words of the report's first screen."""
     yield from (one_line(f"Note on {note}") for note in method.notes(results.full))
+    for block in report.sections[0].blocks:
+        if isinstance(block, Paragraph):
+            yield one_line(f"{block.lead} {block.text}".lstrip())
 
 
 def summary_table(results: StoredRun) -> Table:

@@ -10,7 +10,7 @@ from secagg_bench.report.page import document
 from secagg_bench.report.sections import exposure
 from secagg_bench.report.sections.answer import leaks
 from secagg_bench.report.sections.remedy import remedies
-from secagg_bench.report.terminal import summary_table
+from secagg_bench.report.terminal import notices, summary_table
 from secagg_bench.results.measured import Measured
 from secagg_bench.results.table import StoredRun
 from tests.report.cells import CELLS, entry, run_of
@@ -103,6 +103,14 @@ def test_the_terminal_gives_both_answers_or_a_dash():
     lines = [line.strip() for line in console.file.getvalue().splitlines() if line.strip()]
     endings = "90% identified, only the mean", "–", "not applicable"
     assert [line.endswith(end) for line, end in zip(lines[-3:], endings, strict=True)] == [True] * 3
+
+
+def test_the_terminal_ends_with_the_words_of_the_first_screen():
+    results = run_of("identified", "private")
+    report = document(results)
+    answer, *_, remedy = report.sections[0].blocks
+    said = [f"Answer. {answer.text}", f"What would help. {remedy.text}"]
+    assert [*notices(results, report)][-2:] == said
 
 
 @pytest.mark.parametrize("kind", CELLS)

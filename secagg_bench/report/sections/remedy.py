@@ -116,10 +116,10 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
     )
     attacks = ",".join(name for name, level in worst.levels.items() if level > Level.MEAN)
     words = shlex.join([f"attack={attacks}", f"workload={workload}", *own])
-    partly = _smallest_change(settings, Level.IDENTIFIED)
-    return (
-        _change(*partly, "exposes no single client") + " " if partly else ""
-    ) + f"No tested change protects the records. To search for one: secagg-bench {search} {words}"
+    said = "No tested change stops the leak."
+    if partly := _smallest_change(settings, Level.IDENTIFIED):
+        said = f"{_change(*partly, 'exposes no single client')} No tested change stops the rest."
+    return f"{said} To search for one: secagg-bench {search} {words}"
 
 
 def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting, Setting] | None:

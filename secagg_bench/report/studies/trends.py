@@ -53,7 +53,7 @@ def sections(results: StoredRun) -> list[Section]:
     table = Table(
         "verdicts",
         f"What {listed(results.full['attack'])} got as one setting grows. The worse of a cell's "
-        "two answers is on top. A guess identifies 1% of the records.",
+        f"two answers is on top. {exposure.guess_text(results.full)}",
         ["What is varied", *(f"Step {at + 1}" for at in range(steps))],
         [[*row, *[NOTHING] * (steps + 1 - len(row))] for row in rows],
     )
