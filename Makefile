@@ -25,12 +25,14 @@ test-lowest:
 		> .venv-lowest/floors.txt
 	$(MAKE) test VENV=.venv-lowest PINS=.venv-lowest/floors.txt EXTRA=test
 
+# ruff on everything, and strict mypy and import-linter on the source.
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Builds the sdist and the wheel, compares them with the tree, and runs the wheel elsewhere.
 package: $(VENV)/installed
 	$(BIN)/python .ci/check_package.py
 

@@ -1,4 +1,4 @@
-"""A client step and a server rule. Each works with every carrier, and needs no YAML file."""
+"""A client step, a server rule and a poisoner. Each works with every carrier."""
 
 from dataclasses import dataclass
 
@@ -26,3 +26,10 @@ class Shortest(sb.ServerRule):
         by_length = np.argsort(np.linalg.norm(groups.means, axis=1))
         kept = by_length[: len(by_length) - groups.poisoners]
         return np.average(groups.means[kept], axis=0, weights=groups.weights[kept])
+
+
+class Lowest(sb.Poisoner):
+    """Sends the least that any honest client has in each entry."""
+
+    def forge(self, known):
+        return known.honest.min(axis=0)

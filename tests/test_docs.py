@@ -63,6 +63,9 @@ def write_a_readers_data():
 def run(session, capsys):
     command, *shown = session.splitlines()
     program, *arguments = shlex.split(command, comments=True)
+    if program == "python":
+        runpy.run_path(*arguments, run_name="__main__")
+        return
     assert program == "secagg-bench"
     status, printed = main(arguments), capsys.readouterr()
     assert status == command.endswith("# exits with 1"), (command, printed)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import secagg_bench as sb
 from tests.experiment.helpers import FILE, ROOT, open_lab, skip_figures, updates
 
 lab = pytest.fixture(open_lab)
@@ -83,3 +84,20 @@ def test_the_notebook_ends_in_a_report_of_its_sweep(lab, monkeypatch):
 
 def test_the_protocols_round_gives_the_survivors_mean():
     assert runpy.run_path("examples/protocol_round.py")["mean"].tolist() == [2, 1.5]
+
+
+def test_a_late_client_is_unmasked_alone():
+    assert runpy.run_path("examples/late_client.py")["sums"] == [(0,), (1, 2)]
+
+
+def test_zero_forced_masks_cancel_at_the_server():
+    assert runpy.run_path("examples/zero_forced.py")["mean"] == pytest.approx([0.25] * 4)
+
+
+def test_the_lowest_poisoner_moves_the_mean_by_its_share():
+    poison = runpy.run_path("examples/robust.py")["Lowest"](clients=2)
+    sent = np.random.default_rng(0).normal(1, 0.5, size=(10, 500))
+    table = sb.evaluate("plain", "none", updates=sent, poison=poison, trials=1)
+    mean = sent[:8].mean(axis=0)
+    error = np.sum((0.2 * (sent[:8].min(axis=0) - mean)) ** 2) / np.sum(mean**2)
+    assert table["mean_nmse_db"][0] == pytest.approx(10 * np.log10(error), abs=1e-3)
