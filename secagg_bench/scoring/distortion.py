@@ -13,8 +13,8 @@ from secagg_bench.scoring.score import Score
 
 MSE = "of the best linear estimate of the clients' mean symbol, over that mean's power"
 SIGNS = "how often that estimate has the wrong sign, ties aside"
-CLOSED_MSE = "the same by the closed form, from the gains and noise that the scheme declares"
-CLOSED_SIGNS = "the same by the Gaussian tail"
+CLOSED_MSE = "the mean squared error that follows from the gains and noise that the scheme declares"
+CLOSED_SIGNS = "the rate of wrong signs that the Gaussian tail gives"
 BITS = "mutual information in bits per symbol, if symbols and noise were Gaussian"
 
 
@@ -38,7 +38,7 @@ class DistortionScore(Score):
         Column(
             "gaussian_bits_client",
             "Gaussian information on a client",
-            "the same for the client that it hears best",
+            f"of the client that it hears best: {BITS}",
         ),
     )
 

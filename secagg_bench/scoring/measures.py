@@ -17,7 +17,7 @@ class SearchScore(Score):
         ),
         Column("population", "Population", "the clients that `training` draws from", "count"),
         Column("tuned_learning_rate", "Learning rate", "chosen on public data by `measure.tuning`"),
-        Column("tuned_clip_norm", "Clipping norm", "the same, in place of `scheme.clip_norm`"),
+        Column("tuned_clip_norm", "Clipping norm", "tuned, in place of `scheme.clip_norm`"),
         Column(
             "breaking_point",
             "Breaking point",

@@ -46,7 +46,7 @@ class PoisonScore(Score):
         Column(
             "backdoor_success_unpoisoned",
             "Backdoor without poisoners",
-            "the same with every client honest",
+            "the backdoor's success with every client honest",
             "%",
         ),
     )

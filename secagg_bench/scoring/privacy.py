@@ -172,7 +172,7 @@ class GuaranteeScore(Score):
             "what the scheme was asked for: over `privacy_unit`, if those whom the column `trusts` "
             "names do their part",
         ),
-        Column("dp_delta", "δ", "at which that ε holds"),
+        Column("dp_delta", "δ", "at which ε holds"),
         Column("noise_multiplier", "Noise multiplier", "a round's noise over the clipping norm"),
     )
 

@@ -49,7 +49,7 @@ class RecordScore(Score):
         Column(
             "records_identified_chance",
             "By chance",
-            "the same for records nobody held",
+            "the share identified of records that nobody held",
             "%",
             of="records_scored",
         ),
@@ -86,7 +86,7 @@ class RecordScore(Score):
             "%",
             of="records_compared",
         ),
-        Column("records_exact_chance", "Copied by chance", "the same for records nobody held", "%"),
+        Column("records_exact_chance", "Copied by chance", "of records that nobody held", "%"),
         Column(
             "records_compared",
             "Records compared",
@@ -101,11 +101,11 @@ class RecordScore(Score):
             "count",
             tabled=False,
         ),
-        Column("member_auc", "Membership AUC", "of the same test; a guess gets 0.5", most=1),
+        Column("member_auc", "Membership AUC", "of the line-up test; a guess gets 0.5", most=1),
         Column(
             "member_tpr_at_1pct_fpr",
             "Members found",
-            "by the same test, at 1% false alarms on the decoys",
+            "by the line-up test, at 1% false alarms on the decoys",
             "%",
         ),
         Column(
@@ -119,7 +119,7 @@ class RecordScore(Score):
         Column(
             "hidden_right_others",
             "For rows nobody held",
-            "the same guess, which the population alone allows; only the excess is a leak",
+            "the hidden column, as the population alone gives it; only the excess is a leak",
             "%",
             of="records_scored",
             heading="for others",

@@ -95,10 +95,12 @@ class CostScore(Score):
             "the numbers put on the air by all clients, with digital clients taking turns",
         ),
         Column(
-            "channel_uses_shared", "Uses at sum capacity", "the same with digital clients at once"
+            "channel_uses_shared",
+            "Uses at sum capacity",
+            "channel uses if all clients send at once",
         ),
         Column("energy", "Energy over noise", "radiated by all clients, over the noise's variance"),
-        Column("snr_db", "SNR", "the signal-to-noise ratio at which the last three hold", "dB"),
+        Column("snr_db", "SNR", "the signal-to-noise ratio behind channel uses and energy", "dB"),
         Column("seconds", "CPU seconds", "of all parties in a round", digits=2),
         Column(
             "client_seconds", "CPU seconds per client", "in the protocol", digits=2, tabled=False

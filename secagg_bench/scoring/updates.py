@@ -34,7 +34,7 @@ class UpdateScore(Score):
         Column(
             "cond_attacker",
             "Attacker's condition number",
-            "the same for the map that it knows",
+            "how much undoing the map from the updates to its view can magnify noise",
             least=1,
         ),
         Column(
@@ -100,7 +100,7 @@ class UpdateScore(Score):
         Column(
             "client_part_exposure_db",
             "Margin to exposure of a part",
-            "the same margin for those parts, where the mean may be scaled to fit",
+            "the margin on any one part of an update, where the mean may be scaled to fit",
             "dB",
             tabled=False,
         ),

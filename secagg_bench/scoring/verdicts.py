@@ -63,11 +63,13 @@ RULES = (
     f"largest entries, has an error under −{-EXPOSED_DB:g} dB, and at least {MARGIN_DB:g} dB "
     "under what the mean alone gives, in every trial or at the upper end of its 95% interval.",
     f"{Verdict.MORE}: the attacker won the same-sum game, in which it must tell apart cohorts that "
-    f"have one sum. Masks of finite width count from an advantage of {WON:.0%}.",
+    f"have one sum (masks of finite width count from an advantage of {WON:.0%}); or the replay of "
+    "a protocol's messages found a leak.",
     f"{Verdict.INCONCLUSIVE}: the analysis crashed or does not support the model; or the same "
     "attack failed on clear uploads; or its model of the view failed its check, as it does when an "
-    "encoding loses updates; or the game could not be played; or the trials disagree, or are too "
-    "few to judge a lead over the honest mean.",
+    "encoding loses updates; or the game or the replay could not decide; or its estimates are "
+    f"{MISLED_DB:g} dB worse than both zero and the mean; or the trials disagree, or are too few "
+    "to judge a lead over the honest mean.",
     f"{Verdict.MEAN}: the attacker's error on the mean averages under −{-MEAN_DB:g} dB, or it "
     "identified more records than chance, as the mean alone also does.",
     f"{Verdict.NOTHING}: none of these. The checks cannot see a weak seed of 32 bits, and a "

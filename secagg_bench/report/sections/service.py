@@ -7,6 +7,7 @@ import pandas as pd
 from secagg_bench.base.column import number
 from secagg_bench.report.document import Block
 from secagg_bench.report.frames import (
+    By,
     groups,
     has_radio,
     listed,
@@ -55,16 +56,26 @@ def undisturbed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[(attacks == attacks.groupby(frame["scheme"]).transform("first")).all(axis=1)]
 
 
-def accuracy_and_cost(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
-    frame = undisturbed(frame)
-    schemes = named(frame, "scheme", varying(results, frame))
-    caption = f"Accuracy and cost of one round, with {workload_text(frame)}."
+def accuracy_and_cost(results: StoredRun) -> list[Block]:
+    """One table for all parts. An audit's updates are canaries, so it counts only if alone."""
+    parts = {name: undisturbed(rows) for name, rows in groups(results.full, "part")}
+    parts = {name: rows for name, rows in parts.items() if len(rows)}
+    parts = {name: rows for name, rows in parts.items() if rows["canaries"].isna().all()} or parts
+    if not parts:
+        return []
+    frame = pd.concat(parts.values())
+    schemes = pd.concat(named(rows, "scheme", varying(results, rows)) for rows in parts.values())
+    by: dict[str, By] = {"Scheme": schemes}
+    sizes = workload_text(frame)
+    if len(parts) > 1:
+        by = {"Part": "part", **by}
+        sizes = "; ".join(f"{workload_text(rows)} in “{name}”" for name, rows in parts.items())
+    caption = f"Accuracy and cost of one round, with {sizes}."
     unlike = frame["snr_db"].max() - frame["snr_db"].min() > 1
     if unlike and has_radio(results) and "scheme.snr_db" not in results.swept:
         caption += " The SNRs differ: for costs that compare, set scheme.snr_db=20."
-    by = {"Scheme": schemes}
-    folded = schemes.nunique() > 16 or not set(frame["part"]) <= {results.manifest.cells[0].part}
     columns = suited(results, [*ServerScore.tabled(), *CostScore.tabled()])
+    name, folded = f"{next(iter(parts))}-cost", frame["cell"].nunique() > 16
     return [*score_table(name, caption, frame, by, columns, folded)]
 
 

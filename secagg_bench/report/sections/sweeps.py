@@ -33,16 +33,17 @@ MOST_CURVES, MOST_MAPS = 8, 12
 
 def sweeps(results: StoredRun, frame: pd.DataFrame, name: str) -> list[Block]:
     keys = varying(results, frame)
+    axes = [key for key in keys if key != "poison"]  # poisoners are compared in their own table
     frame = frame.assign(finished=1 - frame["aborted_rounds"] / frame["rounds"])
     cost = COLUMNS["channel_uses" if has_radio(results) else "uplink_bytes"]
     shown = [*(one for one in results.columns if one.heading), cost, FINISHED]
     blocks: list[Block] = []
-    for key in keys:
+    for key in axes:
         blocks += _lines(results, frame, shown, key, [one for one in keys if one != key], name)
-    for pair in itertools.combinations(keys, 2):
+    for pair in itertools.combinations(axes, 2):
         others = [other for other in keys if other not in pair]
         maps = list(_maps(results, frame, shown, pair, others, name))
-        most = max(1, MOST_MAPS // math.comb(len(keys), 2))
+        most = max(1, MOST_MAPS // math.comb(len(axes), 2))
         blocks += maps[:most]
         if left := len(maps[most:]):
             text = f"{left} more heat maps of {pair[0]} and {pair[1]} are left out."

@@ -43,7 +43,7 @@ def sections(results: StoredRun) -> list[Section]:
         Section("Training", training.section(results, frame)),
         Section(
             "Accuracy and cost",
-            [*each(service.accuracy_and_cost, "-cost"), *bullets(service.findings(frame))],
+            [*service.accuracy_and_cost(results), *bullets(service.findings(frame))],
         ),
         Section("All scores", each(exposure.details) if results.manifest.own_grid else []),
     ]

@@ -32,7 +32,7 @@ COLUMNS = (
     Column(
         "images_identified_chance",
         "By chance",
-        "the same for images that no client holds",
+        "the share identified of images that no client holds",
         "%",
         of="images_scored",
     ),
@@ -74,7 +74,7 @@ COLUMNS = (
     Column(
         "label_overlap_baseline",
         "Labels guessed blind",
-        "the same from public frequencies",
+        "the overlap that public frequencies give",
         "%",
     ),
 )

@@ -22,7 +22,7 @@ COLUMNS = (
         "%",
         heading="fields",
     ),
-    Column("fields_right_chance", "By chance", "the same for rows that nobody held", "%"),
+    Column("fields_right_chance", "By chance", "fields right in rows that nobody held", "%"),
 )
 
 

@@ -25,7 +25,7 @@ COLUMNS = (
         "%",
         heading="words",
     ),
-    Column("words_right", "Words right", "of that bag, those that are in the texts", "%"),
+    Column("words_right", "Words right", "of the words guessed, those in the texts", "%"),
     Column(
         "words_found_baseline",
         "Words guessed blind",
@@ -38,7 +38,7 @@ COLUMNS = (
         "of a text's private tokens, those that the guess matched to it has in their place",
         "%",
     ),
-    Column("tokens_in_place_chance", "By chance", "the same for texts that nobody held", "%"),
+    Column("tokens_in_place_chance", "By chance", "tokens in place in texts nobody held", "%"),
     Column("texts_guessed", "Texts guessed", "whole texts that the attacker put forward", "count"),
 )
 
