@@ -38,7 +38,7 @@ class DistortionScore(Score):
         Column(
             "gaussian_bits_client",
             "Gaussian information on a client",
-            f"of the client that it hears best: {BITS}",
+            f"its {BITS}, for the client that it hears best",
         ),
     )
 

@@ -91,6 +91,22 @@ def test_an_active_attack_is_never_shown_as_weaker_than_listening():
     assert model.rank > listening.rank
 
 
+def test_the_answer_counts_the_cells_that_the_matrix_colours():
+    lie, other = ("mine", "fake_keys", "mean", LEAKY[3]), {"noise": 1, "bits": 8}
+    frame = grid(LEAKY, lie, ("mine", "fake_keys", "mean", other)).full
+    identified, rest = leaks(frame)
+    assert identified.endswith("90% of the records under mine against curious_server.")
+    assert rest.startswith("Nothing beyond the mean was found under mine against fake_keys,")
+    assert len(leaks(grid(LEAKY, lie).full)) == 1
+
+
+def test_a_remedy_over_the_air_names_the_energy_that_it_takes():
+    results = grid(LEAKY, ("other", "curious_server", "private", {}))
+    frame = results.full.assign(analogue=1)
+    frame["energy"] = frame["scheme"].map({"mine": 20, "other": 500})
+    assert "energy over noise from 20 to 500" in next(remedies(results, frame))
+
+
 def test_an_active_attack_does_not_inherit_the_listener_s_proof():
     results = grid(("mine", "curious_server", "private", {}), ("mine", "collusion", "unproved", {}))
     ((_, listening, colluding),) = exposure.matrix(results, [("", results.full)], "")[0].rows

@@ -9,7 +9,9 @@ from secagg_bench.report.document import Block, Paragraph, Section
 from secagg_bench.report.frames import groups, listed, span_of
 from secagg_bench.report.sections.exposure import (
     IDENTIFIED,
+    LISTENING,
     attacked,
+    gets_more,
     hidden_text,
     limit_text,
     outcome,
@@ -20,6 +22,7 @@ from secagg_bench.scoring.shares import BOUND
 from secagg_bench.scoring.verdicts import Verdict
 
 MOST_SENTENCES, MOST_NAMES = 3, 4
+DEFENDERS = r"^(scheme|workload|federation|dropout|measure)(\.|$)"  # the columns of a setting
 NO_VERDICT = "No attack reached a verdict, so this run shows nothing about privacy."
 
 
@@ -42,9 +45,19 @@ def judged_cells(frame: pd.DataFrame) -> list[pd.DataFrame]:
 def leaks(frame: pd.DataFrame) -> list[str]:
     """A sentence for each of the two worst kinds of outcome that occur, and one for the best."""
     cells = judged_cells(frame)
-    said = list(_sentences(cells))
+    said = list(_sentences([*_as_in_matrix(cells)]))
     said[1:1] = hidden_text(cells)
     return [*said[: MOST_SENTENCES - 1], *said[MOST_SENTENCES - 1 :][-1:]] or [NO_VERDICT]
+
+
+def _as_in_matrix(cells: Sequence[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """An active attack counts as listening in the same setting, where that gets more."""
+    settings = [repr(rows.filter(regex=DEFENDERS).iloc[0].tolist()) for rows in cells]
+    attacks = [rows["attack"].iloc[0] for rows in cells]
+    found = dict(zip(zip(settings, attacks, strict=True), cells, strict=True))
+    for setting, attack, rows in zip(settings, attacks, cells, strict=True):
+        listening = found.get((setting, LISTENING.get(attack)), rows)
+        yield listening if gets_more(listening, rows) else rows
 
 
 def _sentences(cells: Sequence[pd.DataFrame]) -> Iterator[str]:

@@ -207,12 +207,17 @@ def matrix(
     return [Table("verdicts", caption, ["Scheme", *numbers, *attacks], rows), scale()]
 
 
+def gets_more(listening: pd.DataFrame, active: pd.DataFrame) -> bool:
+    """What listening leaks carries over to an active attack, but a limit proved for it does not."""
+    level = outcome(active).level
+    return bool(level) and outcome(listening).level > max(level, Level.MEAN)
+
+
 def _entry(line: Mapping[str, pd.DataFrame], attack: str) -> Entry:
     if attack not in line:
         return NOTHING
     own, name = verdict_cell(line[attack]), LISTENING.get(line[attack]["attack"].iloc[0], "")
-    # What listening leaks carries over, but a limit that is proved for it does not.
-    if name not in line or not own.rank or outcome(line[name]).level <= max(own.rank, Level.MEAN):
+    if name not in line or not gets_more(line[name], line[attack]):
         return own
     more = [f"Listening gets more, as {name} shows. This attack itself: {own.text}.", *own.more]
     return replace(verdict_cell(line[name]), note=f"as {name}", more=more)

@@ -37,7 +37,8 @@ def sections(results: StoredRun) -> list[Section]:
     frame = results.full[results.full["part"].str.startswith("families")]
     if (ran := where(frame, measure="tolerance", status="ok")).empty:
         return []
-    header = ["Scheme", "Trusts", "An update leaks to", "Poisoners rejected", *NUMBERS.values()]
+    header = ["Scheme", "Must be honest", "An update leaks to", "Poisoners rejected"]
+    header += NUMBERS.values()
     rows = [
         [scheme, *_trust(where(frame, scheme=scheme)), *_tolerance(own)]
         for scheme, own in groups(ran, "scheme")

@@ -19,6 +19,7 @@ from secagg_bench.scoring.outcome import Level, RecordsVerdict
 from secagg_bench.scoring.shares import BOUND
 
 COSTS = ("accuracy", "uplink_bytes", "mean_nmse_db")
+RADIO_COSTS = ("channel_uses", "energy")
 SEARCH = "scheme={},local_dp scheme.epsilon=1,4,16"
 
 
@@ -146,9 +147,10 @@ def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting,
 
 
 def _change(before: Setting, after: Setting, effect: str) -> str:
+    on_air = before.usual["analogue"].max() == after.usual["analogue"].max() == 1
     costs = [
         f"{COLUMNS[name].label.lower()} from {old} to {new}"
-        for name in COSTS
+        for name in RADIO_COSTS * bool(on_air) + COSTS
         if after.usual[name].notna().any() and before.usual[name].notna().any()
         if (old := mean_of(before.usual, name)) != (new := mean_of(after.usual, name))
     ]

@@ -74,8 +74,9 @@ def sections(results: StoredRun) -> list[Section]:
 def _helpers(frame: pd.DataFrame) -> str:
     counts = frame.groupby("attack", sort=False)["attack.colluders"].max()
     half = frame["workload.clients"].iloc[0] // 2
-    sides = counts.mask((counts.index == "collusion") & counts.isna(), half).dropna()
-    return f"Colluding clients: {listed(f'{n:.0f} for {name}' for name, n in sides.items())}."
+    sides = counts.mask((counts.index == "collusion") & counts.isna(), half)
+    helped = [f"{count:.0f} under {name}" for name, count in sides[sides > 0].items()]
+    return f"Colluding clients: {listed([*helped, 'otherwise none'])}."
 
 
 def _secagg(frame: pd.DataFrame, attack: str, active: bool) -> pd.DataFrame:
@@ -108,7 +109,8 @@ def _fate(searches: pd.DataFrame) -> str:
     if not broken:
         return f"held with up to {searches['searched_up_to'].max():.0f} colluders"
     some = f" in {broken} of {len(searches)} trials," if broken < len(searches) else ""
-    return f"broke{some} with {mean_of(searches, 'breaking_point')} colluders on average"
+    mean = " on average" * (searches["breaking_point"].nunique() > 1)
+    return f"broke{some} with {mean_of(searches, 'breaking_point')} colluders{mean}"
 
 
 def _against_theory(frame: pd.DataFrame) -> Table:
