@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from secagg_bench.report.frames import groups
+from secagg_bench.report.sections.exposure import gets_more
 from secagg_bench.report.sections.service import LISTENERS
 from secagg_bench.scoring.shares import BOUND, MOST_IDENTIFIED, share
 
@@ -113,9 +114,12 @@ def _standing(runs: pd.DataFrame, threat: Threat, best_accuracy: float) -> Stand
         run = max(further.values(), key=_identified, default=listening)
         # The further attacks have few targets, so listening must beat them beyond chance.
         heard, other = (share(one, "records", "identified") for one in (listening, run))
-        if heard.low > other.high if threat.further else heard.value > other.value:
+        stronger = heard.low > other.high if threat.further else heard.value > other.value
+        if stronger or gets_more(listening, run):
             run = listening
-        option = Option(name, run["accuracy"].mean(), 1 if broken else rows[BOUND].max(), cost(run))
+        limit = 1 if broken else rows[BOUND].max()
+        # A scheme's cost is that of a run that nobody disturbs.
+        option = Option(name, run["accuracy"].mean(), limit, cost(listening))
         # That the attacks do not fit a scheme proves nothing, unless it trusts nobody.
         untested = threat.further and not further and not rows["trusts"].eq("nobody").all()
         if not (untested and option.protects):

@@ -119,6 +119,28 @@ def test_an_outsider_is_shown_with_the_better_of_listening_and_a_false_pilot():
     assert row[table.header.index(OUTSIDER)].text == "31% identified"
 
 
+def test_a_lie_on_too_few_records_does_not_hide_what_listening_gets():
+    lie = run("quiet", "channel_lie", 0.88, 0.5, 1, records_scored=1)
+    runs = [*RUNS[:2], run("quiet", "curious_server", 0.88, 0.3, 1), lie]
+    cell = blocks(runs)[0]["overview"].rows[1][-1]
+    assert (cell.text, cell.note) == ("30% identified", "as curious_server")
+
+
+def test_a_cell_that_found_nothing_says_how_far_epsilon_rose():
+    lie = run("shared", "fake_keys", 0.82, 0.01, 1, **SHARED | {"epsilon": 48})
+    rows = blocks([*RUNS[:6], lie])[0]["overview"].rows
+    assert (rows[-1][-1].text, rows[-1][-1].note) == ("no records found", "ε rises to 48")
+
+
+def test_the_advice_and_the_overview_give_one_cost_and_one_limit():
+    runs = [run("shared", "curious_server", 0.83, 0.02, 0.0971, **SHARED)]
+    named = blocks([*runs, run("shared", "imprint", 0.83, 0.02, 0.0971, cost=7, **SHARED)])[0]
+    ((_, _, cost, *cells),) = named["overview"].rows
+    assert {row[6].value for row in named["advice"].rows} == {cost.value} == {20}
+    assert {row[4].value for row in named["advice"].rows} == {0.098}
+    assert {cell.text for cell in cells} == {"limited to 9.8% ★"}
+
+
 def test_a_false_pilot_counts_against_a_scheme_in_the_air():
     air = [run("air", one, 0.88, 0.01, 0.1, cost=1) for one in ("eavesdropper", "curious_server")]
     assert advice([*RUNS, *air])[OUTSIDER] == "air"

@@ -84,9 +84,13 @@ def severity(rows: pd.DataFrame) -> float:
     return float(outcome(rows).level + 0.45 * sum(shares))
 
 
+def rounded_up(limit: float) -> float:
+    """To a tenth of a point, as befits an upper bound."""
+    return math.ceil(round(1000 * limit, 6)) / 1000
+
+
 def limit_text(limit: float) -> str:
-    """Rounded up, as befits an upper bound."""
-    return f"{math.ceil(round(1000 * limit, 6)) / 10:g}%"
+    return f"{100 * rounded_up(limit):g}%"
 
 
 def guess_text(rows: pd.DataFrame) -> str:

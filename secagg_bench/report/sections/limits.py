@@ -51,6 +51,8 @@ def audit(results: StoredRun, frame: pd.DataFrame, keys: list[str] | None = None
     if "attack.rounds" in frame and frame["attack.rounds"].max() > 1:
         span = "the client-level ε"
         attacks += frame["attack.rounds"].map(", {:.0f} of a client's turns".format)
+    if frame["privacy_unit"].fillna("").str.startswith("a record").any():
+        span += " (record-level, if that is what a scheme protects)"
     caption = (
         f"Lower bounds on {span} at δ = {first['audit_delta']:g} and "
         f"{first['audit_confidence']:.0%} confidence, from {first['canaries']:,.0f} canaries. A "

@@ -1,5 +1,6 @@
 """The report of `experiment=tradeoff`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -81,10 +82,11 @@ def _size(rows: pd.DataFrame) -> str:
 
 
 def _answer(against: Mapping[str, Standing]) -> Iterator[str]:
-    wins: dict[str | None, list[str]] = {}
-    for adversary, standing in against.items():
-        wins.setdefault(standing.advice.scheme if standing.advice else None, []).append(adversary)
-    unmet = wins.pop(None, [])
+    wins = Counter(
+        option.scheme
+        for one in against.values()
+        for option in choice.qualified([*one.options.values()], one.best_accuracy)
+    )
     if advice := against[CURIOUS_SERVER].advice:
         yield (
             f"Against a curious server use {advice.scheme}, which trains to "
@@ -92,9 +94,12 @@ def _answer(against: Mapping[str, Standing]) -> Iterator[str]:
             f"{exposure.limit_text(advice.limit)} of the records be identified."
         )
     if wins:
-        counts = listed(f"{scheme} against {len(names)}" for scheme, names in wins.items())
-        yield f"Of the {len(against)} adversaries, use {counts}."
-    if unmet:
+        (widest, count), *_ = wins.most_common()
+        said = f"{widest} qualifies against the most adversaries, {count} of {len(against)}"
+        if advice and advice.scheme != widest:
+            said += f", and {advice.scheme} against {wins[advice.scheme]}"
+        yield f"{said}."
+    if unmet := [adversary for adversary, standing in against.items() if not standing.advice]:
         yield f"No scheme here qualifies against: {'; '.join(unmet).lower()}."
 
 
@@ -112,7 +117,7 @@ def _advice(against: Mapping[str, Standing], attacks: pd.DataFrame, best: float)
                 f"{advice.scheme}, {_size(trials)}",
                 Number(advice.accuracy, ACCURACY),
                 Number(trials[LEAK].mean(), COLUMNS[LEAK]),
-                Number(advice.limit, replace(COLUMNS[BOUND], digits=4)),
+                Number(exposure.rounded_up(advice.limit), replace(COLUMNS[BOUND], digits=4)),
                 Number(standing.epsilons[advice.scheme], COLUMNS["epsilon"]),
                 Number(advice.cost),
             ]
@@ -123,7 +128,7 @@ def _advice(against: Mapping[str, Standing], attacks: pd.DataFrame, best: float)
         f"adversary's strongest attack. The most accurate run reaches {ACCURACY.text(best)}. "
         + exposure.guess_text(attacks)
     )
-    scores = (COLUMNS[name].label for name in ("accuracy", LEAK, BOUND))
+    scores = "Accuracy under attack", COLUMNS[LEAK].label, COLUMNS[BOUND].label
     return Table("advice", caption, ["Against", "Use", *scores, "ε spent", USES], rows)
 
 
@@ -134,8 +139,8 @@ def _otherwise(against: Mapping[str, Standing]) -> Iterator[str]:
         if standing.advice is None and protecting:
             nearest = max(protecting, key=lambda one: one.accuracy)
             yield (
-                f"{adversary}: the most accurate scheme with a low enough limit is "
-                f"{nearest.scheme}, which trains to only {ACCURACY.text(nearest.accuracy)}."
+                f"{adversary}: the most accurate scheme with a low enough limit is {nearest.scheme}, "
+                f"which trains to only {ACCURACY.text(nearest.accuracy)} under attack."
             )
     curious = against[CURIOUS_SERVER]
     digital = [
@@ -188,13 +193,14 @@ def _scope(attacks: pd.DataFrame) -> Iterator[str]:
             "rests on encryption or on masks holds only as long as the cryptography does."
         )
     if "scheme.antennas" in attacks:
-        yield f"The server's antennas over the air: {attacks['scheme.antennas'].max():.0f}."
+        count = attacks["scheme.antennas"].max()
+        yield f"Over the air, the server has {count:.0f} antenna{'s' * int(count > 1)}."
     if "scheme.active" in attacks:
         private = attacks.dropna(subset=[TARGET, "scheme.active"])
         if len(unsigned := private[~private["scheme.active"].astype(bool)]):
             yield (
-                f"{listed(unsigned['scheme'])} is unsigned here. Against lies it needs "
-                "active=true, and so the complete graph; against colluders, tolerated_colluders."
+                f"Clients do not sign under {listed(unsigned['scheme'])}. Lies call for "
+                "active=true, and so the complete graph; colluders, for tolerated_colluders."
             )
 
 
@@ -210,6 +216,9 @@ def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]
         elif cell.rank == Level.LIMITED:
             cell = replace(cell, text=f"limited to {exposure.limit_text(option.limit)}")
         note = f"as {attack}" if attack == standing.fallback else cell.note
+        spent = standing.epsilons[scheme]
+        if cell.rank == Level.MEAN and spent > 1.01 * trials[TARGET].max():
+            note = f"ε rises to {COLUMNS['epsilon'].text(spent)}"
         more = [f"Under {attack} it trains to {ACCURACY.text(option.accuracy)}.", *cell.more]
         star = " ★" * (option == standing.advice)
         return replace(cell, text=cell.text + star, note=note, more=more)
