@@ -100,6 +100,23 @@ def test_the_answer_counts_the_cells_that_the_matrix_colours():
     assert len(leaks(grid(LEAKY, lie).full)) == 1
 
 
+def test_a_partial_remedy_is_the_one_that_leaks_to_the_fewest_attacks():
+    kinds = {"mine": ("copied",) * 2, "a": ("identified",) * 2, "b": ("private", "identified")}
+    cells = [
+        (scheme, attack, kind, {})
+        for scheme, own in kinds.items()
+        for attack, kind in zip(("eavesdropper", "curious_server"), own, strict=True)
+    ]
+    said = help_for(*cells)
+    assert said.startswith("In place of mine, scheme=b exposes no single client")
+    assert "what still leaks to curious_server." in said
+
+
+def test_a_limit_too_high_to_count_stands_beside_what_was_not_found():
+    rows = run_of("unproved").full.assign(records_identified_bound=0.4)
+    assert "weak limit: 40%" in exposure.answers(rows)
+
+
 def test_a_remedy_over_the_air_names_the_energy_that_it_takes():
     results = grid(LEAKY, ("other", "curious_server", "private", {}))
     frame = results.full.assign(analogue=1)

@@ -127,6 +127,8 @@ def answers(rows: pd.DataFrame) -> list[str]:
         records = f"{mean_of(rows, 'records_attributed')} attributed"
     elif found.records is RecordsVerdict.IDENTIFIED and rows[IDENTIFIED].notna().any():
         records = f"{mean_of(rows, IDENTIFIED)} identified"
+    elif found.records is RecordsVerdict.NONE_FOUND and rows[BOUND].max() < 1:
+        records = f"weak limit: {limit_text(rows[BOUND].max())}"
     return [one if one is found.verdict else records or one for one in found.answers]
 
 

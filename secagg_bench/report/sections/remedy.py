@@ -38,6 +38,12 @@ class Setting:
         return max(self.levels.values())
 
     @property
+    def leaks_to(self) -> list[str]:
+        """With the active attacks that could listen instead."""
+        found = {attack for attack, level in self.levels.items() if level > Level.MEAN}
+        return [attack for attack in self.levels if found & {attack, LISTENING.get(attack)}]
+
+    @property
     def usual(self) -> pd.DataFrame:
         """A cell whose attack leaves the round alone, if there is one."""
         return self.cells[min(self.cells, key=LISTENING.__contains__)]
@@ -115,18 +121,19 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
     search = SEARCH.format(
         "record_dp" if "workload.client" in worst.asked and not trains else "secagg_dp"
     )
-    attacks = ",".join(name for name, level in worst.levels.items() if level > Level.MEAN)
-    words = shlex.join([f"attack={attacks}", f"workload={workload}", *own])
+    words = shlex.join([f"attack={','.join(worst.leaks_to)}", f"workload={workload}", *own])
     said = "No tested change stops the leak."
     if partly := _smallest_change(settings, Level.IDENTIFIED):
-        said = f"{_change(*partly, 'exposes no single client')} No tested change stops the rest."
+        rest = f"No tested change stops what still leaks to {listed(partly[1].leaks_to, 2)}."
+        said = f"{_change(*partly, 'exposes no single client')} {rest}"
     return f"{said} To search for one: secagg-bench {search} {words}"
 
 
 def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting, Setting] | None:
     """From a setting that is past `goal` against some attack, to one that met it and never is.
 
-    A proof comes first, then having met more attacks, then fewer changes, then a lower cost.
+    A proof comes first, then meeting more attacks and leaking to fewer, then fewer changes, then a
+    lower cost.
     """
     leak = max(goal, Level.INCONCLUSIVE)
     pairs = [
@@ -138,10 +145,11 @@ def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting,
         and any(before.levels.get(attack, goal) > leak for attack in after.levels)
     ]
 
-    def size(pair: tuple[Setting, Setting]) -> tuple[float, ...]:
+    def size(pair: tuple[Setting, Setting]) -> tuple[float | str, ...]:
         before, after = pair
-        tested = not after.is_proved, -len(after.levels)
-        return *tested, len(after.changes(before)), after.loss, before.level, before.loss
+        tested = not after.is_proved, -len(after.levels), len(after.leaks_to)
+        start = before.level, before.loss, before.scheme
+        return *tested, len(after.changes(before)), after.loss, *start
 
     return min(pairs, key=size, default=None)
 
@@ -154,8 +162,8 @@ def _change(before: Setting, after: Setting, effect: str) -> str:
         if after.usual[name].notna().any() and before.usual[name].notna().any()
         if (old := mean_of(before.usual, name)) != (new := mean_of(after.usual, name))
     ]
-    if costs and after.usual["mean_nmse_db"].mean() > 0:
-        costs[-1] += ", which is worse than guessing zero"
+    if costs and after.usual["mean_nmse_db"].mean() > -0.05:  # which is written as 0.0
+        costs[-1] += ", which is no better than guessing zero"
     where = "On" if after.scheme == before.scheme else "In place of"
     met = listed(after.levels) if len(after.levels) < 4 else f"{len(after.levels)} attacks"
     untried = [attack for attack in before.levels if attack not in after.levels]

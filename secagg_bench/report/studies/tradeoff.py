@@ -139,8 +139,9 @@ def _otherwise(against: Mapping[str, Standing]) -> Iterator[str]:
         if standing.advice is None and protecting:
             nearest = max(protecting, key=lambda one: one.accuracy)
             yield (
-                f"{adversary}: the most accurate scheme with a low enough limit is {nearest.scheme}, "
-                f"which trains to only {ACCURACY.text(nearest.accuracy)} under attack."
+                f"{adversary}: the most accurate scheme with a low enough limit is "
+                f"{nearest.scheme}, which trains to only {ACCURACY.text(nearest.accuracy)} under "
+                "attack."
             )
     curious = against[CURIOUS_SERVER]
     digital = [
@@ -210,7 +211,7 @@ def _overview(against: Mapping[str, Standing], alone: Mapping[str, pd.DataFrame]
             return TableCell("not run", tone="muted")
         option, trials = standing.options[scheme], standing.trials[scheme]
         cell, attack = exposure.verdict_cell(trials), trials["attack"].iloc[0]
-        if cell.rank == Level.LIMITED and not option.protects:
+        if cell.rank <= Level.MEAN and not option.protects and trials[BOUND].max() < option.limit:
             tone = exposure.SCALE[Level.MEAN][0]
             cell = replace(cell, text="no limit if repeated", tone=tone, rank=Level.MEAN)
         elif cell.rank == Level.LIMITED:
