@@ -36,7 +36,7 @@ def cells(settings, **common):
 @pytest.mark.parametrize(
     ("costs", "attributed", "words"),
     [
-        ((9, 9), 0.9, ("hinders an attacker holds:", "does not protect the records")),
+        ((9, 9), 0.9, ("hinders an eavesdropper holds:", "does not protect the records")),
         ((9, 0), 0.9, ("holds at some SNRs",)),
         ((0, -9), 0.0, ("is not supported",)),
     ],

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from secagg_bench.base.column import number
+from secagg_bench.base.intervals import Interval
 from secagg_bench.report.document import Block, Paragraph, Plot
 from secagg_bench.report.frames import (
     curve,
     groups,
     listed,
     mean_of,
-    score_table,
     span_of,
     value_text,
     where,
@@ -28,7 +28,7 @@ CONJECTURE = (
 IMPOSED, SNR = "attack.condition", "scheme.snr_db"
 ERROR, RECORDS = "client_sent_nmse_db", "records_identified"
 DECIBELS = COLUMNS[ERROR]
-SCORES = (ERROR, "client_sent_nmse_worst_db", RECORDS, "records_attributed")
+AXIS = "Eavesdropper's condition number"
 
 
 def cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -36,26 +36,23 @@ def cells(frame: pd.DataFrame) -> pd.DataFrame:
     return rows if IMPOSED in rows and rows[IMPOSED].nunique() > 1 else rows.iloc[:0]
 
 
+def _added(rows: pd.DataFrame) -> dict[float, Interval]:
+    """At each SNR, the error that the highest condition number adds to the lowest's, by trial."""
+    errors = rows.groupby([SNR, "trial", IMPOSED])[ERROR].mean().unstack()
+    added = errors.iloc[:, -1] - errors.iloc[:, 0]
+    return {snr: DECIBELS.interval(added[snr]) for snr in rows[SNR].unique()}
+
+
 def findings(rows: pd.DataFrame) -> Iterator[str]:
     if rows.empty:
         return
-    least, most = rows[IMPOSED].min(), rows[IMPOSED].max()
-    costs, sure = [], []
-    for snr, own in groups(rows, SNR):
-        errors = (
-            own.groupby(["trial", IMPOSED])[ERROR].mean().unstack().reindex(columns=[least, most])
-        )
-        change = DECIBELS.interval(errors[most] - errors[least])
-        sure.append(change.low > 0)
-        interval = (
-            f" (95%: {DECIBELS.span([change.low, change.high])})" if pd.notna(change.low) else ""
-        )
-        costs.append(f"{DECIBELS.text(change.value)}{interval} at an SNR of {value_text(snr)} dB")
+    least, most, added = rows[IMPOSED].min(), rows[IMPOSED].max(), _added(rows).values()
+    sure = [one.low > 0 for one in added]
     verdict = "holds" if all(sure) else "holds at some SNRs" if any(sure) else "is not supported"
     yield (
-        f"For the error on a client, the conjecture that a high condition number hinders an "
-        f"attacker {verdict}: at equal rank and power, raising it from {number(least)} to "
-        f"{number(most)} adds {listed(costs)}."
+        f"The conjecture that a high condition number hinders an eavesdropper {verdict}: raising "
+        f"it from {number(least)} to {number(most)} adds "
+        f"{DECIBELS.span([one.value for one in added])} to the error on a client."
     )
     worst = rows[rows[IMPOSED] == most]
     if worst[RECORDS].notna().any():
@@ -80,24 +77,33 @@ def blocks(rows: pd.DataFrame) -> list[Block]:
         f"server decodes the mean to {span_of(rows, 'decode_nmse_db')}. Whether a real system can "
         "impose such a channel is not tested."
     )
-    shown: list[Block] = [Paragraph(f"{CONJECTURE} {setting}")]
-    for name in (ERROR, RECORDS):
-        if rows[name].notna().any():
-            series = [
-                curve(f"SNR {value_text(snr)} dB", own, IMPOSED, name)
-                for snr, own in groups(rows, SNR)
-            ]
-            if name == RECORDS:
-                control = f"{RECORDS}_honest"
-                series.append(curve(COLUMNS[control].label, rows, IMPOSED, control, "reference"))
-            axes = COLUMNS["cond_attacker"].axis, COLUMNS[name].axis
-            caption = f"{COLUMNS[name].label} at a fixed rank and power, with 95% intervals."
-            shown.append(Plot(f"{name}-by-condition", caption, *axes, series, x_log=True))
-    return shown + score_table(
-        "conjecture",
-        "The attacker's scores at each imposed condition number, and the server's decoding error.",
-        rows,
-        {"SNR (dB)": SNR, "Condition number": IMPOSED},
-        [*SCORES, "decode_nmse_db"],
-        folded=True,
+    added = "".join(
+        f" At an SNR of {snr:g} dB, the whole range adds {DECIBELS.span([one.low, one.high])}."
+        for snr, one in _added(rows).items()
+        if pd.notna(one.low)
     )
+    errors = [
+        curve(f"SNR {value_text(snr)} dB", own, IMPOSED, ERROR) for snr, own in groups(rows, SNR)
+    ]
+    caption = f"At a fixed rank and power, with 95% intervals.{added}"
+    plot = Plot(f"{ERROR}-by-condition", caption, AXIS, DECIBELS.axis, errors, x_log=True)
+    return [Paragraph(f"{CONJECTURE} {setting}"), plot]
+
+
+def records(rows: pd.DataFrame) -> list[Block]:
+    if (rows := rows.dropna(subset=RECORDS)).empty:
+        return []
+    series = [
+        curve(f"{word}, SNR {value_text(snr)} dB", own, IMPOSED, name)
+        for word, name in (("Identified", RECORDS), ("Attributed", "records_attributed"))
+        for snr, own in groups(rows, SNR)
+    ]
+    series += [
+        curve("Identified from an honest mean", rows, IMPOSED, f"{RECORDS}_honest", "reference"),
+        curve("Attributed by a guess", rows, IMPOSED, "records_attributed_chance", "reference"),
+    ]
+    caption = (
+        "Records that the eavesdropper picks out of a line-up, and that it also attributes to "
+        "their client, with 95% intervals."
+    )
+    return [Plot("records-by-condition", caption, AXIS, "Records (%)", series, x_log=True)]

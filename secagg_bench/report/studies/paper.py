@@ -11,7 +11,7 @@ from secagg_bench.report.sections import conjecture, perturbation
 from secagg_bench.report.sections.answer import first_screen
 from secagg_bench.report.sections.remedy import remedies
 from secagg_bench.report.studies import paper_bounds, paper_figure, paper_numbers
-from secagg_bench.report.studies.paper_outcomes import TONES, summary
+from secagg_bench.report.studies.paper_outcomes import TALLIED, summary
 from secagg_bench.results.table import StoredRun
 
 MATRICES = {"gaussian": "A", "harmonic": "W*", "dense": "Dense W*"}
@@ -40,18 +40,19 @@ def sections(results: StoredRun) -> list[Section]:
     ]
     figure = paper_figure.blocks(results, rounds)
     counts = Counter(word for word, _ in findings)
-    tally = [f"“{word}” for {counts[word]}" for word in TONES if counts[word]]
-    answer = [f"Of {len(findings)} claims, the outcome is {listed(tally)}."] if findings else []
+    tally = [f"{words} {counts[word]}" for word, words in TALLIED.items() if counts[word]]
+    answer = [f"Of the paper's {len(findings)} claims, this run {listed(tally)}."] if tally else []
+    exhibit = conjecture.records(spread) or figure[:1]
     return [
         first_screen(
             "Do the paper's claims hold, and does its conjecture?",
             [*answer, *conjecture.findings(spread)],
-            figure[:1],
+            exhibit,
             remedies(results, frame),
         ),
         Section("What reproduces, and what does not", [Paragraph(PAPER), *summary(findings)]),
         Section("The numbers of section IV", paper_numbers.blocks(draws)),
-        Section("The paper's Figure 1", figure[1:]),
+        Section("The paper's Figure 1", [one for one in figure if one is not exhibit[0]]),
         Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
         Section("Does a high condition number stop an attacker?", conjecture.blocks(spread)),
         Section(

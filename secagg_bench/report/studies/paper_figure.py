@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from secagg_bench.base.arrays import Flags
-from secagg_bench.report.document import Block, Plot, Table
+from secagg_bench.report.document import Block, Plot
 from secagg_bench.report.frames import (
     curve,
     groups,
     listed,
-    mean_cell,
     named,
     score_table,
     span_of,
@@ -109,28 +108,16 @@ def blocks(results: StoredRun, rounds: pd.DataFrame) -> list[Block]:
             caption = (
                 f"The server's error on the mean of the sparsified gradients, by "
                 f"{DECODERS[decoder]}, with W* {words}. “+ G” marks the perturbed model (12). "
-                "Bars are 95% intervals over trials."
+                "Bars are 95% intervals over trials. In each, all models meet the same gradients."
             )
             title = f"figure-1-{decoder}-{name}"
             shown.append(Plot(title, caption, "Nodes M", DECIBELS.axis, series, x_log=True))
-    sizes = sorted(rounds["clients"].unique())
-    table = Table(
-        "figure-1",
-        "The errors plotted above. In a trial, every model meets the same gradients and noise.",
-        ["Model", "Decoder", *(f"M = {size:,.0f}" for size in sizes)],
-        [
-            [model, DECODERS[decoder].removeprefix("the ")]
-            + [mean_cell(DECIBELS, where(rows, clients=size)) for size in sizes]
-            for (model, decoder), rows in groups(rounds, "model", "scheme.decoder")
-        ],
-        folded=True,
-        keys=2,
-    )
     sparsity = score_table(
         "sparsity",
         "How sparse the mean is, and what sparsifying costs before anything is sent.",
         rounds.drop_duplicates(["clients", "trial", "union_support"]),
         {"Nodes M": "clients"},
         ["union_support", "sent_nmse_db"],
+        folded=True,
     )
-    return [*shown, table, *sparsity]
+    return [*shown, *sparsity]

@@ -7,6 +7,7 @@ from secagg_bench.report.document import Key, TableCell, Tone
 
 YES, PARTLY, FITTED, NO = "reproduces", "reproduces in part", "fitted", "does not reproduce"
 TONES: dict[str, Tone] = {YES: "calm", PARTLY: "mild", FITTED: "muted", NO: "severe"}
+TALLIED = {YES: YES, PARTLY: "partly reproduces", FITTED: "can only fit", NO: "contradicts"}
 
 Finding: TypeAlias = tuple[str, str]  # the outcome, and the claim with our reasons
 

@@ -49,7 +49,11 @@ def sections(results: StoredRun) -> list[Section]:
         Section("Distance and antennas", [*bullets(_reach(places)), *_maps(results, places)]),
         Section(
             "Does a high condition number stop an attacker?",
-            [*bullets(conjecture.findings(spread)), *conjecture.blocks(spread)],
+            [
+                *bullets(conjecture.findings(spread)),
+                *conjecture.blocks(spread),
+                *conjecture.records(spread),
+            ],
         ),
     ]
 
