@@ -1,6 +1,7 @@
 """A run's whole report: its study's sections, and those that every report has."""
 
 import importlib
+from dataclasses import replace
 from importlib import resources
 
 from secagg_bench.report.document import Document, Paragraph, Section
@@ -16,12 +17,14 @@ LINKS = (TABLE, MANIFEST)
 def document(results: StoredRun) -> Document:
     first, *body = _body(results)
     blocks = [block for section in (first, *body) for block in section.blocks]
+    read = Section("What was read", method.inputs(results))
+    # A misread file spoils all that follows it, which the built-in data cannot do.
+    own_data = results.manifest.own_grid or any(entry.private for entry in results.manifest.cells)
     sections = [
         first,
         *([summary.section(results)] if results.manifest.own_grid else []),
         Section("Failed and missing cells", method.gaps(results)),
-        Section("What was read", method.inputs(results)),
-        *body,
+        *([read, *body] if own_data else [*body, replace(read, folded=True)]),
         Section("Warnings", method.warnings(results), folded=True),
         Section("Key", key.key(results, blocks), folded=True),
         Section("Background and assumptions", method.background(results), folded=True),

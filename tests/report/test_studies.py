@@ -168,7 +168,7 @@ def test_each_cell_of_a_sweep_opens_to_its_own_honest_mean():
 
 def findings(shown):
     """What a study says of its results, without the sections that every report has."""
-    own = [one for one in shown.sections if not one.folded and one.title != "What was read"]
+    own = [one for one in shown.sections if not one.folded]
     first, shown = own[0].blocks[0].text, replace(shown, sections=own)
     lists = [one.items for one in blocks(shown, Bullets)]
     lists += [[text for _, text in one.entries] for one in blocks(shown, Key)]

@@ -75,8 +75,8 @@ def _from_deep_network(
     tap = next((one for one in layers if one.spans and targets.samples == 1), None)
     if tap is None and (task.dimension > MOST_MATCHED or len(layers) > MOST_LAYERS):
         raise NotApplicable(
-            "For a network this deep, no recovery exists but of one image an update, from "
-            "convolutions that are trained in full."
+            "From a network this deep, the toolkit recovers an image only if an update holds just "
+            "one, and its convolutions are trained in full. Other attacks may recover more."
         )
     if method != "matching":
         raise NotApplicable(

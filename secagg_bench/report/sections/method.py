@@ -31,7 +31,7 @@ RADIO = (
 
 
 def summary(results: StoredRun) -> str:
-    frame, cells = results.full, len({entry.key for entry in results.manifest.cells})
+    frame, cells = results.full, len(results.manifest.cells)
     trials = sorted({len(stored) for stored in results.trials.values()}) or [0]
     count = f"{trials[0]}" if len(trials) == 1 else f"{trials[0]} to {trials[-1]}"
     text = (
@@ -81,14 +81,13 @@ def notes(frame: pd.DataFrame) -> list[str]:
 def warnings(results: StoredRun) -> list[Bullets]:
     """With why measures were left empty."""
     frame = results.full
-    noted = frame[
-        frame["status"].isin(["ok", "not_applicable"]) & frame["reason"].fillna("").ne("")
-    ]
+    said, noted = notes(frame), frame[frame["status"].isin(["ok", "not_applicable"])]
     empty = [
         f"{listed(rows['attack'])} on {listed(rows['scheme'])}: {reason}"
-        for reason, rows in groups(noted, "reason")
+        for reason, rows in groups(noted.dropna(subset="reason"), "reason")
+        if reason and not any(one.endswith(reason) for one in said)
     ]
-    return bullets([*notes(frame), *empty])
+    return bullets([*said, *empty])
 
 
 def background(results: StoredRun) -> list[Block]:

@@ -51,5 +51,5 @@ def test_no_recovery_is_said_and_not_scored(monkeypatch):
     with pytest.raises(NotApplicable, match="recovery=matching"):
         recover(cohort.task, targets, "analytic", 1, rng)
     monkeypatch.setattr(f"{recover.__module__}.MOST_MATCHED", 10)
-    with pytest.raises(NotApplicable, match="no recovery exists"):
+    with pytest.raises(NotApplicable, match="Other attacks may recover more"):
         recover(cohort.task, replace(targets, samples=4), "matching", 1, rng)
