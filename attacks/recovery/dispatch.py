@@ -19,7 +19,7 @@ def recover(
     That one takes the same arguments, and raises `NotApplicable` if no method fits the model.
     """
     if not task.folder:
-        raise NotApplicable(f"No recovery exists for these {task.noun}.")
+        raise NotApplicable(f"The toolkit has no recovery for these {task.noun}.")
     from secagg_bench.workloads.parameters import places
 
     # Running statistics come last in an update, and no gradient explains them.

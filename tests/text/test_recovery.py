@@ -108,7 +108,7 @@ def test_an_encoder_gives_words_and_no_score_for_order(models, corpus, labelled,
 def test_where_no_recovery_exists_the_attacker_says_so(models, corpus, options):
     claims, _ = attacked(SECAGG, path=corpus, model=models("gpt2"), **options)
     assert claims.reconstruction is None
-    assert "No recovery of text exists" in claims.note
+    assert "The toolkit reads no text" in claims.note
 
 
 @pytest.mark.slow

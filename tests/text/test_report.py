@@ -67,5 +67,5 @@ def test_a_run_shows_its_sentences_and_says_where_none_were_sought(lab, models, 
     assert len(shown) == 3
     assert shown["Recovered"].tolist() == shown["Private"].tolist()
     assert set(shown["Private"]) <= set(lines)
-    assert "No recovery of text exists" in (lab.folder / "run/report.md").read_text("utf-8")
+    assert "The toolkit reads no text" in (lab.folder / "run/report.md").read_text("utf-8")
     assert not list(lab.folder.glob("run/cells/*.step"))

@@ -25,11 +25,13 @@ def recover(
 ) -> Reconstruction:
     """`targets.samples` rows for each target. Matching takes seconds, so any `method` does it."""
     if targets.samples > MOST_ROWS:
-        raise NotApplicable(f"No recovery exists for a sum of more than {MOST_ROWS:,} rows.")
+        raise NotApplicable(
+            f"The toolkit has no recovery for a sum of more than {MOST_ROWS:,} rows."
+        )
     public = task.auxiliary
     layers = dense_layers(clone(task.model).float(), public.inputs[:2])
     if not layers:
-        raise NotApplicable("No recovery exists for a model that trains no linear layer.")
+        raise NotApplicable("The toolkit has no recovery for a model that trains no linear layer.")
     targets = restore_mean(task, public, checked(task, targets), rng)
     first = layers[0]
     direct = np.array_equal(first.factors(public.inputs, public.labels)[0][:, :-1], public.inputs)

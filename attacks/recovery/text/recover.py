@@ -93,7 +93,7 @@ class Reader:
 
     def __init__(self, model: nn.Module, positions: int, device: str) -> None:
         if not (hasattr(model, "base_model") and hasattr(model, "get_input_embeddings")):
-            raise NotApplicable("No recovery of text exists for models outside transformers.")
+            raise NotApplicable("The toolkit reads no text from models outside transformers.")
         # What was read from each update, since a cell's controls hold the same mean twice.
         self.known: dict[object, Reading] = {}
         self._probe = probe = Probe(model, positions, device)
@@ -103,7 +103,7 @@ class Reader:
         self._rows = probe.places.get(probe.embedding.weight)
         if self._vocabulary is None and self._rows is None:
             raise NotApplicable(
-                "No recovery of text exists for updates that hold neither the embedding nor the "
+                "The toolkit reads no text from updates that hold neither the embedding nor the "
                 "first block's whole attention weights, such as those of small adapters."
             )
         output = probe.model.get_output_embeddings()

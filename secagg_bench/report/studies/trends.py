@@ -86,7 +86,7 @@ def sections(results: StoredRun) -> list[Section]:
         remedies(results, results.full),
     )
     unsought = bullets(
-        f"{listed(own['workload'])}: {reason}"
+        f"In {listed(f'“{name}”' for name in own['part'])}: {reason}"
         for reason, own in groups(where(results.full, status="ok"), "reason")
         if isinstance(reason, str) and reason
     )
