@@ -21,11 +21,10 @@ from secagg_bench.results.measured import Measured
 from secagg_bench.results.store import Store
 from secagg_bench.results.table import NAMED, StoredRun
 from secagg_bench.scoring.catalogue import COLUMNS
-from secagg_bench.scoring.verdicts import EXPOSED
 from tests.report.render.test_browser import probes
 
 REPORTS = Path(__file__).parents[2] / "reports"
-STUDIES = ["default", "protocol", "paper", "leakage", "tradeoff", "radio", "text", "models"]
+STUDIES = sorted(path.parent.name for path in REPORTS.glob("*/manifest.json"))
 pytestmark = pytest.mark.slow
 
 
@@ -45,7 +44,13 @@ def blocks(shown, kind):
 
 def named(entry):
     names = [entry.config[group]["name"] for group in NAMED]
-    return entry.part, names, entry.config["trials"]
+    return entry.part, names, entry.config["trials"], given(entry)
+
+
+def test_the_index_and_the_makefile_name_every_report():
+    index = (REPORTS / "README.md").read_text(encoding="utf-8")
+    (made,) = re.findall(r"for study in (.*);", (REPORTS.parent / "Makefile").read_text())
+    assert sorted(re.findall(r"\((\w+)/report.md\)", index)) == sorted(made.split()) == STUDIES
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -64,22 +69,13 @@ def test_the_command_on_a_committed_report_plans_its_cells(study):
     assert program == "secagg-bench"
     assert {one.part for one in planned} == set(grid.config.study.parts)
     assert grid.config.study.layout == manifest.layout in LAYOUTS
-    # A study may have gained parts and options since it ran, but it keeps all that it had.
-    parts = {one.part for one in manifest.cells}
-    for now, then in zip(
-        (one for one in planned if one.part in parts), manifest.cells, strict=True
-    ):
-        assert named(now) == named(then)
-        assert given(now).items() >= given(then).items()
+    assert [*map(named, planned)] == [*map(named, manifest.cells)]
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_committed_results_give_their_report_and_keep_their_verdicts(study):
     stored = pd.read_csv(REPORTS / study / "results.csv", usecols=["verdict"])["verdict"].fillna("")
-    frame = committed(study).full
-    # An analysis that did not run no longer reassures.
-    kept = stored.mask((frame["analysis_failed"] > 0) & ~stored.isin(EXPOSED), "inconclusive")
-    assert list(frame["verdict"]) == list(kept)
+    assert list(committed(study).full["verdict"]) == list(stored)
     assert "Note" not in [section.title for section in page(study).sections]
 
 
@@ -117,7 +113,7 @@ def test_the_protocol_study_counts_sparse_rounds_beyond_their_bounds_apart():
     ]
     keys = results.full.query("part == 'dropouts' and scheme == 'secagg_plus'")["cell"]
     trials = results.trials | {key: [Measured(row) for row in endings] for key in keys}
-    (plot,) = protocol.sections(replace(results, trials=trials))[2].blocks
+    (plot,) = protocol.sections(replace(results, trials=trials))[3].blocks
     shares = {series.label: set(series.y) for series in plot.series}
     assert (shares["secagg_plus"], shares["secagg_plus, within bounds"]) == ({30}, {10})
 
