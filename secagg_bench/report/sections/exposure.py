@@ -189,13 +189,14 @@ def matrix(
     With `measures`, a row opens with the eavesdropper's numbers and the server's error.
     """
     lines: dict[TableCell, dict[str, pd.DataFrame]] = {}
-    collapsed = False
+    collapsed, others = False, not results.full["control"].all()
     for note, frame in frames:
         if len(frame := attacked(frame)):
             cells, swept = worst_cells(results, frame)
             collapsed |= swept
             for (scheme, attack), trials in cells.items():
-                line = lines.setdefault(TableCell(scheme, note=note), {})
+                role = "the control" if trials["control"].all() and others else ""
+                line = lines.setdefault(TableCell(scheme, note=note or role), {})
                 line[attack] = max(trials, line.get(attack, trials), key=severity)
     if not lines:
         return []

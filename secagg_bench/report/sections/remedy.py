@@ -73,12 +73,12 @@ class Setting:
         ]
 
 
-def remedies(results: StoredRun, frame: pd.DataFrame) -> Iterator[str]:
-    """One for each workload on which something leaked."""
+def remedies(results: StoredRun, frame: pd.DataFrame, search: bool = True) -> Iterator[str]:
+    """One for each workload that leaked. If nothing helped, `search` adds a command to try."""
     workloads = _settings(results, frame)
     for workload, settings in workloads.items():
         if any(one.level > Level.MEAN for one in settings):
-            yield f"{workload}: " * (len(workloads) > 1) + _remedy(workload, settings)
+            yield f"{workload}: " * (len(workloads) > 1) + _remedy(workload, settings, search)
 
 
 def _settings(results: StoredRun, frame: pd.DataFrame) -> dict[str, list[Setting]]:
@@ -100,7 +100,7 @@ def _settings(results: StoredRun, frame: pd.DataFrame) -> dict[str, list[Setting
     return {workload: list(settings.values()) for workload, settings in found.items()}
 
 
-def _remedy(workload: str, settings: Sequence[Setting]) -> str:
+def _remedy(workload: str, settings: Sequence[Setting], search: bool) -> str:
     if pair := _smallest_change(settings, Level.MEAN):
         before, after = pair
         effect = "stops the leak that was found, with no proof"
@@ -108,9 +108,17 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
             limit = max(rows[BOUND].max() for rows in after.cells.values())
             effect = f"limits the records identified to {limit_text(limit)}"
         return _change(before, after, effect)
-    worst = max(settings, key=lambda one: one.level)
     if all(one.level <= Level.INCONCLUSIVE for one in settings):
         return "Mend what makes the result inconclusive, which the warnings name, and run again."
+    said = "No tested change stops the leak."
+    if partly := _smallest_change(settings, Level.IDENTIFIED):
+        rest = f"No tested change stops what still leaks to {listed(partly[1].leaks_to, 2)}."
+        said = f"{_change(*partly, 'exposes no single client')} {rest}"
+    command = _search(workload, max(settings, key=lambda one: one.level))
+    return f"{said} To search for one: {command}" if search else said
+
+
+def _search(workload: str, worst: Setting) -> str:
     groups = "workload.", "measure."
     own = [f"{key}={value}" for key, value in worst.asked.items() if key.startswith(groups)]
     own = [re.sub(r'"(\w+)":', r"\1:", word) for word in own]  # Hydra takes no quoted keys
@@ -122,11 +130,7 @@ def _remedy(workload: str, settings: Sequence[Setting]) -> str:
         "record_dp" if "workload.client" in worst.asked and not trains else "secagg_dp"
     )
     words = shlex.join([f"attack={','.join(worst.leaks_to)}", f"workload={workload}", *own])
-    said = "No tested change stops the leak."
-    if partly := _smallest_change(settings, Level.IDENTIFIED):
-        rest = f"No tested change stops what still leaks to {listed(partly[1].leaks_to, 2)}."
-        said = f"{_change(*partly, 'exposes no single client')} {rest}"
-    return f"{said} To search for one: secagg-bench {search} {words}"
+    return f"secagg-bench {search} {words}"
 
 
 def _smallest_change(settings: Sequence[Setting], goal: Level) -> tuple[Setting, Setting] | None:

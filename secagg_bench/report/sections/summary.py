@@ -44,7 +44,8 @@ def section(results: StoredRun) -> Section:
     frame = judged if len(judged) else frame
     outcomes, untested = _outcomes(results, frame), [*_untested(results, frame)]
     ruling = " ".join([gate(results).line, *poisoning.findings(poisoning.designs(results, frame))])
-    actions = [_cut(one, 3 * WIDTH) for one in (ruling, *remedies(results, frame))][:2]
+    advice = remedies(results, frame, search=False)  # a command would be cut short
+    actions = [_cut(one, 3 * WIDTH) for one in (ruling, *advice)][:2]
     room = LINES - _height([*untested, *actions]) - 2
     if isinstance(outcomes, Table):
         room -= _height([outcomes.caption]) + round(ROW_LINES * len(outcomes.rows)) - 1
