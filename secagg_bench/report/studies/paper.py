@@ -51,9 +51,13 @@ def sections(results: StoredRun) -> list[Section]:
             remedies(results, frame),
         ),
         Section("What reproduces, and what does not", [Paragraph(PAPER), *summary(findings)]),
-        Section("The numbers of section IV", paper_numbers.blocks(draws)),
+        Section("The numbers of section IV", paper_numbers.blocks(draws), folded=True),
         Section("The paper's Figure 1", [one for one in figure if one is not exhibit[0]]),
-        Section("Condition numbers against their bounds", paper_bounds.blocks(results, draws)),
+        Section(
+            "Condition numbers against their bounds",
+            paper_bounds.blocks(results, draws),
+            folded=True,
+        ),
         Section("Does a high condition number stop an attacker?", conjecture.blocks(spread)),
         Section(
             "Do the perturbations stop an attacker?",

@@ -67,7 +67,7 @@ def sections(results: StoredRun) -> list[Section]:
             ],
         ),
         Section("Success against dropouts", _dropouts(part(results, "dropouts"))),
-        Section("Time and bytes", _costs(results)),
+        Section("Time and bytes", _costs(results), folded=True),
     ]
 
 

@@ -45,7 +45,11 @@ def sections(results: StoredRun) -> list[Section]:
         ),
         Section("Accuracy and cost", _costs(attacks)),
         Section("False channel gains", [*bullets(_lies(lies)), *_false_gains(results, lies)]),
-        Section("Errors against SNR", [*bullets(_closed_forms(curves)), *_errors(results, curves)]),
+        Section(
+            "Errors against SNR",
+            [*bullets(_closed_forms(curves)), *_errors(results, curves)],
+            folded=True,
+        ),
         Section("Distance and antennas", [*bullets(_reach(places)), *_maps(results, places)]),
         Section(
             "Does a high condition number stop an attacker?",

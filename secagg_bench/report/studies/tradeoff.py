@@ -64,7 +64,7 @@ def sections(results: StoredRun) -> list[Section]:
             ],
         ),
         Section("Planning a privacy budget", _planning(planning)),
-        Section("Round by round", training.curves(results, alone, alone)),
+        Section("Round by round", training.curves(results, alone, alone), folded=True),
         Section(
             "Guarantees and audits",
             [
@@ -73,7 +73,9 @@ def sections(results: StoredRun) -> list[Section]:
                 *limits.audit(results, audits, []),
             ],
         ),
-        Section("Breaking points", [Paragraph(BREAKING), *breaking] if breaking else []),
+        Section(
+            "Breaking points", [Paragraph(BREAKING), *breaking] if breaking else [], folded=True
+        ),
     ]
 
 
