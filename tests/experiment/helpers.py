@@ -14,6 +14,7 @@ import pandas as pd
 
 from secagg_bench.cli import main
 from secagg_bench.cli.configs import Configs
+from secagg_bench.report.document import Document, Section
 
 ROOT = Path(__file__).parents[2]
 FILE = ("workload=file", "workload.path=u.npy")
@@ -159,4 +160,5 @@ def skip_figures(monkeypatch):
 def skip_report(monkeypatch):
     """For tests of running and storing, which read only results.csv."""
     skip_figures(monkeypatch)
-    monkeypatch.setattr("secagg_bench.report.publish.document", lambda results: None)
+    empty = Document("", "", [Section("", [])])
+    monkeypatch.setattr("secagg_bench.report.publish.document", lambda results: empty)

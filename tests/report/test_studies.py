@@ -74,7 +74,7 @@ def test_the_command_on_a_committed_report_plans_its_cells(study):
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_committed_results_give_their_report_and_keep_their_verdicts(study):
-    stored = pd.read_csv(REPORTS / study / "results.csv", usecols=["verdict"])["verdict"].fillna("")
+    stored = pd.read_csv(REPORTS / study / "results.csv", na_filter=False, dtype=str)["verdict"]
     assert list(committed(study).full["verdict"]) == list(stored)
     assert "Note" not in [section.title for section in page(study).sections]
 
@@ -144,7 +144,7 @@ def test_a_variant_with_a_name_of_its_own_is_explained():
 def test_a_chance_level_is_defined_only_for_a_score_that_is_shown():
     entries = blocks(page("text"), Key)[-1].entries
     chances = [line.split()[0] for label, line in entries if label == "By chance"]
-    assert chances == ["records_identified_chance"]
+    assert chances == ["records_identified_chance", "tokens_in_place_chance"]
 
 
 def test_a_trend_is_drawn_over_the_number_that_its_part_sweeps():
@@ -173,7 +173,7 @@ def findings(shown):
 
 def altered(row):
     """Other errors, shares and counts, for the same grid."""
-    changes = {"dB": lambda x: x / 2 - 25, "%": lambda x: x / 3 + 0.4}
+    changes = {"dB": lambda x: x / 2 - 25, "%": lambda x: x / 2 if x > 0.5 else x + 0.4}
     return row | {
         name: changes.get(COLUMNS[name].unit, lambda x: 2 * x + 1)(value)
         for name, value in row.items()

@@ -13,7 +13,6 @@ from secagg_bench.report.document import (
     Section,
     Table,
     TableCell,
-    bullets,
 )
 from secagg_bench.report.frames import (
     curve,
@@ -85,8 +84,8 @@ def sections(results: StoredRun) -> list[Section]:
         [table, exposure.scale()],
         remedies(results, results.full),
     )
-    unsought = bullets(
-        f"In {listed(f'“{name}”' for name in own['part'])}: {reason}"
+    unsought = (
+        Paragraph(f"In {listed(f'“{name}”' for name in own['part'])}: {reason}")
         for reason, own in groups(where(results.full, status="ok"), "reason")
         if isinstance(reason, str) and reason
     )
