@@ -61,7 +61,7 @@ class Little(Poisoner):
     def forge(self, known: Knowledge) -> Floats:
         honest, shift = len(known.honest), self.deviations
         if shift is None:
-            needed = max(len(known.round.updates) // 2 + 1 - len(known.rows), 1)
+            needed = max(len(known.weights) // 2 + 1 - len(known.rows), 1)
             shift = NormalDist().inv_cdf(max(1 - needed / honest, 0.5))
         return np.asarray(known.honest.mean(axis=0) - shift * _deviation(known.honest))
 
@@ -122,7 +122,7 @@ class Backdoor(Poisoner):
         return Records(inputs, np.full_like(records.labels, self.label))
 
     def forge(self, known: Knowledge) -> Floats:
-        task, weights = known.public.require_task(), known.round.weights
+        task, weights = known.public.require_task(), known.weights
         own = known.train(lambda records: Records.joined([records, self.triggered(records, task)]))
         aim, most = own.mean(axis=0), weights.sum() / (weights[known.rows].sum() or 1)
         mean = known.honest.mean(axis=0)

@@ -13,6 +13,7 @@ class Ledger:
     warnings: dict[str, None] = field(default_factory=dict)  # of the transcripts, in order
     sizes: set[tuple[int, int]] = field(default_factory=set)  # each round's clients and entries
     heard: bool = False  # whether anything reached the adversary
+    passed_on: bool = False  # whether poisoners made their uploads from the honest updates
     coins: list[bool] = field(default_factory=list)  # for each canary, whether it was there
     turns: dict[int, int] = field(default_factory=dict)  # how often each client sent an update
     raw: dict[int, Floats] = field(default_factory=dict)  # each client's mean update

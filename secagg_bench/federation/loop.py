@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from secagg_bench.aggregators.base import Aggregator, Result, Round
+from secagg_bench.aggregators.base import Aggregator, Outcome, Result, Round
 from secagg_bench.base.arrays import Extremes, Floats
 from secagg_bench.base.errors import BenchError, InputError, NotApplicable, RoundAborted
 from secagg_bench.base.progress import counted
@@ -283,10 +283,14 @@ class Loop:
             seeds = [derive_seed(self.seed, "poisoner", index, row) for row in rows]
             return task.updates(task.model if models is None else models[rows[0]], data, seeds)
 
+        def rehearse(imagined: Round) -> Outcome:
+            self.ledger.passed_on = True
+            return self._run.rehearse(imagined)
+
         if not self.scheme.traits.admits_poisoners:
             self.ledger.warnings[NOT_ADMITTED] = None
         rng = derive_rng(self.seed, "poison", index)
-        known = Knowledge(self.public, round, rows, rng, self._run.rehearse, train)
+        known = Knowledge(self.public, round, rows, rng, rehearse, train)
         return self.poison.poison(known)
 
     def _deception(self, plan: Plan, clients: tuple[int, ...], index: int) -> Deception | None:

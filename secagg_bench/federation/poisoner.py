@@ -28,25 +28,30 @@ class Knowledge:
     """What the poisoners know of a round: as is usual, every update and the server's rule."""
 
     public: Public
-    round: Round  # as it would be if they were honest
+    _round: Round  # as it would be if they were honest
     rows: list[int]  # theirs
     rng: np.random.Generator
+    # The others' updates reach them through this alone, so that the loop can tell if they did.
     rehearse: Callable[[Round], Outcome]
     # Their (poisoners, d) updates, after each has passed its records through a function.
     train: Callable[[Callable[[Records], Records]], Floats]
 
     @property
+    def weights(self) -> Floats:
+        return self._round.weights
+
+    @property
     def own(self) -> Floats:
         """The (poisoners, d) updates that they would honestly send."""
-        return self.round.updates[self.rows]
+        return self._round.updates[self.rows]
 
     @functools.cached_property
     def honest(self) -> Floats:
         """The others' (clients, d) updates after their steps, or their own if they are alone."""
         sent = None
         with contextlib.suppress(RoundAborted):
-            sent = self.rehearse(self.round).sent
-        others = np.delete(self.round.updates if sent is None else sent, self.rows, axis=0)
+            sent = self.rehearse(self._round).sent
+        others = np.delete(self._round.updates if sent is None else sent, self.rows, axis=0)
         return others if len(others) else self.own
 
     def estimate(self, forged: Floats) -> Floats | None:
@@ -57,9 +62,9 @@ class Knowledge:
             return None
 
     def poisoned(self, forged: Floats) -> Round:
-        updates = np.array(self.round.updates)
+        updates = np.array(self._round.updates)
         updates[self.rows] = forged
-        return replace(self.round, updates=updates, poisoners=frozenset(self.rows))
+        return replace(self._round, updates=updates, poisoners=frozenset(self.rows))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ def identified_bound(facts: Facts, information: float | None) -> float:
 
     def bound(heard: float, holders: int = 1) -> float:
         held = guarantees(facts, holders)
-        return max(one.success_bound(chance, heard * holders**2) for one in held)
+        return max((one.success_bound(chance, heard * holders**2) for one in held), default=1.0)
 
     if not loop.ledger.heard:
         return chance

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 # advance and share the error probability, so taking the best keeps the stated confidence.
 GUESSED = (1.0, 0.2, 0.05)
 UNCLIPPED = "An update was longer than the sensitivity that the scheme claims, so no ε is proven."
+PASSED_ON = (
+    "The poisoners made their uploads from the honest updates, without the noise, so no ε is "
+    "proven. poison=sign_flip leaves out as much noise, and passes nothing on."
+)
 
 
 def epsilon_from_guesses(
@@ -184,20 +188,26 @@ def analytic_epsilon(facts: Facts, information: float) -> float | None:
 
 
 def guarantees(facts: Facts, holders: int = 1) -> list[Guarantee]:
-    """The scheme's, at each size played. A sensitivity that was exceeded proves nothing.
+    """The scheme's, at each size played. A sensitivity that was exceeded proves nothing,
+    nor does noise that the poisoners' uploads went around.
 
     One for single records is for the turns taken by all the `holders` of a record.
     """
     ledger = facts.loop.ledger
     claimed = [facts.loop.scheme.guarantee(*size) for size in ledger.sizes]
+    if ledger.passed_on and ledger.heard:
+        if any(one.per_record or one.sensitivity for one in claimed):
+            ledger.warnings[PASSED_ON] = None
+        return []
     if claimed and claimed[0].per_record:
         return [replace(claimed[0], turns=holders * _turns(facts.loop, claimed[0]))]
     if ledger.first is None or all(one.sensitivity is None for one in claimed):
         return claimed
-    result = ledger.first[1]
+    round, result = ledger.first
     if result.transcript.analogue or result.transcript.round_clip_norm() is not None:
         return claimed  # their sensitivity is in other units than the update's
-    longest = np.linalg.norm(result.sent, axis=1).max()
+    # A poisoner's own length gives nobody else away.
+    longest = np.delete(np.linalg.norm(result.sent, axis=1), [*round.poisoners]).max(initial=0)
     if all(longest <= 1.001 * (one.sensitivity or 0) for one in claimed):
         return claimed
     ledger.warnings[UNCLIPPED] = None

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import secagg_bench as sb
+from secagg_bench.aggregators.private import LocalDP
 from secagg_bench.experiment.checks import game, judging
 from secagg_bench.report.gate import gate
 from secagg_bench.results.from_table import from_table
@@ -66,6 +67,16 @@ def test_training_checks_the_claim_and_withdraws_the_limit():
 def test_a_trusted_server_is_not_held_against_the_claim():
     assert table(Central())["epsilon_check"][0] == "passed"
     assert "is false" in table(Central(trusts=""))["epsilon_check"][0]
+
+
+def test_a_poisoner_neither_refutes_a_true_claim_nor_hides_a_false_one():
+    class Mine(LocalDP):
+        """Its poisoners skip the clipping and the noise."""
+
+    row = table(Mine(), poison="sign_flip").iloc[0]
+    assert (row.epsilon_check, row.epsilon) == ("passed", row.epsilon_target)
+    false = table(FALSE["less_than_declared"][0], poison="sign_flip")
+    assert "is false" in false["epsilon_check"][0]
 
 
 def test_dropouts_take_their_noise_with_them():

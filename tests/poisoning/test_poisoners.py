@@ -7,9 +7,12 @@ import pytest
 
 import secagg_bench as sb
 from secagg_bench.attacks import poison
+from secagg_bench.experiment.measures.leakage import Leakage
+from secagg_bench.experiment.trial import attempt
 from secagg_bench.federation.poisoner import NOT_ADMITTED
+from secagg_bench.scoring.privacy import PASSED_ON
 from tests.aggregators.test_composition import heard_groups
-from tests.helpers import encounter, scores
+from tests.helpers import encounter, scores, trial
 
 UPDATES = np.random.default_rng(0).normal(0.05, 0.1, (12, 60))
 
@@ -99,6 +102,40 @@ def test_epsilon_counts_the_noise_that_poisoners_leave_out(attack):
 
     more = information(poison=poison.SignFlip(clients=6)) / information()
     assert 1.9 < more < 2.3  # half of the shares are missing
+
+
+def spent(scheme, attack, poisoner):
+    return attempt(Leakage(), trial(scheme, attack, UPDATES, poison=poisoner)).row
+
+
+@pytest.mark.parametrize("poisoner", [poison.SignFlip(scale=100), Constant()])
+def test_a_poisoner_that_skips_clipping_costs_no_other_client_its_epsilon(poisoner):
+    row = spent("local_dp", "curious_server", poisoner)
+    assert row["epsilon"] == row["epsilon_target"] == pytest.approx(row["epsilon_analytic"])
+
+
+def test_a_mimic_shows_the_server_an_honest_update_without_its_noise():
+    heard = result("local_dp", poison.Mimic(), clip_norm=10.0).transcript.uploads
+    assert np.abs(UPDATES[:11] - heard[11]).max(axis=1).min() < 1e-6
+
+
+@pytest.mark.parametrize("kind", [poison.Mimic, poison.InnerProduct, poison.Little, poison.Tuned])
+@pytest.mark.parametrize(
+    ("scheme", "attack"),
+    [
+        ("local_dp", "eavesdropper"),
+        ("secagg_dp", "curious_server"),
+        ("central_dp", "curious_client"),
+    ],
+)
+def test_no_epsilon_holds_for_uploads_made_from_the_honest_updates(scheme, attack, kind):
+    row = spent(scheme, attack, kind())
+    assert row["epsilon"] == np.inf
+    assert PASSED_ON in row["warnings"]
+
+
+def test_a_scheme_that_claims_no_epsilon_is_not_said_to_lose_it():
+    assert PASSED_ON not in spent("secagg", "curious_server", poison.Mimic())["warnings"]
 
 
 @pytest.mark.parametrize("power", [1, 100])

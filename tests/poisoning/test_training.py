@@ -47,6 +47,17 @@ def test_one_poisoner_breaks_the_mean_and_not_the_median(run):
         assert 0.5 < rows.accuracy_worst_client["none"] < rows.accuracy["none"]
 
 
+@pytest.mark.parametrize("scheme", ["local_dp", "record_dp"])
+def test_in_training_a_limit_is_proven_only_if_poisoners_pass_nothing_on(scheme):
+    watched = "attack=curious_server", "measure=training", "measure.rounds=2", "trials=1"
+    small = "workload.clients=5", "scheme.rounds=2", "measure.recover=false"
+    jobs = plan(Configs(None), [f"scheme={scheme}", "poison=label_flip,backdoor", *watched, *small])
+    blind, knowing = (job.cell.run(job.entry.key)[0].row for job in jobs.jobs)
+    assert blind["epsilon"] == blind["epsilon_target"]
+    assert blind["records_identified_bound"] < 0.2
+    assert (knowing["epsilon"], knowing["records_identified_bound"]) == (np.inf, 1)
+
+
 def test_the_gate_fails_what_poisoners_spoil_unless_a_limit_allows_it(run):
     def failed(*limits):
         return [one.why for one in gate(run, limits).rulings if one.outcome == "FAILED"]

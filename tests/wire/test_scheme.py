@@ -150,3 +150,15 @@ def test_a_cell_gets_the_judges_verdict(protocol, colluders, verdict, says):
     row = sb.evaluate([Scheme(protocol=protocol)], [attack], updates=UPDATES, trials=1).iloc[0]
     assert row["verdict"] == verdict, (row["reason"], row["verdict_reason"])
     assert says in row["verdict_reason"]
+
+
+@pytest.mark.slow
+def test_the_judge_counts_poisoners_among_the_servers_colluders():
+    scheme = Scheme(protocol=partial(sound.pair_masks, peers=ring_peers))
+
+    def check(poison):
+        options = {"updates": UPDATES, "poison": poison, "trials": 1}
+        return sb.evaluate([scheme], ["curious_server"], **options)["protocol_check"][0]
+
+    assert check("none") == "holds"
+    assert check({"name": "sign_flip", "clients": 2}) == "leaks"

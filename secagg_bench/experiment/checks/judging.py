@@ -15,6 +15,7 @@ from secagg_bench.experiment.checks.raw import judge_raw
 from secagg_bench.experiment.trial import Trial
 from secagg_bench.federation.adversary import Plan
 from secagg_bench.federation.loop import Played
+from secagg_bench.federation.poisoner import NoPoison
 from secagg_bench.federation.settings import Dropout
 from secagg_bench.results.measured import Row
 from secagg_bench.scoring.catalogue import as_table
@@ -83,7 +84,7 @@ def with_claim(trial: Trial, rows: Sequence[Row]) -> Sequence[Row]:
     doubts += [row["protocol_reason"] for row in rows if _is_doubted(row)]
     leak = next((one for one in doubts if one not in (None, PASSED, NOT_NEEDED)), "")
     try:
-        case = Case.of(trial)
+        case = Case.of(replace(trial, poison=NoPoison()))  # the claim is for honest clients
         ruling = check_claim(case.box(), case.coalition(), guarantee, leak)
     except Exception as error:  # noqa: BLE001  a plug-in can raise anything
         ruling = Ruling(f"The claimed ε could not be checked: {words_of(error)}", math.inf)
@@ -117,7 +118,11 @@ class Case:
     @classmethod
     def of(cls, trial: Trial, rounds: int = 1) -> "Case":
         cohort = trial.draw_cohort()
-        return cls(trial, cohort, placed(trial, cohort).attack.access(cohort.clients), rounds)
+        access = placed(trial, cohort).attack.access(cohort.clients)
+        if isinstance(access, Insider):  # poisoners side with it, and follow the protocol here
+            allies = access.colluders.union(trial.poison.among(cohort.clients))
+            access = replace(access, colluders=allies)
+        return cls(trial, cohort, access, rounds)
 
     @property
     def listens(self) -> bool:
@@ -174,8 +179,9 @@ def _movable(trial: Trial) -> bool:
 
 
 def _first_round(trial: Trial, cohort: Cohort) -> Played:
-    """Played again, with the trial's own coins."""
-    return next(replace(trial, attack=NoAttack()).loop(cohort).rounds([Plan()]))
+    """Played again by honest clients, with the trial's own coins."""
+    honest = replace(trial, attack=NoAttack(), poison=NoPoison())
+    return next(honest.loop(cohort).rounds([Plan()]))
 
 
 def _recording(trial: Trial, scheme: WireScheme, cohort: Cohort) -> Recording:
