@@ -91,9 +91,8 @@ class Loop:
             self.access = replace(self.access, oracle=True)
         self.poisoners = frozenset(self.poison.among(cohort.clients))
         self.targets = [one for one in self.adversary.aim(self.public) if one not in self.poisoners]
-        # A server that did not know what they sent would seem to learn less than it can.
-        if self.poisoners and self.targets and isinstance(self.access, Insider):
-            self.access = replace(self.access, colluders=self.access.colluders | self.poisoners)
+        if self.targets:
+            self.access = self.poison.joining(self.access, cohort.clients)
         if self.adversary.targets(cohort.clients) and not self.targets:
             raise NotApplicable("No client that the attack aims at holds any data.")
         secrets = derive_seed(self.seed, f"scheme{self.replica or ''}")

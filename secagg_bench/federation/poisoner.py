@@ -14,6 +14,7 @@ from secagg_bench.base.arrays import Floats
 from secagg_bench.base.errors import InputError, RoundAborted
 from secagg_bench.base.options import Options, option
 from secagg_bench.federation.adversary import Public
+from secagg_bench.transcripts.base import Access, Insider
 from secagg_bench.workloads.base import Size, Task
 from secagg_bench.workloads.records import Records
 
@@ -57,11 +58,11 @@ class Knowledge:
     def estimate(self, forged: Floats) -> Floats | None:
         """What the server would make of the round. None if it would give no mean."""
         try:
-            return self.rehearse(self.poisoned(forged)).mean
+            return self.rehearse(self._poisoned(forged)).mean
         except (RoundAborted, InputError):  # a scheme's own range check may refuse it
             return None
 
-    def poisoned(self, forged: Floats) -> Round:
+    def _poisoned(self, forged: Floats) -> Round:
         updates = np.array(self._round.updates)
         updates[self.rows] = forged
         return replace(self._round, updates=updates, poisoners=frozenset(self.rows))
@@ -99,6 +100,12 @@ class Poisoner(Options, ABC):
     def among(self, clients: int) -> Sequence[int]:
         return range(clients - self.clients, clients)
 
+    def joining(self, access: Access, clients: int) -> Access:
+        """A server that did not know what they sent would seem to learn less than it can."""
+        if not (self.clients and isinstance(access, Insider)):
+            return access
+        return replace(access, colluders=access.colluders.union(self.among(clients)))
+
     def poison(self, known: Knowledge) -> Round:
         forged, shape = np.asarray(self.forge(known), float), known.own.shape
         if forged.shape not in (shape, shape[1:]) or not math.isfinite(np.abs(forged).max()):
@@ -106,7 +113,7 @@ class Poisoner(Options, ABC):
                 f"{type(self).__name__}.forge must return finite numbers of the shape {shape[1:]} "
                 f"or {shape}. It gave the shape {forged.shape}."
             )
-        return replace(known.poisoned(forged), poison_power=self.power)
+        return replace(known._poisoned(forged), poison_power=self.power)
 
 
 @dataclass(frozen=True, kw_only=True)

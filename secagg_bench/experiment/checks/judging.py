@@ -119,10 +119,7 @@ class Case:
     def of(cls, trial: Trial, rounds: int = 1) -> "Case":
         cohort = trial.draw_cohort()
         access = placed(trial, cohort).attack.access(cohort.clients)
-        if isinstance(access, Insider):  # poisoners side with it, and follow the protocol here
-            allies = access.colluders.union(trial.poison.among(cohort.clients))
-            access = replace(access, colluders=allies)
-        return cls(trial, cohort, access, rounds)
+        return cls(trial, cohort, trial.poison.joining(access, cohort.clients), rounds)
 
     @property
     def listens(self) -> bool:
